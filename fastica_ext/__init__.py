@@ -1,0 +1,5 @@
+"""Independent component analysis for long recordings."""
+
+from ._types import IcaWarning
+
+__all__ = ["IcaWarning"]

@@ -1,0 +1,114 @@
+"""What every kind of recording offers: blocks of rows, and sums over them."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._types import Array
+from .selection import Selection
+
+T = TypeVar("T")
+
+DEFAULT_MEMORY = 256 << 20
+MAX_CHANNELS = 4096
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The threads and the bytes of working memory that one job may use."""
+
+    threads: int = 1
+    memory: int = DEFAULT_MEMORY
+
+
+class Block(NamedTuple):
+    """Consecutive rows of a recording, as a kernel takes them."""
+
+    samples: Array  # [row, channel], any strides, of a dtype that `readable` returns
+    start: int  # the first row's number in the recording
+    keep: Array | None  # a boolean per row; None: all rows count
+    threads: int
+
+
+def readable(samples: Array) -> Array:
+    """Return ``samples`` itself if the kernels can read it, or else a converted copy."""
+    dtype = samples.dtype
+    if dtype.kind == "b":
+        return samples.view(np.uint8)
+    if dtype.kind == "f" and dtype.char not in "fd":
+        return samples.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    if dtype.isnative and samples.flags.aligned:
+        return samples
+    return samples.astype(dtype.newbyteorder("="))
+
+
+class Recording(ABC):
+    """Samples ``[row, channel]`` that are worked through in blocks."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    resources: Resources
+    name = "X"  # what an error message calls it
+    in_memory = False  # whether a pass costs no reading
+    local = True  # whether this process may gather a working copy of all its rows
+
+    @abstractmethod
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, samples)`` in order. A block is valid until the next is asked for."""
+
+    def reduce(
+        self,
+        function: Callable[[Block], T],
+        selection: Selection | None = None,
+        combine: Callable[[T, T], T] = operator.add,
+    ) -> T:
+        """Apply ``function`` to every block and combine the results of neighbours, in order."""
+        return functools.reduce(combine, map(function, self.selected(selection)))
+
+    def selected(self, selection: Selection | None = None) -> Iterator[Block]:
+        """Yield the blocks as the kernels take them."""
+        for start, samples in self.blocks():
+            keep = None if selection is None else selection.keep(start, start + len(samples))
+            yield Block(readable(samples), start, keep, self.resources.threads)
+
+    def take(self, rows: Array) -> Array:
+        """Return a readable copy of the given rows, which are sorted."""
+        parts = []
+        for start, samples in self.blocks():
+            first, last = np.searchsorted(rows, [start, start + len(samples)])
+            parts.append(readable(samples[rows[first:last] - start]))
+        return np.concatenate(parts)
+
+    def map(
+        self,
+        function: Callable[[Block, Array], None],
+        width: int,
+        dtype: np.dtype[Any],
+        out: Any = None,
+    ) -> Any:
+        """Return ``[row, width]`` values, filled block by block by ``function(block, target)``.
+
+        ``out``, if given, receives them: an array or anything that takes ``out[a:b] = values``.
+        """
+        shape = (self.shape[0], width)
+        if out is None:
+            out = np.empty(shape, dtype)
+        elif tuple(out.shape) != shape:
+            raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
+        elif np.dtype(out.dtype).kind != "f":
+            raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
+        direct = isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned
+        for block in self.selected():
+            rows = slice(block.start, block.start + len(block.samples))
+            target = out[rows] if direct else np.empty((len(block.samples), width), dtype)
+            function(block, target)
+            if not direct:
+                out[rows] = target
+        return out
