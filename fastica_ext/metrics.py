@@ -1,0 +1,131 @@
+"""How far signals are from Gaussian, and how close a separation is to the truth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._columns import as_columns, standardized
+from ._types import Array, Floats
+
+__all__ = ["Match", "amari_distance", "kurtosis", "match"]
+
+_MAX_SIGNALS = 4096
+
+
+def _signals(X: ArrayLike, name: str) -> Floats:
+    """Return standardized columns."""
+    columns = as_columns(X, name)
+    if columns.shape[1] > _MAX_SIGNALS:
+        raise ValueError(
+            f"{name} has {columns.shape[1]:,} signals, past the limit of {_MAX_SIGNALS:,}; "
+            "if its rows are the signals, transpose it"
+        )
+    return standardized(columns)
+
+
+def kurtosis(X: ArrayLike) -> Floats:
+    """Return the excess kurtosis of each signal: positive for heavy tails, 0 for a Gaussian.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_signals) or (n_samples,)
+
+    Returns
+    -------
+    ndarray of shape (n_signals,), or a scalar for a vector
+        E[z⁴] − 3 of the standardized signal; NaN for a constant one.
+    """
+    squares = _signals(X, "X")
+    squares *= squares
+    fourth = np.einsum("ij,ij->j", squares, squares) / len(squares)
+    excess = np.where(fourth > 0, fourth - 3, np.nan)
+    return excess[0] if np.ndim(X) == 1 else excess
+
+
+def amari_distance(unmixing: ArrayLike, mixing: ArrayLike) -> float:
+    """Return how far ``unmixing @ mixing`` is from a scaled permutation, from 0 to 1.
+
+    Each row of the product's magnitudes is scaled to a peak of 1, so that the order, sign and
+    scale of the estimates do not count. The distance is the mean, over rows and columns, of the
+    other entries relative to the largest: 0.01 is crosstalk about 40 dB down.
+
+    Parameters
+    ----------
+    unmixing : array_like of shape (n_sources, n_channels)
+        The estimate.
+    mixing : array_like of shape (n_channels, n_sources)
+        The true mixing of sources of equal variance, or that of another fit.
+
+    Returns
+    -------
+    float
+    """
+    W, A = as_columns(unmixing, "unmixing"), as_columns(mixing, "mixing")
+    if W.shape != A.shape[::-1]:
+        raise ValueError(f"unmixing has shape {W.shape}, so mixing must have {W.shape[::-1]}")
+    P = np.abs(W @ A)
+    if not (P.any(axis=0).all() and P.any(axis=1).all()):
+        return 1.0  # a source is lost altogether
+    P /= P.max(axis=1, keepdims=True)
+    k = len(P)
+    crosstalk = P.sum() + (P / P.max(axis=0)).sum() - 2 * k
+    return float(crosstalk / max(2 * k * (k - 1), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """Pairs of a true source and its estimate, in the order of the sources.
+
+    Attributes
+    ----------
+    source, estimate : ndarray of int
+        The columns that make up each pair. With too few estimates, some sources have no pair.
+    sign : ndarray
+        −1 where the estimate is upside down, or else 1.
+    correlation : ndarray
+        The magnitude of each pair's correlation; 0 if either is constant.
+    sdr : ndarray
+        The scale-invariant signal-to-distortion ratio in dB, 10 log₁₀(r² / (1 − r²)).
+    """
+
+    source: Array
+    estimate: Array
+    sign: Floats
+    correlation: Floats
+    sdr: Floats
+
+
+def match(estimates: ArrayLike, sources: ArrayLike) -> Match:
+    """Pair estimates with true sources, one to one, for the greatest total correlation.
+
+    Offset, sign and scale do not count. A delay or a filter does, so this is no score for the
+    sources of a room.
+
+    Parameters
+    ----------
+    estimates : array_like of shape (n_samples, n_estimates)
+    sources : array_like of shape (n_samples, n_sources)
+
+    Returns
+    -------
+    Match
+        ``estimates[:, m.estimate] * m.sign`` lines up with ``sources[:, m.source]``.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    Y, S = _signals(estimates, "estimates"), _signals(sources, "sources")
+    if len(Y) != len(S):
+        raise ValueError(
+            f"estimates has {len(Y):,} samples and sources {len(S):,}; cut them to one length"
+        )
+    R = np.clip(S.T @ Y / len(S), -1, 1)
+    source, estimate = linear_sum_assignment(np.abs(R), maximize=True)
+    r = R[source, estimate]
+    # The residual itself, since 1 − r² is rounding noise for a good estimate.
+    residual = [np.var(Y[:, j] - R[i, j] * S[:, i]) for i, j in zip(source, estimate, strict=True)]
+    with np.errstate(divide="ignore"):
+        sdr = 10 * np.log10(r**2 / np.where(r == 0, 1, residual))
+    return Match(source, estimate, np.where(r < 0, -1.0, 1.0), np.abs(r), sdr)
