@@ -1,0 +1,207 @@
+"""How values are spread: alone, in pairs, and under each prior."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .._columns import as_columns
+from .._types import Floats
+from ._layout import LITERAL, grid, legend, names, panels, shown
+
+_ACROSS = 6  # histograms in a row
+_DOTS = 4000  # in one scatter plot; more only make it solid
+_NUMBERED = 8  # the widest covariance matrix whose entries are written out
+
+
+def _read(
+    X: Any, labels: Collection[object] | None, most: int
+) -> list[tuple[str, Floats, list[str]]]:
+    """Return each panel's title, signals and their names."""
+    arrays = {title: as_columns(x, title or "X") for title, x in panels(X).items()}
+    return [(shown(title), x, names(labels, x.shape[1], most)) for title, x in arrays.items()]
+
+
+def _contrast(contrast: Any) -> Any:
+    from .. import contrasts
+
+    return contrasts.get(contrast)
+
+
+def _histogram(ax: Axes, x: Floats, bins: int, colour: int) -> Floats:
+    """Draw the density of all of x, and return the edges of its bins."""
+    density, edges = np.histogram(x, bins, density=True)
+    ax.stairs(density, edges, fill=True, color=f"C{colour % 10}", alpha=0.7)
+    return edges
+
+
+def histograms(
+    X: Any,
+    prior: Any = None,
+    *,
+    bins: int = 60,
+    log: bool = False,
+    labels: Collection[object] | None = None,
+) -> Figure:
+    """Draw the density of each signal, optionally under a prior.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_signals), or a dictionary of them
+        Up to 128 signals each.
+    prior : str or Contrast, optional
+        Its density is drawn over each histogram, at that signal's mean and variance.
+    bins : int
+        The number of bars, which span the whole range of the signal.
+    log : bool
+        Whether densities are on a logarithmic axis, which shows the tails.
+    labels : sequence of str, optional
+        A name for each signal; by default its column number.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    groups = _read(X, labels, 128)
+    if prior is not None:
+        prior = _contrast(prior)
+        prior_deviation = np.sqrt(prior.variance)
+    across = min(max(x.shape[1] for _, x, _ in groups), _ACROSS)
+    heights = [-(-x.shape[1] // across) for _, x, _ in groups]
+    size = (max(2.1 * across, 4), 1.7 * sum(heights) + 0.3)
+    figure = plt.figure(figsize=size, layout="constrained")
+    cells = figure.add_gridspec(sum(heights), across)
+    for row, (title, signals, tags) in zip(np.cumsum([0, *heights]), groups, strict=False):
+        for i, tag in enumerate(tags):
+            ax = figure.add_subplot(cells[row * across + i])
+            x = np.ascontiguousarray(signals[:, i])
+            edges = _histogram(ax, x, bins, i)
+            if log:
+                ax.set_yscale("log")
+                ax.set_ylim(bottom=0.5 / (len(x) * (edges[1] - edges[0])))  # half a sample
+            else:
+                ax.set_yticks([])
+            if prior is not None and edges[0] == x.min():  # a constant's bins are made up
+                a, scale = np.linspace(edges[0], edges[-1], 400), prior_deviation / x.std()
+                curve = ax.plot(a, scale * prior.pdf(scale * (a - x.mean())), "k", linewidth=1)
+                if row == i == 0:
+                    legend(ax, curve, [prior.name])
+            if i == 0:
+                ax.set_ylabel(title, **LITERAL)
+            ax.set_title(tag, fontsize="medium", **LITERAL)
+            ax.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def scatter_matrix(X: Any, *, labels: Collection[object] | None = None) -> Figure:
+    """Draw each pair of signals against each other, with histograms on the diagonal.
+
+    Independent signals fill an upright box or cross, mixtures a sheared one, and whitened mixtures
+    a rotated one. Of a long recording, 4,000 random samples and each signal's extremes are drawn.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_signals), or a dictionary of them
+        Up to 16 signals each.
+    labels : sequence of str, optional
+        A name for each signal; by default its column number.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    groups = _read(X, labels, 16)
+    side = np.clip(0.85 * max(x.shape[1] for _, x, _ in groups), 4, 12)
+    figure = plt.figure(figsize=(side * len(groups), side))
+    parts = figure.subfigures(1, len(groups), squeeze=False)[0]
+    for part, (title, signals, tags) in zip(parts, groups, strict=True):
+        n, k = signals.shape
+        rows = np.random.default_rng(0).choice(n, min(n, _DOTS), replace=False)
+        dots = signals[np.union1d(rows, [signals.argmin(axis=0), signals.argmax(axis=0)])]
+        cells = part.add_gridspec(k, k, left=0.1, right=0.97, top=0.92, hspace=0.08, wspace=0.08)
+        part.suptitle(title, **LITERAL)
+        for j, i in itertools.combinations_with_replacement(range(k), 2):
+            ax = part.add_subplot(cells[i, j], xticks=[], yticks=[])
+            if i == j:
+                _histogram(ax, signals[:, i], 40, i)
+            else:
+                ax.plot(*dots.T[[j, i]], ".", color="0.2", markersize=2, markeredgewidth=0)
+            if j == 0:
+                ax.set_ylabel(tags[i], **LITERAL)
+            if i == k - 1:
+                ax.set_xlabel(tags[j], **LITERAL)
+    return figure
+
+
+def covariance(X: Any, *, labels: Collection[object] | None = None) -> Figure:
+    """Draw the covariance matrix of signals: red is positive, white zero and blue negative.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_signals), or a dictionary of them
+        Up to 4,096 signals each.
+    labels : sequence of str, optional
+        A name for each signal; by default its column number. Past 32, only some are shown.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    groups = _read(X, labels, 4096)
+    side = np.clip(0.55 * max(x.shape[1] for _, x, _ in groups), 3.4, 6)
+    figure, axes = grid(1, len(groups), ((side + 0.7) * len(groups), side))
+    for ax, (title, signals, tags) in zip(axes[0], groups, strict=True):
+        C, k = np.atleast_2d(np.cov(signals, rowvar=False, bias=True)), len(tags)
+        peak = C.max() or 1.0
+        figure.colorbar(ax.imshow(C, cmap="RdBu_r", vmin=-peak, vmax=peak), shrink=0.8)
+        step, upright = -(-k // 32), k <= 16 and max(map(len, tags)) <= 2
+        ax.set_xticks(range(0, k, step), tags[::step], rotation=0 if upright else 90, **LITERAL)
+        ax.set_yticks(range(0, k, step), tags[::step], **LITERAL)
+        ax.set_title(title, **LITERAL)
+        if k <= _NUMBERED:
+            for (i, j), entry in np.ndenumerate(C):
+                text = f"{entry:.2g}" if abs(entry) > 0.005 * np.sqrt(C[i, i] * C[j, j]) else "0"
+                colour = "white" if abs(entry) > 0.6 * peak else "black"
+                ax.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
+    return figure
+
+
+def activations(contrasts: Any = ("logcosh", "bimodal", "cube", "student")) -> Figure:
+    """Draw activations φ(a) and their priors p(a), the latter also on a logarithmic axis.
+
+    Parameters
+    ----------
+    contrasts : sequence or dictionary of str, callable or Contrast
+        What `fastica_ext.ica` takes as ``contrast``. One that has no proper prior is drawn in the
+        first panel alone.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    if isinstance(contrasts, Mapping):
+        named = [(name, _contrast(each)) for name, each in panels(contrasts).items()]
+    else:
+        several = isinstance(contrasts, list | tuple)
+        named = [(c.name, c) for c in map(_contrast, contrasts if several else [contrasts])]
+    figure, [[phi, density, tails]] = grid(1, 3, (11, 3.3))
+    a = np.linspace(-5, 5, 501)
+    for i, (_, contrast) in enumerate(named):
+        phi.plot(a, contrast.phi(a), color=f"C{i}")
+        if contrast.proper:
+            for ax in (density, tails):
+                ax.plot(a, contrast.pdf(a), color=f"C{i}")
+    legend(phi, phi.lines[:], [name for name, _ in named])
+    phi.set(title="Activation φ(a)", ylim=(-3, 3))
+    density.set(title="Prior p(a)", ylim=(0, None))
+    tails.set(title="Tails of the prior", yscale="log", ylim=(1e-5, 1))
+    for ax in figure.axes:
+        ax.set(xlabel="a", xlim=(-5, 5))
+        ax.grid(alpha=0.3)
+    return figure
