@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .arrays import ArrayRecording
 from .base import DEFAULT_MEMORY, MAX_CHANNELS, Block, Recording, Resources
+from .checks import check_layout, plain
 from .selection import Selection
+from .storage import StrPath, is_npy, is_path
 
 __all__ = [
     "DEFAULT_MEMORY",
@@ -19,6 +22,7 @@ __all__ = [
     "Resources",
     "Selection",
     "as_recording",
+    "check_layout",
 ]
 
 
@@ -26,22 +30,40 @@ def as_recording(X: Any, resources: Resources) -> Recording:
     """Open anything that the public functions accept as ``X``; a Recording is returned as is."""
     if isinstance(X, Recording):
         return X
-    samples = np.asarray(X)
-    check_layout(samples.shape, samples.dtype)
-    return ArrayRecording(samples, resources)
+    if type(X) is not np.ndarray:
+        if (recording := _open_stored(X, resources)) is not None:
+            return recording
+        X = plain(X)
+    check_layout(X.shape, X.dtype)
+    return ArrayRecording(X, resources)
 
 
-def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str = "X") -> None:
-    """Refuse anything but real numbers in ``[row, channel]``."""
-    if dtype.kind == "c":
+def _open_stored(X: Any, resources: Resources) -> Recording | None:
+    """Open ``X`` if its samples have to be read; each kind's module loads on first use."""
+    if is_path(X):
+        return _open_files([X], resources)
+    if isinstance(X, list | tuple) and X and all(map(is_path, X)):
+        return _open_files(X, resources)
+    if hasattr(X, "shape") and hasattr(X, "__getitem__") and not hasattr(X, "iloc"):
+        from .sliced import MappedRecording, SlicedRecording
+
+        if not isinstance(X, np.ndarray):
+            return SlicedRecording(X, resources)
+        if MappedRecording.suits(X, resources):
+            return MappedRecording(X, resources)
+    return None
+
+
+def _open_files(paths: Sequence[StrPath], resources: Resources) -> Recording:
+    if not (arrays := list(filter(is_npy, paths))):
+        from .audio import AudioRecording
+
+        return AudioRecording(paths, resources)
+    if len(paths) > 1:
         raise ValueError(
-            f"{name} is complex, and only real data can be separated; "
-            "pass its real part, or stack its real and imaginary parts as samples"
+            f"{arrays[0]} cannot be combined with other files; "
+            "put all channels in one .npy file, as (n_samples, n_channels)"
         )
-    if dtype.kind not in "biuf":
-        raise ValueError(f"{name} holds {dtype} values; convert it to real numbers")
-    if len(shape) != 2:
-        raise ValueError(f"{name} has shape {shape}; it must be 2-D, (n_samples, n_channels)")
-    if shape[1] > MAX_CHANNELS:
-        hint = "it looks transposed: pass X.T" if shape[0] < shape[1] else "pick fewer"
-        raise ValueError(f"{name} has {shape[1]:,} channels, past the limit of 4,096; {hint}")
+    from .npy import NpyRecording
+
+    return NpyRecording(arrays[0], resources)

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._types import Array
 from .base import Recording, Resources, readable
+from .storage import mapped_files, same_store, touches
 
 _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen between calls
+
+
+def block_rows(k: int, resources: Resources) -> int:
+    """Return the most rows of ``k`` channels that a block may have."""
+    # A block may need a float64 copy, and a few numbers per row, in a quarter of the budget.
+    return max(min(resources.memory // (32 * (k + 2)), _MAX_WORK // max(k * k, 1)), 1)
 
 
 class ArrayRecording(Recording):
@@ -22,15 +30,17 @@ class ArrayRecording(Recording):
         self.shape = n, k = samples.shape
         self.dtype = samples.dtype
         self.resources = resources
-        # A block may need a float64 copy, and a few numbers per row, in a quarter of the budget.
-        rows = min(resources.memory // (32 * (k + 2)), _MAX_WORK // max(k * k, 1))
-        count = -(-n // max(rows, 1))
+        count = -(-n // block_rows(k, resources))
         self._rows = max(-(-n // max(count, 1)), 1)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield views of equal length."""
         for start in range(0, self.shape[0], self._rows):
             yield start, self.samples[start : start + self._rows]
+
+    def stored_in(self, out: Any) -> bool:
+        """Whether ``out`` overlaps the array, or is the file that it maps."""
+        return same_store(self.samples, out) or touches(out, mapped_files(self.samples))
 
     def take(self, rows: Array) -> Array:
         """Return a readable copy of the given rows."""

@@ -7,12 +7,13 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._types import Array
 from .selection import Selection
+from .storage import is_path, touches
 
 T = TypeVar("T")
 
@@ -56,6 +57,8 @@ class Recording(ABC):
     dtype: np.dtype[Any]
     resources: Resources
     name = "X"  # what an error message calls it
+    paths: tuple[str, ...] = ()  # the files that it is read from
+    unit = 1.0  # the user's values are the blocks' times this: 16-bit audio stays integer
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows
 
@@ -86,6 +89,10 @@ class Recording(ABC):
             parts.append(readable(samples[rows[first:last] - start]))
         return np.concatenate(parts)
 
+    def stored_in(self, out: Any) -> bool:
+        """Whether writing to ``out``, a path or an array-like, would change the recording."""
+        return touches(out, self.paths)
+
     def map(
         self,
         function: Callable[[Block, Array], None],
@@ -95,20 +102,39 @@ class Recording(ABC):
     ) -> Any:
         """Return ``[row, width]`` values, filled block by block by ``function(block, target)``.
 
-        ``out``, if given, receives them: an array or anything that takes ``out[a:b] = values``.
+        ``out``, if given, receives them: an array, anything that takes ``out[a:b] = values``, or
+        the path of a ``.npy`` file, which appears whole and is returned as a read-only map.
         """
         shape = (self.shape[0], width)
         if out is None:
             out = np.empty(shape, dtype)
+        elif self.stored_in(out):
+            raise ValueError(f"out would overwrite the input ({self.name}); give it another place")
+        elif is_path(out):
+            from .saving import save_npy
+
+            return save_npy(out, shape, dtype, self.mapped(function, width, dtype))
         elif tuple(out.shape) != shape:
             raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
         elif np.dtype(out.dtype).kind != "f":
             raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
-        direct = isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned
-        for block in self.selected():
-            rows = slice(block.start, block.start + len(block.samples))
-            target = out[rows] if direct else np.empty((len(block.samples), width), dtype)
-            function(block, target)
-            if not direct:
-                out[rows] = target
+        if isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned:
+            for block in self.selected():
+                function(block, out[block.start : block.start + len(block.samples)])
+        else:
+            for start, values in self.mapped(function, width, dtype):
+                out[start : start + len(values)] = values
         return out
+
+    def mapped(
+        self,
+        function: Callable[[Block, Array], None],
+        width: int,
+        dtype: np.dtype[Any],
+        order: Literal["C", "F"] = "C",
+    ) -> Iterator[tuple[int, Array]]:
+        """Yield what `map` returns a block at a time, each with its first row's number."""
+        for block in self.selected():
+            target = np.empty((len(block.samples), width), dtype, order)
+            function(block, target)
+            yield block.start, target

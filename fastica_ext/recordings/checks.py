@@ -1,0 +1,49 @@
+"""What may be a recording: plain, real numbers in rows and channels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .base import MAX_CHANNELS
+
+
+def plain(X: Any) -> Array:
+    """Return ``X`` as an ndarray, unless that would lose what it means."""
+    if hasattr(X, "toarray"):
+        raise ValueError("X is sparse, and mixed signals are dense; pass X.toarray()")
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return _table_values(X)
+    if hasattr(X, "filled") and np.ma.is_masked(X):
+        raise ValueError(
+            "X has masked values, which would be read as samples; pass X.filled(0), and to "
+            "leave their rows out of a fit, mask=~X.mask.any(axis=1)"
+        )
+    return np.asarray(X)
+
+
+def _table_values(table: Any) -> Array:
+    """Return a DataFrame's numbers; nullable columns give floats, with NaN where missing."""
+    for column, dtype in table.dtypes.items():
+        if dtype.kind not in "biufc":
+            raise ValueError(f"column {column!r} of X holds {dtype} values; drop or convert it")
+    values = table.to_numpy()
+    return table.to_numpy(float, na_value=np.nan) if values.dtype == object else values
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str = "X") -> None:
+    """Refuse anything but real numbers in ``[row, channel]``."""
+    if dtype.kind == "c":
+        raise ValueError(
+            f"{name} is complex, and only real data can be separated; "
+            "pass its real part, or stack its real and imaginary parts as samples"
+        )
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {dtype} values; convert it to real numbers")
+    if len(shape) != 2:
+        raise ValueError(f"{name} has shape {shape}; it must be 2-D, (n_samples, n_channels)")
+    if shape[1] > MAX_CHANNELS:
+        hint = "it looks transposed: pass X.T" if shape[0] < shape[1] else "pick fewer"
+        raise ValueError(f"{name} has {shape[1]:,} channels, past the limit of 4,096; {hint}")

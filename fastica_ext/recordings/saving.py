@@ -1,0 +1,41 @@
+"""Write blocks of rows to a ``.npy`` file as they come."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import IO, Any
+
+import numpy as np
+
+from .._files import atomic
+from .._termination import orderly_termination
+from .._types import Array
+from .storage import StrPath, is_npy
+
+Blocks = Iterable[tuple[int, Array]]
+
+
+def save_npy(path: StrPath, shape: tuple[int, int], dtype: np.dtype[Any], blocks: Blocks) -> Array:
+    """Write a ``.npy`` file, whole or not at all, and return a read-only map of it."""
+    if not is_npy(path):
+        raise ValueError(f"out is {path}, but only .npy files are written; end its name in .npy")
+    with orderly_termination(), atomic(path) as partial:
+        write_npy(partial, shape, dtype, blocks)
+    return np.load(path, mmap_mode="r")
+
+
+def write_npy(path: StrPath, shape: tuple[int, int], dtype: np.dtype[Any], blocks: Blocks) -> None:
+    """Write consecutive blocks as one array."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    with open(path, "wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        write_rows(file, dtype, blocks)
+        os.fsync(file.fileno())
+
+
+def write_rows(file: IO[bytes], dtype: np.dtype[Any], blocks: Blocks) -> None:
+    """Append the blocks' values in C order."""
+    for _, values in blocks:
+        file.write(np.ascontiguousarray(values, dtype).data)
+    file.flush()
