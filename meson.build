@@ -24,3 +24,5 @@ install_subdir(
     'solvers/__pycache__',
   ],
 )
+
+subdir('src')

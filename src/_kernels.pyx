@@ -1,0 +1,364 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# cython: initializedcheck=False
+"""Passes over a block of samples: threads over chunks, and in each chunk one tile at a time.
+
+Every pass reads its block as it is, through z = (x - centre) * scale, and makes nothing of the
+block's size. Chunks depend on the block's shape alone and their sums are added in order, so the
+result has the same bits for any number of threads.
+"""
+
+from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cython.parallel cimport prange, threadid
+from libc.string cimport memset
+
+from tile cimport *
+
+
+cdef extern from "openmp.h" nogil:
+    enum: HAS_OPENMP
+    int max_threads()
+    void release_threads()
+
+
+cdef enum:
+    MAX_CHUNKS = 64
+    SUMS_BYTES = 1 << 22  # for the chunks' sums that wait to be added
+    CHUNK_WORK = 1 << 20  # multiply-adds that make a chunk worth handing to a thread
+    SAMPLE_WORK = 24  # the cost of loading and scoring a value, in multiply-adds
+
+
+cdef struct Job:
+    const TileOps *ops
+    Samples x, out
+    Affine affine
+    const unsigned char *keep
+    unsigned char *same
+    const void *matrix
+    double *blocks
+    Py_ssize_t rows  # of the matrix
+    Py_ssize_t length, stride  # of a tile
+    ScoreKind kind
+    bint detail, against_input
+
+
+cdef struct Tiles:  # one thread's buffers
+    char *x
+    char *y
+    char *panel
+    char *stage
+
+
+# Adds what rows [start, start + count), already in tiles.x, give to `sums`.
+ctypedef void (*Step)(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                      double *sums) noexcept nogil
+
+cdef const TileBuild *build = tile_build(0)
+OPENMP = bool(HAS_OPENMP)
+SCORES = {"tanh": TANH, "cube": CUBE, "student": STUDENT, "gauss": GAUSS}
+cdef dict TYPES = {
+    ("f", 4): F32, ("f", 8): F64,
+    ("i", 1): I8, ("i", 2): I16, ("i", 4): I32, ("i", 8): I64,
+    ("u", 1): U8, ("u", 2): U16, ("u", 4): U32, ("u", 8): U64,
+}
+
+
+def architectures():
+    """Return the builds that this CPU can run, best first."""
+    names = []
+    while tile_build(len(names)) != NULL:
+        names.append(tile_build(len(names)).name.decode())
+    return names
+
+
+def architecture():
+    """Return the build in use."""
+    return build.name.decode()
+
+
+def use_architecture(name):
+    """Use another of `architectures()`."""
+    global build
+    build = tile_build(architectures().index(name))
+
+
+def default_threads():
+    """Return OpenMP's thread count for the calling thread."""
+    return max_threads()
+
+
+def stop_threads():
+    """End the calling thread's idle workers, as must be done before a fork."""
+    release_threads()
+
+
+cdef class Pass:
+    """One pass over `x` [row, channel], on the rows with `keep` set (all, if None).
+
+    `matrix` [rows, channel] gives y = matrix @ z; None gives y = z. The arithmetic is in float64
+    if `wide`, and in float32 if not.
+    """
+
+    cdef Job job
+    cdef object x, keep
+    cdef void *constants
+    cdef int threads
+
+    def __cinit__(self, x, const unsigned char[::1] keep, const double[::1] centre,
+                  const double[::1] scale, const double[:, :] matrix, bint wide, int threads):
+        cdef Job *job = &self.job
+        describe(x, &job.x, PyBUF_RECORDS_RO)
+        cdef Py_ssize_t k = job.x.channels, r, c
+        require(k > 0 and centre.shape[0] == k and scale.shape[0] == k)
+        require(matrix is None or matrix.shape[1] == k)
+        require(keep is None or keep.shape[0] == job.x.rows)
+        self.x, self.keep, self.threads = x, keep, max(threads, 1)
+        job.ops = &build.wide if wide else &build.narrow
+        job.keep = NULL if keep is None else &keep[0]
+        job.rows = k if matrix is None else matrix.shape[0]
+        job.length = tile_length(max(k, job.rows), job.ops.itemsize)
+
+        self.constants = allocate(8 * (5 * k + (0 if matrix is None else job.rows * k)))
+        cdef double *affine = <double *> self.constants
+        cdef float *narrow = <float *> (affine + 3 * k)
+        cdef double *weights = affine + 5 * k
+        for c in range(k):
+            affine[c], affine[k + c], affine[2 * k + c] = scale[c], centre[c] * scale[c], 0
+            narrow[c], narrow[k + c] = <float> affine[c], <float> affine[k + c]
+            narrow[2 * k + c] = <float> (affine[k + c] - narrow[k + c])
+        job.affine.wide, job.affine.narrow = affine, narrow
+        if matrix is not None:
+            job.matrix = weights
+            for r in range(job.rows):
+                for c in range(k):
+                    if wide:
+                        weights[r * k + c] = matrix[r, c]
+                    else:
+                        (<float *> weights)[r * k + c] = <float> matrix[r, c]
+
+    def __dealloc__(self):
+        PyMem_Free(self.constants)
+
+    def sums(self, int kind, bint detail, bint against_input, double[::1] out):
+        """Fill `out` with Σ f(y) uᵀ, then [row][Σf′, Σy⁴, Σf′y², Σ∫f], then the row count.
+
+        u is z if `against_input`, and y if not. The last two sums of a row need `detail`.
+        """
+        cdef Job *job = &self.job
+        job.kind, job.detail, job.against_input = <ScoreKind> kind, detail, against_input
+        require(out.shape[0] == job.rows * (4 + (job.x.channels if against_input else job.rows)) + 1)
+        self.run(add_sums, &out[0], out.shape[0])
+
+    def moments(self, double[::1] out, unsigned char[::1] same):
+        """Fill `out` with Σ y yᵀ, then Σ y, the row count and the number of repeated rows.
+
+        `same`, unless None, is set to 1 at each row that equals the one before.
+        """
+        cdef Py_ssize_t k = self.job.rows
+        require(out.shape[0] == k * (k + 1) + 2)
+        require(same is None or same.shape[0] == self.job.x.rows)
+        self.job.same = NULL if same is None else &same[0]
+        self.run(add_moments, &out[0], out.shape[0])
+        mirror(&out[0], k)
+
+    def block_products(self, double[:, :, ::1] out):
+        """Add Σ y yᵀ of each of `len(out)` equal stretches of rows to `out`."""
+        cdef Job *job = &self.job
+        cdef Py_ssize_t b
+        require(out.shape[0] > 0 and out.shape[1] == job.rows and out.shape[2] == job.rows)
+        require(job.x.rows > 0 and job.x.rows % out.shape[0] == 0)
+        job.length, job.blocks = job.x.rows // out.shape[0], &out[0, 0, 0]
+        self.run(add_block, NULL, 0)
+        for b in range(out.shape[0]):
+            mirror(&out[b, 0, 0], job.rows)
+
+    def project(self, out):
+        """Fill `out` [row, y], of the pass's precision and any strides."""
+        self.write(write_rows, out, self.job.rows)
+
+    def norms(self, out):
+        """Fill `out` [row, 1], of the pass's precision, with |y|²."""
+        self.write(write_norms, out, 1)
+
+    cdef write(self, Step step, out, Py_ssize_t width):
+        cdef Job *job = &self.job
+        describe(out, &job.out, PyBUF_RECORDS)
+        require(job.out.type == (F64 if job.ops.itemsize == 8 else F32) and job.keep == NULL)
+        require(job.out.rows == job.x.rows and job.out.channels == width)
+        self.run(step, NULL, 0)
+
+    cdef run(self, Step step, double *total, Py_ssize_t size):
+        cdef Job *job = &self.job
+        cdef Py_ssize_t k = job.x.channels, n = job.x.rows
+        # One more cache line per row keeps the rows out of each other's cache sets.
+        job.stride = padded(job.length) + 64 // job.ops.itemsize
+        cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
+        cdef Py_ssize_t each = (k + job.rows + TILE_PANEL) * row_bytes + TILE_STAGE + 512 * k
+
+        cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
+        cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
+        cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
+        cdef int threads = <int> min(self.threads, (chunks + 1) // 2)
+        cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
+        cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
+
+        cdef void *memory = allocate(threads * each + 8 * wave * slot + 64)
+        cdef char *buffers = <char *> memory + (64 - <size_t> memory % 64)
+        cdef double *sums = <double *> (buffers + threads * each)
+        cdef Py_ssize_t first = 0, count, i, j
+        with nogil:
+            for j in range(size):
+                total[j] = 0
+            while first < chunks:
+                count = min(wave, chunks - first)
+                for i in prange(count, num_threads=threads, schedule="dynamic",
+                                use_threads_if=threads > 1):
+                    memset(sums + i * slot, 0, 8 * size)
+                    run_chunk(job, step, buffers + threadid() * each, (first + i) * tiles // chunks,
+                              (first + i + 1) * tiles // chunks, sums + i * slot)
+                for i in range(count):
+                    for j in range(size):
+                        total[j] += sums[i * slot + j]
+                first += count
+        PyMem_Free(memory)
+
+
+cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, Py_ssize_t last,
+                    double *sums) noexcept nogil:
+    cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize, t, start, count
+    cdef Tiles tiles
+    tiles.x = buffer
+    tiles.panel = tiles.x + job.x.channels * row_bytes
+    tiles.y = tiles.panel + TILE_PANEL * row_bytes
+    tiles.stage = tiles.y + job.rows * row_bytes
+    if job.matrix == NULL:
+        tiles.y = tiles.x
+    if step == add_moments:
+        fill_ones(job, tiles.panel)
+    for t in range(first, last):
+        start = t * job.length
+        count = min(job.length, job.x.rows - start)
+        job.ops.load(&job.x, &job.affine, start, count, tiles.x, job.stride, tiles.stage)
+        step(job, &tiles, start, count, sums)
+
+
+cdef Py_ssize_t make_y(const Job *job, const Tiles *tiles, Py_ssize_t start,
+                       Py_ssize_t count) noexcept nogil:
+    """Project the rows that count, and return their number."""
+    cdef const unsigned char *keep = NULL if job.keep == NULL else job.keep + start
+    count = job.ops.select(tiles.x, job.x.channels, job.stride, count, keep)
+    if job.matrix != NULL:
+        job.ops.project(job.matrix, job.rows, job.x.channels, tiles.x, tiles.y, job.stride,
+                        padded(count))
+    return count
+
+
+cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                   double *sums) noexcept nogil:
+    count = make_y(job, tiles, start, count)
+    cdef Py_ssize_t width = padded(count), r = 0, rows
+    cdef Py_ssize_t columns = job.x.channels if job.against_input else job.rows
+    cdef const char *u = tiles.x if job.against_input else tiles.y
+    cdef double *per_row = sums + job.rows * columns
+    while r < job.rows and count:
+        rows = min(TILE_PANEL, job.rows - r)
+        job.ops.score(job.kind, job.detail, tiles.y + r * job.stride * job.ops.itemsize,
+                      tiles.panel, rows, job.stride, width, per_row + 4 * r)
+        job.ops.products(tiles.panel, rows, u, columns, job.stride, width, sums + r * columns,
+                         columns)
+        r += rows
+    cdef double slope_at_zero = 0 if job.kind == CUBE else 1.2 if job.kind == STUDENT else 1
+    if width > count:
+        for r in range(job.rows):
+            per_row[4 * r] -= (width - count) * slope_at_zero
+    per_row[4 * job.rows] += count
+
+
+cdef void add_moments(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                      double *sums) noexcept nogil:
+    cdef double *rest = sums + job.rows * job.rows
+    if job.same != NULL:
+        rest[job.rows + 1] += job.ops.repeats(&job.x, start, count, tiles.x, job.stride, job.same)
+    count = make_y(job, tiles, start, count)
+    add_triangle(job, tiles.y, padded(count), sums)
+    job.ops.products(tiles.y, job.rows, tiles.panel, 1, job.stride, padded(count), rest, 1)
+    rest[job.rows] += count
+
+
+cdef void add_block(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                    double *sums) noexcept nogil:
+    add_triangle(job, tiles.y, padded(make_y(job, tiles, start, count)),
+                 job.blocks + start // job.length * job.rows * job.rows)
+
+
+cdef void write_rows(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                     double *sums) noexcept nogil:
+    make_y(job, tiles, start, count)
+    job.ops.store(tiles.y, job.stride, &job.out, start, count)
+
+
+cdef void write_norms(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                      double *sums) noexcept nogil:
+    job.ops.norms(tiles.y, job.rows, job.stride, padded(make_y(job, tiles, start, count)))
+    job.ops.store(tiles.y, job.stride, &job.out, start, count)
+
+
+cdef void add_triangle(const Job *job, const char *y, Py_ssize_t width,
+                       double *out) noexcept nogil:
+    """Add the lower triangle of Σ y yᵀ."""
+    cdef Py_ssize_t r = 0, rows
+    while r < job.rows and width:
+        rows = min(TILE_PANEL, job.rows - r)
+        job.ops.products(y + r * job.stride * job.ops.itemsize, rows, y, r + rows, job.stride,
+                         width, out + r * job.rows, job.rows)
+        r += rows
+
+
+cdef void mirror(double *lower, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(k):
+        for j in range(i):
+            lower[j * k + i] = lower[i * k + j]
+
+
+cdef void fill_ones(const Job *job, char *row) noexcept nogil:
+    cdef Py_ssize_t s
+    for s in range(job.stride):
+        if job.ops.itemsize == 8:
+            (<double *> row)[s] = 1
+        else:
+            (<float *> row)[s] = 1
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + TILE_UNIT - 1) // TILE_UNIT * TILE_UNIT
+
+
+cdef Py_ssize_t tile_length(Py_ssize_t rows, Py_ssize_t itemsize) noexcept:
+    """Long enough to pay for the sums across lanes, short enough for the second-level cache."""
+    return padded(max(min(2048, (1 << 19) // rows) // itemsize, 1))
+
+
+cdef describe(array, Samples *samples, int flags):
+    """Point `samples` at a 2-D array of any real type, which the caller keeps alive."""
+    cdef Py_buffer view
+    dtype = array.dtype
+    require(array.ndim == 2 and dtype.isnative and array.flags.aligned)
+    samples.type = TYPES[dtype.kind, dtype.itemsize]
+    PyObject_GetBuffer(array, &view, flags)
+    samples.data = <char *> view.buf
+    samples.rows, samples.channels = view.shape[0], view.shape[1]
+    samples.row_step, samples.channel_step = view.strides[0], view.strides[1]
+    PyBuffer_Release(&view)
+
+
+cdef void *allocate(Py_ssize_t size) except NULL:
+    cdef void *memory = PyMem_Malloc(size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
+cdef require(bint condition):
+    if not condition:
+        raise ValueError("a kernel was given arrays whose shapes or types do not match")

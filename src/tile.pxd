@@ -1,0 +1,43 @@
+# The tile arithmetic; tile/ops.h describes each operation.
+cdef extern from "tile/ops.h" nogil:
+    enum:
+        TILE_UNIT
+        TILE_PANEL
+        TILE_STAGE
+
+    ctypedef enum SampleType:
+        F32, F64, I8, I16, I32, I64, U8, U16, U32, U64
+
+    ctypedef enum ScoreKind:
+        TANH, CUBE, STUDENT, GAUSS
+
+    ctypedef struct Samples:
+        char *data
+        Py_ssize_t rows, channels, row_step, channel_step
+        SampleType type
+
+    ctypedef struct Affine:
+        const float *narrow
+        const double *wide
+
+    ctypedef struct TileOps:
+        Py_ssize_t itemsize
+        void (*load)(const Samples *, const Affine *, Py_ssize_t, Py_ssize_t, void *, Py_ssize_t,
+                  void *) noexcept nogil
+        void (*store)(const void *, Py_ssize_t, const Samples *, Py_ssize_t, Py_ssize_t) noexcept nogil
+        Py_ssize_t (*select)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t, const unsigned char *) noexcept nogil
+        Py_ssize_t (*repeats)(const Samples *, Py_ssize_t, Py_ssize_t, const void *, Py_ssize_t,
+                           unsigned char *) noexcept nogil
+        void (*project)(const void *, Py_ssize_t, Py_ssize_t, const void *, void *, Py_ssize_t,
+                     Py_ssize_t) noexcept nogil
+        void (*score)(ScoreKind, int, const void *, void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                   double *) noexcept nogil
+        void (*products)(const void *, Py_ssize_t, const void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                      double *, Py_ssize_t) noexcept nogil
+        void (*norms)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
+
+    ctypedef struct TileBuild:
+        const char *name
+        TileOps narrow, wide
+
+    const TileBuild *tile_build(int)

@@ -1,0 +1,235 @@
+// Between the user's layout and the tile's.
+#pragma once
+#include "simd.hpp"
+
+namespace {
+
+template <class F>
+TILE_INLINE auto with_type(SampleType type, F &&f) {
+    switch (type) {
+        case F32: return f(float{});
+        case F64: return f(double{});
+        case I8: return f(int8_t{});
+        case I16: return f(int16_t{});
+        case I32: return f(int32_t{});
+        case I64: return f(int64_t{});
+        case U8: return f(uint8_t{});
+        case U16: return f(uint16_t{});
+        case U32: return f(uint32_t{});
+        default: return f(uint64_t{});
+    }
+}
+
+template <class S>
+TILE_INLINE S &at(const Samples &x, Index row, Index channel) {
+    return *reinterpret_cast<S *>(x.data + row * x.row_step + channel * x.channel_step);
+}
+
+template <class T>
+using Lane = xsimd::as_unsigned_integer_t<T>;
+
+template <class T, int Odd, size_t... I>
+TILE_INLINE Vec<T> unzip(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
+    return xsimd::shuffle(a, b, xsimd::batch_constant<Lane<T>, Arch, Lane<T>(2 * I + Odd)...>{});
+}
+
+// P vectors of P interleaved channels become one vector per channel, or back again.
+template <bool Back, int P, class T>
+TILE_INLINE void transpose(Vec<T> (&v)[P]) {
+    constexpr auto lanes = std::make_index_sequence<LANES<T>>{};
+    TILE_UNROLL
+    for (int round = 1; round < P; round *= 2) {
+        Vec<T> w[P];
+        TILE_UNROLL
+        for (int i = 0; i < P / 2; ++i) {
+            if constexpr (Back) {
+                w[2 * i] = xsimd::zip_lo(v[i], v[i + P / 2]);
+                w[2 * i + 1] = xsimd::zip_hi(v[i], v[i + P / 2]);
+            } else {
+                w[i] = unzip<T, 0>(v[2 * i], v[2 * i + 1], lanes);
+                w[i + P / 2] = unzip<T, 1>(v[2 * i], v[2 * i + 1], lanes);
+            }
+        }
+        TILE_UNROLL
+        for (int i = 0; i < P; ++i) v[i] = w[i];
+    }
+}
+
+// Call f with the channel count rounded up to a power of two, and at most one vector.
+template <class T, int P = 1, class F>
+TILE_INLINE void with_group(Index channels, F &&f) {
+    if constexpr (P < LANES<T>) {
+        if (channels > P) return with_group<T, 2 * P>(channels, f);
+    }
+    f(std::integral_constant<int, P>{});
+}
+
+// The lane order that turns rows `from` lanes apart into rows `to` lanes apart.
+template <class T>
+TILE_INLINE Vec<Lane<T>> respacing(Index from, Index to) {
+    Lane<T> order[LANES<T>];
+    for (int i = 0, row = 0, channel = 0; i < LANES<T>; ++i) {
+        order[i] = Lane<T>((row + channel) % LANES<T>);
+        if (++channel == to) channel = 0, row += int(from);
+    }
+    return Vec<Lane<T>>::load_unaligned(order);
+}
+
+// Whole vectors of rows, `pitch` apart. With under a vector of channels the rows must be packed,
+// and up to a vector past the last is read.
+template <class L, class T>
+void load_rows(const L *x, Index pitch, Index k, Index count, const L *affine, T *tile,
+               Index stride) {
+    with_group<L>(k, [=](auto group) {
+        constexpr int P = decltype(group)::value, N = LANES<L>;
+        const bool spread = P < N && k < P;
+        const auto order = spread ? respacing<L>(k, P) : Vec<Lane<L>>(0);
+        for (Index s = 0; s < count; s += N) {
+            for (Index next = 0; next < k; next += P) {
+                const Index c = k < P ? 0 : smaller(next, k - P);
+                Vec<L> v[P];
+                TILE_UNROLL
+                for (int i = 0; i < P; ++i) {
+                    v[i] = Vec<L>::load_unaligned(x + (s + i * (N / P)) * pitch + c);
+                    if (spread) v[i] = xsimd::swizzle(v[i], order);
+                }
+                transpose<false>(v);
+                TILE_UNROLL
+                for (int i = 0; i < P; ++i) {
+                    if (i > P / 2 && i >= k) break;
+                    const L *a = affine + c + i;
+                    const auto z = xsimd::fms(v[i], Vec<L>(a[0]), Vec<L>(a[k])) - a[2 * k];
+                    z.store_aligned(tile + (c + i) * stride + s);
+                }
+            }
+        }
+    });
+}
+
+template <class S, class L, class T>
+void load_as(const Samples &x, const L *affine, Index start, Index count, T *tile, Index stride,
+             L *__restrict stage) {
+    const Index k = x.channels, size = sizeof(S);
+    if (x.row_step == size) {
+        for (Index c = 0; c < k; ++c) {
+            const S *__restrict from = &at<S>(x, start, c);
+            T *__restrict to = tile + c * stride;
+            const L scale = affine[c], high = affine[k + c], low = affine[2 * k + c];
+            for (Index s = 0; s < count; ++s) to[s] = T((L(from[s]) * scale - high) - low);
+        }
+        return;
+    }
+    const bool adjacent = x.channel_step == size, packed = adjacent && x.row_step == k * size;
+    if constexpr (std::is_same_v<S, L>) {
+        if ((packed || (adjacent && k >= LANES<L>)) && start + count + 2 * LANES<L> <= x.rows)
+            return load_rows(&at<S>(x, start, 0), x.row_step / size, k, count, affine, tile, stride);
+    }
+    const Index strip = (TILE_STAGE / 2 / Index(sizeof(L) * TILE_UNIT) / k + 1) * TILE_UNIT;
+    for (Index s = 0; s < count; s += strip) {
+        const Index rows = smaller(strip, count - s);
+        if (packed) {
+            const S *__restrict from = &at<S>(x, start + s, 0);
+            for (Index i = 0; i < rows * k; ++i) stage[i] = L(from[i]);
+        } else {
+            for (Index i = 0; i < rows; ++i)
+                for (Index c = 0; c < k; ++c) stage[i * k + c] = L(at<S>(x, start + s + i, c));
+        }
+        load_rows(stage, k, k, rows, affine, tile + s, stride);
+    }
+}
+
+template <class T>
+void load(const Samples *x, const Affine *affine, Index start, Index count, void *tile,
+          Index stride, void *stage) {
+    with_type(x->type, [=](auto sample) {
+        using S = decltype(sample);
+        // A sample that float32 cannot hold loses its offset before it is narrowed.
+        if constexpr (std::is_same_v<T, float> && (sizeof(S) < 4 || std::is_same_v<S, float>))
+            load_as<S>(*x, affine->narrow, start, count, (T *)tile, stride, (float *)stage);
+        else
+            load_as<S>(*x, affine->wide, start, count, (T *)tile, stride, (double *)stage);
+    });
+}
+
+template <class T>
+void store(const void *from, Index stride, const Samples *target, Index start, Index count) {
+    const T *tile = static_cast<const T *>(from);
+    const Samples out = *target;
+    const Index k = out.channels, size = sizeof(T);
+    Index done = 0;
+    if (out.channel_step == size && out.row_step == k * size) {
+        with_group<T>(k, [&](auto group) {
+            constexpr int P = decltype(group)::value, N = LANES<T>;
+            const auto order = respacing<T>(P, smaller(k, P));
+            // A part-filled vector spills into the next rows, which must be this tile's too.
+            const Index safe = k < P ? count - N / P : count;
+            for (; done + N <= safe; done += N) {
+                for (Index next = 0; next < k; next += P) {
+                    const Index c = k < P ? 0 : smaller(next, k - P);
+                    Vec<T> v[P];
+                    TILE_UNROLL
+                    for (int i = 0; i < P; ++i)
+                        v[i] = Vec<T>::load_aligned(tile + smaller(c + i, k - 1) * stride + done);
+                    transpose<true>(v);
+                    TILE_UNROLL
+                    for (int i = 0; i < P; ++i) {
+                        if (P < N && k < P) v[i] = xsimd::swizzle(v[i], order);
+                        v[i].store_unaligned(&at<T>(out, start + done + i * (N / P), c));
+                    }
+                }
+            }
+        });
+    }
+    for (Index c = 0; c < k; ++c) {
+        const T *__restrict row = tile + c * stride;
+        T *__restrict to = &at<T>(out, start, c);
+        if (out.row_step == size)
+            for (Index s = done; s < count; ++s) to[s] = row[s];
+        else
+            for (Index s = done; s < count; ++s) at<T>(out, start + s, c) = row[s];
+    }
+}
+
+template <class T>
+Index select_samples(void *tile, Index rows, Index stride, Index count, const unsigned char *keep) {
+    Index kept = count;
+    if (keep) {
+        kept = 0;
+        for (Index s = 0; s < count; ++s) kept += keep[s] != 0;
+    }
+    if (kept == 0 || (kept == count && count % TILE_UNIT == 0)) return kept;
+    for (Index r = 0; r < rows; ++r) {
+        T *row = static_cast<T *>(tile) + r * stride;
+        if (kept < count)
+            for (Index s = 0, to = 0; s < count; to += keep[s++] != 0) row[to] = row[s];
+        for (Index s = kept; s % TILE_UNIT; ++s) row[s] = 0;
+    }
+    return kept;
+}
+
+template <class T>
+Index repeats(const Samples *x, Index start, Index count, const void *tile, Index stride,
+              unsigned char *same) {
+    return with_type(x->type, [=](auto sample) {
+        using S = decltype(sample);
+        Index found = 0;
+        auto check = [&](Index row) {
+            for (Index c = 0; c < x->channels; ++c)
+                if (at<S>(*x, row, c) != at<S>(*x, row - 1, c)) return;
+            same[row] = 1;
+            ++found;
+        };
+        if (start) check(start);
+        // Two channels of the tile rule out nearly every row, a vector at a time.
+        const T *a = static_cast<const T *>(tile), *b = a + (x->channels - 1) * stride;
+        for (Index s = 0; s + 1 < count; s += LANES<T>) {
+            const auto equal = (Vec<T>::load_aligned(a + s) == Vec<T>::load_unaligned(a + s + 1)) &
+                               (Vec<T>::load_aligned(b + s) == Vec<T>::load_unaligned(b + s + 1));
+            if (xsimd::any(equal))
+                for (Index i = s + 1; i < smaller(s + 1 + LANES<T>, count); ++i) check(start + i);
+        }
+        return found;
+    });
+}
+
+}  // namespace

@@ -1,0 +1,68 @@
+// What the Cython kernels may ask of one tile. A tile is a few hundred samples laid out
+// [row][sample], `stride` elements from row to row, with zeros from the last sample up to `width`.
+#pragma once
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TILE_UNIT = 64 };  // every width is a multiple of this
+enum { TILE_PANEL = 4 };  // rows that `products` takes from its left side at a time
+enum { TILE_STAGE = 16384 };  // bytes of staging that `load` needs, plus 512 per channel
+
+typedef enum { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 } SampleType;
+typedef enum { TANH, CUBE, STUDENT, GAUSS } ScoreKind;
+
+// Samples as the user holds them. Steps are in bytes.
+typedef struct {
+    char *data;
+    ptrdiff_t rows, channels, row_step, channel_step;
+    SampleType type;
+} Samples;
+
+// x·scale − high − low as [3][channels], in both precisions. Scales are powers of two and the
+// offset is split in two, so that a large offset costs no accuracy in float32.
+typedef struct {
+    const float *narrow;
+    const double *wide;
+} Affine;
+
+typedef struct {
+    ptrdiff_t itemsize;
+    // tile = affine(x[start : start + count])ᵀ
+    void (*load)(const Samples *x, const Affine *affine, ptrdiff_t start, ptrdiff_t count,
+                 void *tile, ptrdiff_t stride, void *stage);
+    // out[start : start + count] = tileᵀ; `out` has the tile's precision
+    void (*store)(const void *tile, ptrdiff_t stride, const Samples *out, ptrdiff_t start,
+                  ptrdiff_t count);
+    // Close up the samples with `keep` set (all, if null), pad with zeros and return their number.
+    ptrdiff_t (*select)(void *tile, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t count,
+                        const unsigned char *keep);
+    // Set same[i] where row i of x equals the row before; `tile` holds rows from `start`.
+    ptrdiff_t (*repeats)(const Samples *x, ptrdiff_t start, ptrdiff_t count, const void *tile,
+                         ptrdiff_t stride, unsigned char *same);
+    // y = w x, with w as [rows][channels]
+    void (*project)(const void *w, ptrdiff_t rows, ptrdiff_t channels, const void *x, void *y,
+                    ptrdiff_t stride, ptrdiff_t width);
+    // f = f(y); sums[row] += Σf′, Σy⁴ and, in `detail`, Σf′y², Σ∫f. Padding adds f′(0) each.
+    void (*score)(ScoreKind kind, int detail, const void *y, void *f, ptrdiff_t rows,
+                  ptrdiff_t stride, ptrdiff_t width, double *sums);
+    // out[i·out_stride + j] += Σ a[i] b[j]
+    void (*products)(const void *a, ptrdiff_t a_rows, const void *b, ptrdiff_t b_rows,
+                     ptrdiff_t stride, ptrdiff_t width, double *out, ptrdiff_t out_stride);
+    // y[0] = Σ over rows of y²
+    void (*norms)(void *y, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width);
+} TileOps;
+
+typedef struct {
+    const char *name;
+    TileOps narrow, wide;  // float32, float64
+} TileBuild;
+
+// The i-th build that this CPU can run, best first; null past the last.
+const TileBuild *tile_build(int i);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,134 @@
+// The score functions f, with their derivatives and their integrals from zero.
+#pragma once
+#include "simd.hpp"
+
+namespace {
+
+// exp(2h) = power · above / below. The quotient is left undone, so that tanh needs one division
+// in all; that makes it about twice as fast as a general-purpose tanh.
+template <class T>
+struct Exponential {
+    Vec<T> power, above, below;
+
+    static constexpr T LIMIT = 30;  // |h| must not pass it
+
+    TILE_INLINE explicit Exponential(Vec<T> h) {
+        using V = Vec<T>;
+        constexpr bool narrow = sizeof(T) == 4;
+        constexpr int digits = narrow ? 23 : 52;
+        constexpr T half_ln2 = T(0.34657359027997265471);
+        // Adding this rounds 2h / ln 2 to a whole n and leaves n, biased, in the low bits.
+        constexpr T magic = T(3 * (int64_t(1) << (digits - 1)) + (narrow ? 127 : 1023));
+        const V shifted = xsimd::fma(h, V(1 / half_ln2), V(magic));
+        power = xsimd::bitwise_cast<T>(
+            xsimd::bitwise_cast<xsimd::as_unsigned_integer_t<T>>(shifted) << digits);
+        // exp(2r) = (1 + tanh r) / (1 − tanh r), with tanh r = odd / even from Lambert's
+        // continued fraction, cut where it is exact to rounding for |r| ≤ ln 2 / 4.
+        const V r = xsimd::fnma(shifted - magic, V(half_ln2), h), s = r * r;
+        V even, odd;
+        if constexpr (narrow) {
+            even = xsimd::fma(s, V(T(6)), V(T(15)));
+            odd = s + T(15);
+        } else {
+            even = xsimd::fma(xsimd::fma(s + T(210), s, V(T(4725))), s, V(T(10395)));
+            odd = xsimd::fma(xsimd::fma(s, V(T(21)), V(T(1260))), s, V(T(10395)));
+        }
+        above = xsimd::fma(odd, r, even);
+        below = xsimd::fnma(odd, r, even);
+    }
+};
+
+// Each score sets f and slope = f′ from y and y², and keeps a running Σ∫f.
+template <class T>
+struct Integral {
+    Vec<T> sum = T(0);
+    TILE_INLINE Vec<T> total() const { return sum; }
+};
+
+template <class T>
+struct Tanh {
+    Vec<T> sum = T(0), product = T(1);
+    TILE_INLINE void operator()(Vec<T> y, Vec<T>, Vec<T> &f, Vec<T> &slope) {
+        constexpr T limit = Exponential<T>::LIMIT;
+        const Exponential<T> e(xsimd::min(xsimd::max(y, Vec<T>(-limit)), Vec<T>(limit)));
+        f = xsimd::fms(e.power, e.above, e.below) / xsimd::fma(e.power, e.above, e.below);
+        slope = xsimd::fnma(f, f, Vec<T>(T(1)));
+        // log cosh y = |y| − log(1 + |tanh y|), and one logarithm serves the whole product.
+        sum += xsimd::abs(y);
+        product = xsimd::fma(product, xsimd::abs(f), product);
+    }
+    TILE_INLINE Vec<T> total() const { return sum - xsimd::log(product); }
+};
+
+template <class T>
+struct Cube : Integral<T> {
+    TILE_INLINE void operator()(Vec<T> y, Vec<T> square, Vec<T> &f, Vec<T> &slope) {
+        f = y * square;
+        slope = T(3) * square;
+        this->sum += T(0.25) * square * square;
+    }
+};
+
+template <class T>
+struct Student : Integral<T> {
+    TILE_INLINE void operator()(Vec<T> y, Vec<T> square, Vec<T> &f, Vec<T> &slope) {
+        const auto inverse = T(1) / (square + T(5));
+        f = T(6) * y * inverse;
+        slope = T(6) * inverse * (T(5) - square) * inverse;
+        this->sum += T(3) * xsimd::log1p(T(0.2) * square);
+    }
+};
+
+template <class T>
+struct Gauss : Integral<T> {
+    TILE_INLINE void operator()(Vec<T> y, Vec<T> square, Vec<T> &f, Vec<T> &slope) {
+        const Exponential<T> e(xsimd::max(T(-0.25) * square, Vec<T>(-Exponential<T>::LIMIT)));
+        const auto bell = e.power * e.above / e.below;
+        f = y * bell;
+        slope = xsimd::fnma(square, bell, bell);
+        this->sum += T(1) - bell;
+    }
+};
+
+template <class Score, bool Detail, class T>
+void score_row(const T *y, T *f, Index width, double *sums) {
+    constexpr Index SEGMENT = 64 * LANES<T>;  // Tanh's product stays under 2⁶⁴
+    for (Index start = 0; start < width; start += SEGMENT) {
+        Score score;
+        Vec<T> slopes(T(0)), fourth(T(0)), weighted(T(0));
+        for (Index s = start; s < smaller(start + SEGMENT, width); s += LANES<T>) {
+            const auto v = Vec<T>::load_aligned(y + s), square = v * v;
+            Vec<T> value, slope;
+            score(v, square, value, slope);
+            value.store_aligned(f + s);
+            slopes += slope;
+            fourth = xsimd::fma(square, square, fourth);
+            weighted = xsimd::fma(slope, square, weighted);
+        }
+        sums[0] += xsimd::reduce_add(slopes);
+        sums[1] += xsimd::reduce_add(fourth);
+        if constexpr (Detail) {
+            sums[2] += xsimd::reduce_add(weighted);
+            sums[3] += xsimd::reduce_add(score.total());
+        }
+    }
+}
+
+template <class T>
+void score(ScoreKind kind, int detail, const void *y, void *f, Index rows, Index stride,
+           Index width, double *sums) {
+    auto run = [=](auto tag) {
+        using Score = decltype(tag);
+        const auto row = detail ? score_row<Score, true, T> : score_row<Score, false, T>;
+        for (Index r = 0; r < rows; ++r)
+            row((const T *)y + r * stride, (T *)f + r * stride, width, sums + 4 * r);
+    };
+    switch (kind) {
+        case TANH: return run(Tanh<T>{});
+        case CUBE: return run(Cube<T>{});
+        case STUDENT: return run(Student<T>{});
+        case GAUSS: return run(Gauss<T>{});
+    }
+}
+
+}  // namespace
