@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,10 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
         return _open_files([X], resources)
     if isinstance(X, list | tuple) and X and all(map(is_path, X)):
         return _open_files(X, resources)
+    if isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ())):
+        from .dask import DaskRecording
+
+        return DaskRecording(X, resources)
     if hasattr(X, "shape") and hasattr(X, "__getitem__") and not hasattr(X, "iloc"):
         from .sliced import MappedRecording, SlicedRecording
 
