@@ -1,5 +1,66 @@
-"""Independent component analysis for long recordings."""
+"""Independent component analysis for long recordings.
 
-from ._types import IcaWarning
+Importing the package loads NumPy and the kernels only; each name loads its module on first use.
+"""
 
-__all__ = ["IcaWarning"]
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._runtime import show_config
+from ._types import ConvergenceWarning, IcaWarning
+
+if TYPE_CHECKING:
+    from . import contrasts, metrics, mne, plot, signals  # noqa: F401
+    from ._ica import ica
+    from ._load import load
+    from ._stability import stability
+    from ._whiten import center, whiten
+    from .audio import separate
+    from .contrasts import Contrast
+    from .estimators import ICA, FastICA, fastica  # noqa: F401
+    from .unmixing import Unmixing
+    from .whitening import Whitening
+
+_SUBMODULES = ("contrasts", "metrics", "mne", "plot", "rooms", "signals")
+_HOMES = {
+    "Contrast": "contrasts",
+    "FastICA": "estimators",
+    "ICA": "estimators",
+    "Unmixing": "unmixing",
+    "Whitening": "whitening",
+    "center": "_whiten",
+    "fastica": "estimators",
+    "ica": "_ica",
+    "load": "_load",
+    "separate": "audio",
+    "stability": "_stability",
+    "whiten": "_whiten",
+}
+# Without the names that need an extra, so that `import *` works on a plain install.
+__all__ = [
+    "Contrast",
+    "ConvergenceWarning",
+    "IcaWarning",
+    "Unmixing",
+    "Whitening",
+    "center",
+    "ica",
+    "load",
+    "separate",
+    "show_config",
+    "stability",
+    "whiten",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_HOMES, *_SUBMODULES})

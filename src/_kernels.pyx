@@ -173,17 +173,17 @@ cdef class Pass:
             mirror(&out[b, 0, 0], job.rows)
 
     def project(self, out):
-        """Fill `out` [row, y], of the pass's precision and any strides."""
+        """Fill `out` [row, y], of float32 or float64 and any strides."""
         self.write(write_rows, out, self.job.rows)
 
     def norms(self, out):
-        """Fill `out` [row, 1], of the pass's precision, with |y|²."""
+        """Fill `out` [row, 1] with |y|²."""
         self.write(write_norms, out, 1)
 
     cdef write(self, Step step, out, Py_ssize_t width):
         cdef Job *job = &self.job
         describe(out, &job.out, PyBUF_RECORDS)
-        require(job.out.type == (F64 if job.ops.itemsize == 8 else F32) and job.keep == NULL)
+        require(job.out.type in (F32, F64) and job.keep == NULL)
         require(job.out.rows == job.x.rows and job.out.channels == width)
         self.run(step, NULL, 0)
 

@@ -151,11 +151,9 @@ void load(const Samples *x, const Affine *affine, Index start, Index count, void
     });
 }
 
-template <class T>
-void store(const void *from, Index stride, const Samples *target, Index start, Index count) {
-    const T *tile = static_cast<const T *>(from);
-    const Samples out = *target;
-    const Index k = out.channels, size = sizeof(T);
+template <class S, class T>
+void store_as(const T *tile, Index stride, const Samples out, Index start, Index count) {
+    const Index k = out.channels, size = sizeof(S);
     Index done = 0;
     if (out.channel_step == size && out.row_step == k * size) {
         with_group<T>(k, [&](auto group) {
@@ -174,7 +172,7 @@ void store(const void *from, Index stride, const Samples *target, Index start, I
                     TILE_UNROLL
                     for (int i = 0; i < P; ++i) {
                         if (P < N && k < P) v[i] = xsimd::swizzle(v[i], order);
-                        v[i].store_unaligned(&at<T>(out, start + done + i * (N / P), c));
+                        v[i].store_unaligned(&at<S>(out, start + done + i * (N / P), c));
                     }
                 }
             }
@@ -182,12 +180,20 @@ void store(const void *from, Index stride, const Samples *target, Index start, I
     }
     for (Index c = 0; c < k; ++c) {
         const T *__restrict row = tile + c * stride;
-        T *__restrict to = &at<T>(out, start, c);
+        S *__restrict to = &at<S>(out, start, c);
         if (out.row_step == size)
-            for (Index s = done; s < count; ++s) to[s] = row[s];
+            for (Index s = done; s < count; ++s) to[s] = S(row[s]);
         else
-            for (Index s = done; s < count; ++s) at<T>(out, start + s, c) = row[s];
+            for (Index s = done; s < count; ++s) at<S>(out, start + s, c) = S(row[s]);
     }
+}
+
+template <class T>
+void store(const void *tile, Index stride, const Samples *out, Index start, Index count) {
+    if (out->type == F32)
+        store_as<float>((const T *)tile, stride, *out, start, count);
+    else
+        store_as<double>((const T *)tile, stride, *out, start, count);
 }
 
 template <class T>

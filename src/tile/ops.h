@@ -33,7 +33,7 @@ typedef struct {
     // tile = affine(x[start : start + count])ᵀ
     void (*load)(const Samples *x, const Affine *affine, ptrdiff_t start, ptrdiff_t count,
                  void *tile, ptrdiff_t stride, void *stage);
-    // out[start : start + count] = tileᵀ; `out` has the tile's precision
+    // out[start : start + count] = tileᵀ; `out` holds float32 or float64
     void (*store)(const void *tile, ptrdiff_t stride, const Samples *out, ptrdiff_t start,
                   ptrdiff_t count);
     // Close up the samples with `keep` set (all, if null), pad with zeros and return their number.

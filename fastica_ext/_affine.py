@@ -1,0 +1,45 @@
+"""A matrix applied to any kind of recording, block by block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._runtime import resources
+from ._types import Array, Floats
+from .recordings import Block, as_recording
+from .statistics import project
+
+
+def apply(
+    X: Any,
+    matrix: Floats,
+    mean: Floats,
+    *,
+    offset: Floats | None = None,
+    add_input: bool = False,
+    out: Any = None,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+) -> Any:
+    """Return ``(X - mean) @ matrix.T``, plus ``offset`` and plus X if asked.
+
+    The result is float32 if X is, and float64 otherwise.
+    """
+    recording = as_recording(X, resources(n_threads, max_memory))
+    if recording.shape[1] != matrix.shape[1]:
+        raise ValueError(
+            f"{recording.name} has shape {recording.shape}, and this fit takes "
+            f"(n_samples, {matrix.shape[1]}); give the same columns as it was made with"
+        )
+
+    def one(block: Block, target: Array) -> None:
+        project(block, matrix, mean, target)
+        if offset is not None:
+            target += offset
+        if add_input:
+            target += block.samples
+
+    narrow = recording.dtype.kind == "f" and recording.dtype.itemsize <= 4
+    return recording.map(one, len(matrix), np.dtype(np.float32 if narrow else np.float64), out)

@@ -1,0 +1,84 @@
+"""Quick refusals of arguments that cannot work, each with its remedy."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from . import contrasts
+from ._types import Array, Floats
+from .diagnostics import warn
+from .recordings import Recording
+from .solvers import DEFAULT_TOL, METHODS, Settings
+
+
+def check_samples(recording: Recording, least_channels: int = 2) -> None:
+    """Refuse a recording whose shape leaves nothing to separate."""
+    (n, k), name = recording.shape, recording.name
+    if n == 0 or k == 0:
+        raise ValueError(f"{name} is empty, with shape {(n, k)}; give a recording with samples")
+    if k < least_channels:
+        raise ValueError(
+            f"{name} has a single channel; separation needs two or more, one for each source"
+        )
+    if n <= k:
+        raise ValueError(
+            f"{name} has {n:,} samples of {k:,} channels, and needs more samples than channels; "
+            "arrays are (n_samples, n_channels), so if it is transposed, pass X.T"
+        )
+
+
+def checked_settings(
+    method: str, contrast: Any, tol: float | None, max_iter: int | None, rate: float | None
+) -> Settings:
+    """Return the solver's settings."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"method is {method!r}; give one of {', '.join(METHODS)}")
+    if contrast is not None:
+        contrast = contrasts.get(contrast)
+        if METHODS[method].likelihood and contrast is contrasts.get("exp"):
+            raise ValueError(
+                f"the exp contrast has no proper prior, which {method} needs; "
+                "use it with fastica or deflation, or choose another contrast"
+            )
+    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
+        raise ValueError(f"tol is {tol!r}; give a number from 0, or None")
+    if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):
+        raise ValueError(f"max_iter is {max_iter!r}; give a whole number from 1, or None")
+    if rate is not None and method != "natural-gradient":
+        raise ValueError(f"{method} takes no learning_rate; use method='natural-gradient'")
+    if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
+        raise ValueError(f"learning_rate is {rate!r}; give a number above 0, or None")
+    return Settings(method, contrast, DEFAULT_TOL if tol is None else tol, max_iter, rate)
+
+
+def checked_mask(mask: Any, recording: Recording) -> Array | None:
+    """Return the mask as a boolean array."""
+    if mask is None:
+        return None
+    mask = np.asarray(mask)
+    if mask.dtype != bool or mask.shape != recording.shape[:1]:
+        raise ValueError(
+            f"mask holds {mask.dtype} with shape {mask.shape}; "
+            f"give one boolean for each of the {recording.shape[0]:,} samples"
+        )
+    return mask
+
+
+def checked_start(w_init: Any, k: int) -> Floats:
+    """Return a copy of the user's first W."""
+    W = np.array(w_init, dtype=float)
+    if W.shape != (k, k):
+        raise ValueError(f"w_init has shape {W.shape}; for {k} components it must be {(k, k)}")
+    if not np.isfinite(W).all() or np.linalg.matrix_rank(W) < k:
+        raise ValueError("w_init is singular or not finite; give independent rows")
+    return W
+
+
+def warn_of_missing_components(n_components: float | None, rank: int) -> None:
+    """Say so if the data hold fewer components than were asked for."""
+    if n_components is not None and n_components > rank:
+        warn(f"{n_components} components were asked for, but the data hold only {rank}")

@@ -1,0 +1,61 @@
+"""Small dense factorisations, straight from SciPy's LAPACK.
+
+The checks in ``scipy.linalg.eigh`` and its kin take longer than a small problem does.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ._types import Floats
+
+
+@functools.cache
+def _lapack() -> Any:
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def _checked(*result: Any) -> Any:
+    if result[-1]:
+        raise np.linalg.LinAlgError("a matrix is singular or not finite")
+    return result[:-1]
+
+
+def eigh(S: Floats) -> tuple[Floats, Floats]:
+    """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
+    return _checked(*_lapack().dsyevd(S))
+
+
+def svd(A: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the thin U, s, Vᵀ."""
+    return _checked(*_lapack().dgesdd(A, full_matrices=False))
+
+
+def solve(A: Floats, B: Floats) -> Floats:
+    """Return A⁻¹B."""
+    return _checked(*_lapack().dgesv(A, B))[2]
+
+
+def log_det(A: Floats) -> float:
+    """Return log |det A|."""
+    pivots = np.abs(_lapack().dgetrf(A)[0].diagonal())
+    return float(np.log(pivots).sum()) if pivots.all() else -np.inf
+
+
+def orthonormal(W: Floats) -> Floats:
+    """Return the symmetric decorrelation (W Wᵀ)^-½ W."""
+    d, E = eigh(W @ W.T)
+    if d[0] > 1e-6 * d[-1]:
+        return (E / np.sqrt(d)) @ (E.T @ W)
+    U, _, Vt = svd(W)  # twice the time, but it does not square the condition number
+    return U @ Vt
+
+
+def largest(A: Floats) -> float:
+    """Return the largest absolute entry."""
+    return float(np.maximum.reduce(np.abs(A), axis=None))

@@ -1,0 +1,72 @@
+"""Centring and whitening as steps of their own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._affine import apply
+from ._checks import check_samples, warn_of_missing_components
+from ._runtime import resources, single_blas
+from .recordings import Selection, as_recording
+from .screening import screen
+from .screening.precision import Glance
+from .screening.survey import survey
+from .whitening import Whitening, check_components
+
+
+def center(X: Any) -> Any:
+    """Return a recording less the mean of each channel.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_channels)
+        Or anything else that `ica` takes.
+
+    Returns
+    -------
+    array of shape (n_samples, n_channels)
+    """
+    recording = as_recording(X, resources())
+    if 0 in recording.shape:
+        raise ValueError(f"{recording.name} is empty; give at least one sample and one channel")
+    with np.errstate(all="ignore"):
+        moments, _ = survey(recording, Selection(recording.shape[0]), Glance(recording).frame)
+    return apply(recording, np.eye(recording.shape[1]), moments.frame.centre)
+
+
+def whiten(
+    X: Any, n_components: float | None = None, *, kind: str = "pca"
+) -> tuple[Any, Whitening]:
+    """Centre a recording and make its channels uncorrelated, with unit variance.
+
+    Directions that hold only rounding noise are dropped. Every sample counts.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_channels)
+        Or anything else that `ica` takes.
+    n_components : int or float, optional
+        The number of principal directions to keep, or the share of the variance.
+    kind : {"pca", "zca"}
+        With the covariance E D Eᵀ, ``"pca"`` applies D^-½ Eᵀ. ``"zca"`` applies E D^-½ Eᵀ, which
+        keeps one output per channel, as near to it as can be, even if directions were dropped.
+
+    Returns
+    -------
+    Z : array of shape (n_samples, n_outputs)
+    whitening : Whitening
+    """
+    if kind not in ("pca", "zca"):
+        raise ValueError(f"kind is {kind!r}; give 'pca' or 'zca'")
+    check_components(n_components)
+    recording = as_recording(X, resources())
+    check_samples(recording, least_channels=1)
+    with single_blas():
+        rng = np.random.default_rng(0)
+        whitening = screen(recording, rng, n_components, silence=False, glitch="ignore").whitening
+        warn_of_missing_components(n_components, whitening.rank)
+        if kind == "zca":
+            whitening = whitening.symmetric()
+    return apply(recording, whitening.matrix, whitening.mean), whitening

@@ -1,0 +1,35 @@
+"""Chosen rows of another recording."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._types import Array
+from .arrays import ArrayRecording
+from .base import Recording
+
+
+class Subset(Recording):
+    """The sorted ``rows`` of ``parent``, fetched on each pass in multiples of ``unit``."""
+
+    def __init__(self, parent: Recording, rows: Array, unit: int = 1) -> None:
+        self._parent, self._rows = parent, rows
+        self.shape = (len(rows), parent.shape[1])
+        self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
+        row_bytes = self.shape[1] * self.dtype.itemsize
+        self._step = max(self.resources.memory // 4 // row_bytes // unit, 1) * unit
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield as many rows at a time as fit in a quarter of the budget."""
+        for start in range(0, len(self._rows), self._step):
+            yield start, self._parent.take(self._rows[start : start + self._step])
+
+    def take(self, rows: Array) -> Array:
+        """Return a readable copy of the given rows."""
+        return self._parent.take(self._rows[rows])
+
+    def gathered(self) -> Recording:
+        """Return the same rows held in memory, if they fit."""
+        if len(self._rows) > self._step:
+            return self
+        return ArrayRecording(self._parent.take(self._rows), self.resources)

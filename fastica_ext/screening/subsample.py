@@ -1,0 +1,37 @@
+"""A bounded set of rows spread over the whole recording."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..recordings import Recording, Selection
+from ..recordings.subset import Subset
+
+_RUN = 8  # consecutive rows, which cost little more to fetch than one
+_MOST_VALUES = 1 << 22
+_LEAST_SAVING = 3
+
+
+def subsample_size(n: int, k: int) -> int:
+    """Return the rows to draw from ``n``: all of them, if drawing would save little."""
+    # Its error sets the number of full passes, and its size the cost of all the other iterations.
+    size = min(max(4096, 128 * k, int(5 * math.sqrt(n * k))), _MOST_VALUES // k) // _RUN * _RUN
+    return size if n >= _LEAST_SAVING * size else n
+
+
+def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -> Recording:
+    """Return a short run of the selected rows from each of many equal stretches of them."""
+    n = selection.count()
+    size = subsample_size(n, recording.shape[1])
+    if size < n:
+        stretch = n / (size // _RUN)
+        offsets = rng.random(size // _RUN) * (stretch - _RUN - 1)
+        starts = (np.arange(size // _RUN) * stretch + offsets).astype(np.int64)
+        ranks = (starts[:, None] + np.arange(_RUN)).ravel()
+    elif selection.complete and recording.in_memory:
+        return recording
+    else:
+        ranks = np.arange(n)
+    return Subset(recording, selection.locate(ranks)).gathered()

@@ -1,0 +1,61 @@
+"""The first pass over a recording: its moments, its runs of equal rows, and any NaN in it."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from .._types import Floats
+from ..recordings import Block, Recording, Selection
+from ..statistics import Frame, Moments, moment_sums, power_of_two
+from .silence import Runs
+
+Part = tuple[Floats, Runs | None]
+
+
+def _survey_block(block: Block, frame: Frame, find_runs: bool) -> Part:
+    same = np.zeros(len(block.samples), np.uint8) if find_runs else None
+    sums = moment_sums(block, frame, same)
+    return sums, None if same is None else Runs.of(block, same, int(sums[-1]))
+
+
+def _join(a: Part, b: Part) -> Part:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return a[0] + b[0], a[1] and b[1] and a[1].joined(b[1])
+
+
+def survey(
+    recording: Recording, selection: Selection | None, frame: Frame, find_runs: bool = False
+) -> tuple[Moments, Runs | None]:
+    """Return the moments of the selected rows and, if asked, the runs of all rows."""
+    one = functools.partial(_survey_block, frame=frame, find_runs=find_runs)
+    sums, runs = recording.reduce(one, selection, _join)
+    if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
+        # Either a value is not finite, or its square is not.
+        peak = recording.reduce(
+            functools.partial(_peak, name=recording.name), selection, np.maximum
+        )
+        frame = Frame(
+            frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2**200)
+        )
+        sums, _ = recording.reduce(functools.partial(one, frame=frame), selection, _join)
+        if not np.isfinite(sums).all():
+            raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
+    return Moments.of(sums, frame), runs
+
+
+def _peak(block: Block, name: str) -> Floats:
+    """Return each channel's largest size, or refuse a value that has none."""
+    keep = True if block.keep is None else block.keep[:, None]
+    size = np.abs(block.samples, dtype=float)
+    peak = size.max(axis=0, where=keep, initial=0)
+    if not np.isfinite(peak).all():
+        row, channel = divmod(int(np.argmax(~np.isfinite(size) & keep)), len(peak))
+        kind = "NaN" if np.isnan(size[row, channel]) else "infinity"
+        raise ValueError(
+            f"{name} holds {kind} at sample {block.start + row:,}, channel {channel}; "
+            "mend such samples, or leave them out with mask="
+        )
+    return peak

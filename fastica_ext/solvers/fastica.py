@@ -1,0 +1,116 @@
+"""Symmetric FastICA (Hyvärinen 1999), handing over to Picard-O when it crawls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._linalg import largest, orthonormal, solve
+from .._types import Floats
+from ..contrasts import LOGCOSH
+from ..statistics import Sums
+from .lbfgs import MIN_CURVATURE, lbfgs
+from .problem import Problem
+
+_PATIENCE = 3  # slow steps in a row before the fixed point is given up
+
+
+class Rotation:
+    """An orthogonal W, with the loss Σᵢ sᵢ E[G(yᵢ)], where G′ = g = −φ and sᵢ = ±1."""
+
+    def __init__(
+        self, problem: Problem, W: Floats, detail: bool, signs: Floats | None = None
+    ) -> None:
+        self.problem, self.W, self.detail, self._signs = problem, W, detail, signs
+        self.previous = W  # where the last step started
+        self._sums: Sums | None = None
+        self._gradient: Floats | None = None
+
+    def sums(self) -> Sums:
+        """Return the sums at W, from one pass."""
+        if self._sums is None:
+            data, contrast = self.problem.data, self.problem.contrast or LOGCOSH
+            self._sums = data.sums(self.W, contrast, detail=self.detail)
+        return self._sums
+
+    def kappa(self) -> Floats:
+        """Return E[g′(y) − y g(y)], which is zero for a Gaussian."""
+        sums = self.sums()
+        return sums.products.diagonal() - sums.slope
+
+    def signs(self) -> Floats:
+        """Return s."""
+        if self._signs is None:
+            self._signs = np.copysign(1.0, self.kappa())
+        return self._signs
+
+    def loss(self) -> float:
+        """Return Σᵢ sᵢ E[G(yᵢ)]."""
+        return -float(self.signs() @ self.sums().log_density)
+
+    def gradient(self) -> Floats:
+        """Return (G − Gᵀ) / 2, where G = diag(s) E[g(y) yᵀ]."""
+        if self._gradient is None:
+            half = self.sums().products * (0.5 * self.signs())[:, None]
+            self._gradient = half.T - half
+        return self._gradient
+
+    def gradient_norm(self) -> float:
+        """Return the gradient's largest entry."""
+        return largest(self.gradient())
+
+    def precondition(self, G: Floats) -> Floats:
+        """Divide by the Hessian of independent sources, (|κᵢ| + |κⱼ|) / 2."""
+        half = np.abs(self.kappa()) / 2
+        return G / np.maximum(half[:, None] + half, MIN_CURVATURE)
+
+    def moved(self, step: Floats) -> Rotation:
+        """Turn W by the Cayley transform of a skew-symmetric step."""
+        W = 2 * solve(np.eye(len(step)) - step / 2, self.W) - self.W
+        return Rotation(self.problem, W, True, self.signs())
+
+    def adapted(self) -> Rotation:
+        """Let the signs follow the sources."""
+        if (self.kappa() * self.signs()).min() >= 0:
+            return self
+        new = Rotation(self.problem, self.W, True)
+        new._sums = self._sums
+        return new
+
+
+def fixed_point(point: Rotation) -> Iterator[Rotation]:
+    """Yield W ← E[g(y) zᵀ] − diag(E[g′(y)]) W, decorrelated, for ever."""
+    while True:
+        W, sums = point.W, point.sums()
+        new = orthonormal(sums.slope[:, None] * W - sums.products @ W)
+        point = Rotation(point.problem, new, detail=False)
+        point.previous = W
+        yield point
+
+
+def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
+    """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
+    if problem.warm:
+        # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
+        yield from lbfgs(Rotation(problem, W, detail=True))
+        return
+    steps = fixed_point(Rotation(problem, orthonormal(W), detail=False))
+    if problem.textbook:
+        yield from steps
+    slow, best_norm, best_contrast = 0, np.inf, 0.0
+    for point in steps:
+        yield point
+        # Far from the answer the sources should grow less Gaussian; near it, the gradient fall.
+        norm, contrast = point.gradient_norm(), float(point.kappa() @ point.kappa())
+        slow = 0 if norm < best_norm / 2 or contrast > 1.02 * best_contrast else slow + 1
+        best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
+        if slow == _PATIENCE:
+            break
+    yield from lbfgs(Rotation(problem, point.W, detail=True))
+
+
+def fastica(problem: Problem, W: Floats) -> tuple[Floats, Sums | None]:
+    """Return the orthogonal W at which the driver stopped."""
+    point = problem.driver(iterates(problem, W))
+    return point.W, point._sums if problem.contrast in (None, LOGCOSH) else None

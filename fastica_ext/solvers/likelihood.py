@@ -1,0 +1,89 @@
+"""The negative log-likelihood −log |det W| − Σᵢ E[log p(yᵢ)], and Infomax by L-BFGS (Picard)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._linalg import largest, log_det
+from .._types import Floats
+from ..contrasts import LOGCOSH
+from ..statistics import Sums
+from .lbfgs import lbfgs, solve_pairs
+from .problem import Problem
+
+_FIRST_MARGIN = 1e-6
+
+
+class Likelihood:
+    """The likelihood at W.
+
+    With no contrast given, φᵢ(y) = −y − sᵢ tanh y, where sᵢ is 1 for a source with heavy tails and
+    −1 for one with light tails: extended Infomax (Lee, Girolami and Sejnowski 1999).
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        W: Floats,
+        tails: Floats | None = None,
+        raw: Sums | None = None,
+    ) -> None:
+        """``tails`` has the signs s; its sizes are the evidence that it takes to change them."""
+        self.problem, self.W = problem, W
+        detail = problem.learning_rate is None
+        self._raw = self.sums = raw or problem.data.sums(
+            W, problem.contrast or LOGCOSH, detail=detail
+        )
+        self._yy = W @ problem.data.covariance() @ W.T
+        self._power = self._yy.diagonal()
+        if problem.contrast is None:
+            tails = np.copysign(_FIRST_MARGIN, self._heaviness()) if tails is None else tails
+            self.sums = self._raw.signed(np.sign(tails)).plus_linear(-1, self._yy, self._power)
+        self.tails = tails
+        self._gradient = -self.sums.products
+        self._gradient.flat[:: len(W) + 1] -= 1
+        self._loss: float | None = None
+
+    def _heaviness(self) -> Floats:
+        """E[sech² y] E[y²] − E[y tanh y]."""
+        return self._raw.products.diagonal() - self._raw.slope * self._power
+
+    def loss(self) -> float:
+        """Return the negative log-likelihood per sample."""
+        if self._loss is None:
+            self._loss = -log_det(self.W) - float(self.sums.log_density.sum())
+        return self._loss
+
+    def gradient(self) -> Floats:
+        """Return −(E[φ(y) yᵀ] + I)."""
+        return self._gradient
+
+    def gradient_norm(self) -> float:
+        """Return the gradient's largest entry."""
+        return largest(self._gradient)
+
+    def precondition(self, G: Floats) -> Floats:
+        """Invert the Hessian of independent sources, hᵢⱼ = −E[φ′(yᵢ)] E[yⱼ²]."""
+        h = -self.sums.slope[:, None] * self._power
+        h.flat[:: len(h) + 1] = -self.sums.curvature
+        return solve_pairs(h, G)
+
+    def moved(self, step: Floats) -> Likelihood:
+        """Return the likelihood at (I + step) W."""
+        return Likelihood(self.problem, self.W + step @ self.W, self.tails)
+
+    def adapted(self) -> Likelihood:
+        """Let each source's model follow its tails."""
+        if self.tails is None:
+            return self
+        change = self._heaviness() / self.tails < -1
+        if not change.any():
+            return self
+        # Each change asks for more evidence, or a nearly Gaussian source would change for ever.
+        tails = np.where(change, -2 * self.tails, self.tails)
+        return Likelihood(self.problem, self.W, tails, self._raw)
+
+
+def infomax(problem: Problem, W: Floats) -> tuple[Floats, None]:
+    """Return the W at which the driver stopped."""
+    return problem.driver(lbfgs(Likelihood(problem, W))).W, None

@@ -1,0 +1,46 @@
+"""MacKay's covariant algorithm (Information Theory, Inference, and Learning Algorithms, 34.4)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._types import Floats
+from .lbfgs import line_search
+from .likelihood import Likelihood
+from .problem import Problem
+
+_DIVERGED = 1e12  # a gradient that no step recovers from
+
+
+def fixed_rate(point: Likelihood, eta: float) -> Iterator[Likelihood]:
+    """Yield W ← W + η(W + E[z x′ᵀ]), where a = Wx, z = φ(a) and x′ = Wᵀa."""
+    while True:
+        # W + E[z x′ᵀ] = (I + E[z aᵀ]) W
+        point = point.moved(-eta * point.gradient()).adapted()
+        if not point.gradient_norm() < _DIVERGED:
+            raise ValueError(
+                f"the natural gradient diverged at learning_rate={eta:g}; "
+                "lower it, or leave it out to have the step chosen for you"
+            )
+        yield point
+
+
+def own_rate(point: Likelihood) -> Iterator[Likelihood]:
+    """Yield the same steps, each with the η of Barzilai and Borwein, halved until it descends."""
+    eta = 0.5
+    while (found := line_search(point, -eta * point.gradient())) is not None:
+        new, s = found
+        y = new.gradient() - point.gradient()
+        curvature = float(np.vdot(s, y))
+        eta = curvature / float(np.vdot(y, y)) if curvature > 0 else 2 * eta
+        point = new.adapted()
+        yield point
+    yield point
+
+
+def natural_gradient(problem: Problem, W: Floats) -> tuple[Floats, None]:
+    """Return the W at which the driver stopped."""
+    start, eta = Likelihood(problem, W), problem.learning_rate
+    return problem.driver(own_rate(start) if eta is None else fixed_rate(start, eta)).W, None

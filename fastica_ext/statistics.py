@@ -1,0 +1,183 @@
+"""What the compiled kernels compute on one block of a recording. Results of blocks add."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._runtime import _kernels
+from ._types import Array, Floats
+from .contrasts import Contrast, KernelForm
+from .recordings import Block
+
+_CALLABLE_VALUES = 1 << 14  # per call of a user's contrast: its temporaries stay in cache
+
+
+class Frame(NamedTuple):
+    """The units that kernels work in: z = (x − centre) · scale, with z of order one."""
+
+    centre: Floats
+    scale: Floats  # powers of two
+
+
+def power_of_two(size: Floats, narrow: bool, inverse: bool = False) -> Floats:
+    """Return powers of two near ``size`` or its inverse (1 for 0), in float32's range if asked."""
+    limit = 120 if narrow else 1000
+    exponent = np.minimum(np.maximum(np.frexp(size)[1], -limit), limit)
+    return np.ldexp(1.0, -exponent if inverse else exponent)
+
+
+def _pass(block: Block, frame: Frame, matrix: Floats | None, wide: bool) -> _kernels.Pass:
+    keep = None if block.keep is None else np.ascontiguousarray(block.keep).view(np.uint8)
+    return _kernels.Pass(block.samples, keep, *frame, matrix, wide, block.threads)
+
+
+class Moments(NamedTuple):
+    """The mean and covariance of ``n`` rows, in a frame's units."""
+
+    frame: Frame  # centred on the mean
+    n: int
+    covariance: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, frame: Frame) -> Moments:
+        """Make them from the total of `moment_sums` in the same frame."""
+        k = len(frame.scale)
+        n = int(sums[-2])
+        means = sums[:-2].reshape(k + 1, k) / n
+        shift = means[k]
+        frame = Frame(frame.centre + shift / frame.scale, frame.scale)
+        return cls(frame, n, means[:k] - shift[:, None] * shift)
+
+
+def moment_sums(block: Block, frame: Frame, same: Array | None = None) -> Floats:
+    """Return, in float64 and end to end: Σ z zᵀ, Σ z, the rows counted and the rows repeated.
+
+    ``same``, if given, is a zeroed uint8 per row, and is set where a row equals the one before.
+    """
+    k = len(frame.scale)
+    out = np.empty(k * (k + 1) + 2)
+    _pass(block, frame, None, True).moments(out, same)
+    return out
+
+
+class Sums(NamedTuple):
+    """Expectations for y = W z. ``curvature`` and ``log_density`` are filled only in detail."""
+
+    products: Floats  # E[φ(y) uᵀ], where u is y or z
+    slope: Floats  # E[φ′(y)]
+    fourth: Floats  # E[y⁴]
+    curvature: Floats  # E[φ′(y) y²]
+    log_density: Floats  # E[log p(y)], up to a constant
+
+    @classmethod
+    def of(cls, sums: Floats, rows: int, factor: float = 1.0) -> Sums:
+        """Make them, for ``factor`` · f, from the total of `score_sums` or `callable_sums`."""
+        means = sums[:-1] * (factor / sums[-1])
+        each = means[-4 * rows :]
+        products = means[: -4 * rows].reshape(rows, -1)
+        return cls(products, each[0::4], each[1::4] / factor, each[2::4], each[3::4])
+
+    def stretched(self, gamma: float, against_input: bool) -> Sums:
+        """Turn the sums of φ(a) at a = γy into those of φ(γy)."""
+        products = self.products if against_input else self.products / gamma
+        scaled = self.fourth / gamma**4, self.curvature / gamma, self.log_density / gamma
+        return Sums(products, self.slope * gamma, *scaled)
+
+    def plus_linear(self, alpha: float, products: Floats, power: Floats) -> Sums:
+        """Add αy to φ, given E[y uᵀ] and E[y²]."""
+        return Sums(
+            self.products + alpha * products,
+            self.slope + alpha,
+            self.fourth,
+            self.curvature + alpha * power,
+            self.log_density + alpha / 2 * power,
+        )
+
+    def signed(self, signs: Floats) -> Sums:
+        """Multiply each row's φ by its sign."""
+        scaled = self.curvature * signs, self.log_density * signs
+        return Sums(self.products * signs[:, None], self.slope * signs, self.fourth, *scaled)
+
+
+def score_sums(
+    block: Block,
+    frame: Frame,
+    matrix: Floats,
+    form: KernelForm,
+    *,
+    wide: bool,
+    detail: bool,
+    against_input: bool,
+) -> Floats:
+    """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
+    rows, k = matrix.shape
+    out = np.empty(rows * (4 + (k if against_input else rows)) + 1)
+    _pass(block, frame, matrix, wide).sums(_kernels.SCORES[form.score], detail, against_input, out)
+    return out
+
+
+def callable_sums(
+    block: Block,
+    frame: Frame,
+    matrix: Floats,
+    contrast: Contrast,
+    *,
+    detail: bool,
+    against_input: bool,
+) -> Floats:
+    """Return what `score_sums` does, for a φ that only Python can evaluate."""
+    rows, k = matrix.shape
+    products, each, n = np.zeros((rows, k if against_input else rows)), np.zeros((rows, 4)), 0
+    step = max(_CALLABLE_VALUES // rows, 256)
+    for start in range(0, len(block.samples), step):
+        samples = block.samples[start : start + step]
+        if block.keep is not None:
+            samples = samples[block.keep[start : start + step]]
+        if not len(samples):
+            continue
+        part = Block(samples, 0, None, 1)
+        Y = projected(part, frame, matrix).T
+        phi, slope, log_density = contrast.evaluate(Y, detail)
+        products += phi @ (projected(part, frame, None) if against_input else Y.T)
+        square = Y * Y
+        each[:, 0] += slope.sum(axis=1)
+        each[:, 1] += np.einsum("ij,ij->i", square, square)
+        if log_density is not None:
+            each[:, 2] += np.einsum("ij,ij->i", slope, square)
+            each[:, 3] += log_density.sum(axis=1)
+        n += len(samples)
+    return np.concatenate([products.ravel(), each.ravel(), [n]])
+
+
+def projected(
+    block: Block, frame: Frame, matrix: Floats | None, out: Array | None = None, wide: bool = True
+) -> Array:
+    """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
+    if out is None:
+        out = np.empty((len(frame.scale if matrix is None else matrix), len(block.samples))).T
+    _pass(block._replace(keep=None), frame, matrix, wide).project(out)
+    return out
+
+
+def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
+    """Set ``target`` to ``(samples - mean) @ matrix.T``, all in the user's units."""
+    wide = target.itemsize == 8
+    scale = power_of_two(np.abs(matrix).max(axis=0), narrow=not wide)
+    projected(block, Frame(np.ascontiguousarray(mean, float), scale), matrix / scale, target, wide)
+
+
+def square_norms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Array:
+    """Return |matrix @ z|² of every row, whether it counts or not."""
+    out = np.empty((len(block.samples), 1), np.float64 if wide else np.float32)
+    _pass(Block(block.samples, 0, None, block.threads), frame, matrix, wide).norms(out)
+    return out[:, 0]
+
+
+def block_covariances(block: Block, frame: Frame, matrix: Floats, length: int) -> Floats:
+    """Return E[y yᵀ] of each ``length`` rows of a block that holds a whole number of them."""
+    out = np.zeros((len(block.samples) // length, len(matrix), len(matrix)))
+    _pass(block, frame, matrix, True).block_products(out)
+    out /= length
+    return out

@@ -1,0 +1,219 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _archive
+from ._affine import apply
+from ._types import Array, Floats
+
+_MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class LeftOut(NamedTuple):
+    """What a fit left out of its statistics. All samples are still transformed.
+
+    Attributes
+    ----------
+    masked, silent, glitches : int
+        Samples outside ``mask``, in stretches with no signal, and too wild to be a source's.
+    flat_channels : tuple of int
+        The channels that never change, counted from zero.
+    redundant : int
+        Further directions that hold only rounding noise.
+    """
+
+    masked: int = 0
+    silent: int = 0
+    glitches: int = 0
+    flat_channels: tuple[int, ...] = ()
+    redundant: int = 0
+
+    def describe(self) -> list[str]:
+        """Return a phrase for each thing left out, with the reason."""
+        parts = (
+            (self.masked, "sample", "outside the mask"),
+            (self.silent, "sample", "of silence or dropout, where no channel changes"),
+            (self.glitches, "sample", "with a glitch, far outside every source"),
+            (len(self.flat_channels), "flat channel", f"at index {list(self.flat_channels)}"),
+            (self.redundant, "direction", "with no signal, as some channels repeat the others"),
+        )
+        return [f"{_count(number, noun)} {why}" for number, noun, why in parts if number]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unmixing:
+    """Independent components: ``sources = (X - mean) @ unmixing.T``.
+
+    The sources have unit variance and come in order of explained variance, and the largest entry
+    of each column of ``mixing`` is positive.
+
+    Attributes
+    ----------
+    unmixing : ndarray of shape (n_components, n_channels)
+    mixing : ndarray of shape (n_channels, n_components)
+        Each channel's covariance with each source.
+    mean : ndarray of shape (n_channels,)
+    converged : bool
+        Whether the gradient met ``tol`` on all the samples.
+    history : ndarray of shape (n_iter,)
+        The gradient's largest entry after each iteration, the subsample's first.
+    explained_variance_ratio : ndarray of shape (n_components,)
+        Each component's share of the channels' summed variance.
+    kurtosis : ndarray of shape (n_components,)
+        Each source's excess kurtosis.
+    method : str
+    n_samples : int
+        The number of samples in the statistics.
+    left_out : LeftOut
+        The samples and directions that are not.
+    """
+
+    unmixing: Floats
+    mixing: Floats
+    mean: Floats
+    converged: bool
+    history: Floats
+    explained_variance_ratio: Floats
+    kurtosis: Floats
+    method: str
+    n_samples: int
+    left_out: LeftOut
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations; for deflation, of the row that took most."""
+        return len(self.history)
+
+    @property
+    def n_components(self) -> int:
+        """The number of sources."""
+        return self.unmixing.shape[0]
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+        return self.unmixing.shape[1]
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return "\n  left out: ".join(
+            [
+                f"<Unmixing: {_count(self.n_components, 'component')} from "
+                f"{_count(self.n_channels, 'channel')} and {_count(self.n_samples, 'sample')}; "
+                f"{self.method}, {state} after {_count(self.n_iter, 'iteration')}>",
+                *self.left_out.describe(),
+            ]
+        )
+
+    def transform(
+        self,
+        X: Any,
+        out: Any = None,
+        *,
+        n_threads: int | None = None,
+        max_memory: int | None = None,
+    ) -> Any:
+        """Return the sources of a recording.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels)
+            Or anything else that `ica` takes.
+        out : array-like or path, optional
+            Where to put them: an array, a memory map, an HDF5 or Zarr array, or a ``.npy`` path.
+        n_threads, max_memory : int, optional
+            As for `ica`.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+            float32 if X is, and float64 otherwise; lazy if X is a Dask array.
+        """
+        return apply(
+            X, self.unmixing, self.mean, out=out, n_threads=n_threads, max_memory=max_memory
+        )
+
+    def inverse_transform(self, S: Any, out: Any = None) -> Any:
+        """Return the recording that these sources make, ``S @ mixing.T + mean``.
+
+        Parameters
+        ----------
+        S : array-like of shape (n_samples, n_components)
+        out : array-like or path, optional
+            As for `transform`.
+
+        Returns
+        -------
+        array of shape (n_samples, n_channels)
+        """
+        return apply(S, self.mixing, np.zeros(self.n_components), offset=self.mean, out=out)
+
+    def remove(self, X: Any, components: ArrayLike, out: Any = None) -> Any:
+        """Subtract components from a recording; whatever the fit did not model stays in it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels)
+        components : int or sequence of int
+            Which to take out, counted from zero.
+        out : array-like or path, optional
+            As for `transform`.
+
+        Returns
+        -------
+        array of shape (n_samples, n_channels)
+        """
+        chosen = np.zeros(self.n_components, bool)
+        try:
+            chosen[np.asarray(components) if np.size(components) else []] = True
+        except IndexError:
+            raise ValueError(
+                f"components is {components!r}; give whole numbers from 0 to {len(chosen) - 1}"
+            ) from None
+        matrix = -self.mixing[:, chosen] @ self.unmixing[chosen]
+        return apply(X, matrix, self.mean, add_input=True, out=out)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a ``.npz`` file that `load` opens, whole or not at all.
+
+        Parameters
+        ----------
+        path : path-like
+            Used as given; a file already there is replaced.
+        """
+        names = (*_MATRICES, "converged", "method", "n_samples")
+        arrays = {name: getattr(self, name) for name in names}
+        for name, value in self.left_out._asdict().items():
+            arrays[f"left_out_{name}"] = np.array(value, np.int64)
+        _archive.write(path, "instant", arrays)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Unmixing:
+        """Rebuild a fit from the arrays of a saved one; ValueError if they do not agree."""
+        matrices = {name: arrays[name].astype(float, casting="safe") for name in _MATRICES}
+        r, k = matrices["unmixing"].shape
+        shapes = [(r, k), (k, r), (k,), (arrays["history"].size,), (r,), (r,)]
+        if not 0 < r <= k or [A.shape for A in matrices.values()] != shapes:
+            raise ValueError("the arrays' shapes do not agree")
+        if not all(np.isfinite(matrices[name]).all() for name in _MATRICES[:3]):
+            raise ValueError("the matrices are not finite")
+        left_out = LeftOut(*(arrays[f"left_out_{name}"].tolist() for name in LeftOut._fields))
+        return cls(
+            converged=bool(arrays["converged"]),
+            method=str(arrays["method"]),
+            n_samples=int(arrays["n_samples"]),
+            left_out=left_out._replace(flat_channels=tuple(left_out.flat_channels)),
+            **matrices,
+        )

@@ -1,0 +1,127 @@
+"""A whitened recording as a solver sees it: something that answers with sums."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from . import statistics
+from ._types import Floats
+from .contrasts import Contrast
+from .recordings import ArrayRecording, Block, Recording, Selection
+from .recordings.subset import Subset
+from .statistics import Frame, Moments, Sums
+
+_NARROW_ERROR = 5e-8  # of a gradient from float32 arithmetic on white data
+_WIDE_ERROR = 1e-15
+_PASSES_BEFORE_COPY = 6  # by then a fit is a long one, and a copy will pay for itself
+
+
+class WhiteData:
+    """The rows z = K (x − centre) · scale of a recording that are in ``selection``.
+
+    Sums are computed in float32 wherever its error is well under ``accuracy``, and in float64
+    otherwise. With ``wide`` given, they are all in that precision (True for float64).
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        selection: Selection | None,
+        moments: Moments,
+        frame: Frame,
+        K: Floats,
+        accuracy: float,
+        wide: bool | None = None,
+    ) -> None:
+        self.n, self.k = moments.n, len(K)
+        self._recording, self._selection, self._frame, self._K = recording, selection, frame, K
+        self._moments = moments
+        self._covariance: Floats | None = None
+        self._accuracy, self._forced, self._passes = accuracy, wide, 0
+        # Rounding W K to float32 moves y by more, the nearer the channels are to each other.
+        spread = float((K * K).sum(axis=0) @ moments.covariance.diagonal())
+        self._narrow_error = _NARROW_ERROR * (1 + math.sqrt(abs(spread)) / self.k / 2)
+        self.error = self._narrow_error  # of the last gradient
+
+    def covariance(self) -> Floats:
+        """Return E[z zᵀ]: the identity, unless the user only said that the data are white."""
+        if self._covariance is None:
+            own = self._moments.frame
+            mean = self._K @ ((own.centre - self._frame.centre) * own.scale)
+            C = self._K @ self._moments.covariance @ self._K.T
+            self._covariance = C + mean[:, None] * mean
+        return self._covariance
+
+    def sums(
+        self, W: Floats, contrast: Contrast, *, detail: bool = False, against_input: bool = False
+    ) -> Sums:
+        """Return the expectations for y = W z, with products against y or, if asked, z."""
+        self._passes += 1
+        if self._passes == _PASSES_BEFORE_COPY:
+            self._copy_if_it_pays()
+        form = contrast.form
+        wide = form is None or self._wide()
+        self.error = _WIDE_ERROR if wide else self._narrow_error
+        matrix = W @ self._K if form is None or form.gamma == 1 else form.gamma * W @ self._K
+
+        def one(block: Block, frame: Frame = self._frame) -> Floats:
+            how = {"detail": detail, "against_input": against_input}
+            if form is None:
+                return statistics.callable_sums(block, frame, matrix, contrast, **how)
+            return statistics.score_sums(block, frame, matrix, form, wide=wide, **how)
+
+        total = self._recording.reduce(one, self._selection)
+        sums = Sums.of(total, len(W), 1.0 if form is None else form.beta)
+        if against_input:
+            sums = sums._replace(products=sums.products @ self._K.T)
+        if form is not None and form.gamma != 1:
+            sums = sums.stretched(form.gamma, against_input)
+        if form is not None and form.alpha:
+            yz = W @ self.covariance()
+            yu = yz if against_input else yz @ W.T
+            sums = sums.plus_linear(form.alpha, yu, (yz * W).sum(axis=1))
+        return sums
+
+    def block_covariances(self, W: Floats, length: int, most: int) -> Floats:
+        """Return E[y yᵀ] of at most ``most`` blocks of ``length`` rows, spread over the data."""
+        count = min(self.n // length, most)
+        starts = np.arange(count) * (self.n // length) // count * length
+        selection = self._selection or Selection(self.n)
+        rows = selection.locate((starts[:, None] + np.arange(length)).ravel())
+        one = functools.partial(
+            statistics.block_covariances, frame=self._frame, matrix=W @ self._K, length=length
+        )
+        blocks = Subset(self._recording, rows, unit=length).selected()
+        return np.concatenate([one(block) for block in blocks])
+
+    def _wide(self) -> bool:
+        if self._forced is not None:
+            return self._forced
+        # A solver's first pass only aims its first step, and may be rough.
+        return self._narrow_error > (self._accuracy / 4 if self._passes > 1 else 1e-5)
+
+    def _copy_if_it_pays(self) -> None:
+        """Go on from a white copy in memory, which is quicker to read and safe in float32."""
+        source = self._recording
+        wide = self._accuracy < 8 * _NARROW_ERROR if self._forced is None else self._forced
+        dtype = np.dtype(np.float64 if wide else np.float32)
+        smaller = self.n * self.k * dtype.itemsize < math.prod(source.shape) * source.dtype.itemsize
+        pays = smaller or wide != self._wide() or not source.in_memory
+        # The subsample and the blocks being read share the rest of the budget.
+        fits = self.n * self.k * dtype.itemsize <= source.resources.memory // 3
+        if not (source.local and pays and fits):
+            return
+        Z, filled = np.empty((self.k, self.n), dtype).T, 0
+        for block in source.selected(self._selection):
+            if block.keep is not None:
+                block = block._replace(samples=block.samples[block.keep])
+            target = Z[filled : filled + len(block.samples)]
+            statistics.projected(block, self._frame, self._K, target, wide=self._wide())
+            filled += len(target)
+        self.covariance()
+        self._recording, self._selection = ArrayRecording(Z, source.resources), None
+        self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
+        self._narrow_error = 1.5 * _NARROW_ERROR

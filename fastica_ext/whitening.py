@@ -1,0 +1,108 @@
+"""From a covariance to its rank and its whitening."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ._linalg import eigh, svd
+from ._types import Floats
+from .statistics import Frame, Moments
+
+
+class Directions(NamedTuple):
+    """The principal directions of channels that were each divided by their noise floor."""
+
+    strength: Floats  # rising variances, where 1 is that of the noise
+    axes: Floats  # [direction, channel], acting on a frame's units
+
+    @classmethod
+    def of(cls, covariance: Floats, floors: Floats) -> Directions:
+        """Find them; ``floors`` are the channels' noise amplitudes in the covariance's units."""
+        strength, E = eigh(covariance / floors / floors[:, None])
+        return cls(strength, E.T / floors)
+
+    def whitener(self) -> Floats:
+        """Return K with K C Kᵀ = I, for the directions that stand above the noise."""
+        dead = self.strength.searchsorted(1.0, side="right")
+        return self.axes[dead:] / np.sqrt(self.strength[dead:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """A map to uncorrelated channels of unit variance: ``Z = (X - mean) @ matrix.T``.
+
+    Attributes
+    ----------
+    inverse : ndarray of shape (n_channels, n_outputs)
+        The way back: ``X ≈ Z @ inverse.T + mean``.
+    total_std : float
+        The square root of the channels' summed variance.
+    rank : int
+        The number of directions that hold signal, whether kept or not.
+    """
+
+    frame: Frame
+    scaled: Floats  # the matrix, acting on the frame's units
+    inverse: Floats
+    total_std: float
+    rank: int
+
+    @property
+    def mean(self) -> Floats:
+        """The channels' means."""
+        return self.frame.centre
+
+    @property
+    def matrix(self) -> Floats:
+        """The whitening matrix, of shape (n_outputs, n_channels)."""
+        return self.scaled * self.frame.scale
+
+    def symmetric(self) -> Whitening:
+        """Return ZCA whitening, E D^-½ Eᵀ: this one turned back onto the channels' axes."""
+        U, _, Vt = svd(self.inverse)
+        E = U @ Vt
+        return Whitening(self.frame, E @ self.scaled, self.inverse @ E.T, self.total_std, self.rank)
+
+
+def check_components(n_components: float | None) -> None:
+    """Refuse anything but None, a count from 1 or a share of the variance."""
+    count = isinstance(n_components, numbers.Integral) and n_components >= 1
+    share = isinstance(n_components, numbers.Real) and 0 < n_components < 1
+    if isinstance(n_components, bool) or not (n_components is None or count or share):
+        raise ValueError(
+            f"n_components is {n_components!r}; give a whole number from 1, "
+            "a share of the variance between 0 and 1, or None"
+        )
+
+
+def principal(moments: Moments, K: Floats, n_components: float | None) -> Whitening:
+    """Turn any whitener K into PCA whitening in the user's units, and keep its first rows.
+
+    With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
+    units are many orders of magnitude apart.
+    """
+    inverse = moments.covariance @ K.T / moments.frame.scale[:, None]
+    _, d, Vt = svd(inverse)
+    total = _total_std(moments)
+    if n_components is not None and n_components < 1:
+        n_components = np.cumsum((d / total) ** 2).searchsorted(n_components) + 1
+    Vt = Vt[: None if n_components is None else int(n_components)]
+    Vt = Vt * np.copysign(1.0, Vt @ K[:, :1])  # LAPACK's signs differ between machines
+    return Whitening(moments.frame, Vt @ K, inverse @ Vt.T, total, len(K))
+
+
+def already_white(moments: Moments) -> Whitening:
+    """Return the whitening that changes nothing."""
+    scale = moments.frame.scale
+    frame = Frame(np.zeros_like(scale), scale)
+    C = moments.covariance / scale / scale[:, None]
+    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments), len(scale))
+
+
+def _total_std(moments: Moments) -> float:
+    std = np.sqrt(np.abs(moments.covariance.diagonal())) / moments.frame.scale
+    return float(np.hypot.reduce(std))  # squares could overflow
