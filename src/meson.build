@@ -61,10 +61,11 @@ tile = static_library(
   link_with: tile_builds,
 )
 
-foreach name : ['_kernels']
+foreach name : ['_kernels', '_room_kernels']
   py.extension_module(
     name,
     name + '.pyx',
+    c_args: '-DCYTHON_CCOMPLEX=0',  # MSVC has no C99 complex numbers
     dependencies: openmp,
     link_with: tile,
     override_options: optimised,
