@@ -65,7 +65,9 @@ def delay_score(recording: Recording, rate: float) -> float:
     if n < _MIN_FRAMES * _MIN_FRAME // 2 or k < 2:
         return 0.0
     most = max(min(_MAX_VALUES, recording.resources.memory // 64) // k, _MIN_FRAMES * _MIN_FRAME)
-    size = np.clip(_FRAME_SECONDS * rate, _MIN_FRAME, min(_MAX_FRAME, 2 * min(n, most) / _MIN_FRAMES))
+    size = np.clip(
+        _FRAME_SECONDS * rate, _MIN_FRAME, min(_MAX_FRAME, 2 * min(n, most) / _MIN_FRAMES)
+    )
     size = 1 << int(np.log2(size))
     excerpt = take_excerpt(recording, min(most, _FRAMES * size // 2), 16 * size)
     whitener = excerpt.directions()[1][:_DIRECTIONS].astype(np.float32)

@@ -79,7 +79,9 @@ def test_degenerate_bins_stay_finite(spectra, start):
 @pytest.mark.parametrize("k", [1, 2, 5, 8])
 def test_invert(k):
     W = gaussian(np.random.default_rng(k), 9, k, k)
-    np.testing.assert_allclose(invert(W).swapaxes(1, 2) @ W, np.tile(np.eye(k), (9, 1, 1)), atol=1e-8)
+    np.testing.assert_allclose(
+        invert(W).swapaxes(1, 2) @ W, np.tile(np.eye(k), (9, 1, 1)), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("reach", [0, 1, 4, 30])
