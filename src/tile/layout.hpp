@@ -25,14 +25,6 @@ TILE_INLINE S &at(const Samples &x, Index row, Index channel) {
     return *reinterpret_cast<S *>(x.data + row * x.row_step + channel * x.channel_step);
 }
 
-template <class T>
-using Lane = xsimd::as_unsigned_integer_t<T>;
-
-template <class T, int Odd, size_t... I>
-TILE_INLINE Vec<T> unzip(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
-    return xsimd::shuffle(a, b, xsimd::batch_constant<Lane<T>, Arch, Lane<T>(2 * I + Odd)...>{});
-}
-
 // P vectors of P interleaved channels become one vector per channel, or back again.
 template <bool Back, int P, class T>
 TILE_INLINE void transpose(Vec<T> (&v)[P]) {

@@ -56,7 +56,7 @@ void products_block(const T *a, const T *b, Index stride, Index width, double *o
     // Every tile ends in float64, so float32 rounding does not grow with the recording.
     alignas(64) T totals[PADDED];
     TILE_UNROLL
-    for (int i = 0; i < PADDED; i += N) xsimd::haddp(sum + i).store_aligned(totals + i);
+    for (int i = 0; i < PADDED; i += N) lane_sums(sum + i).store_aligned(totals + i);
     TILE_UNROLL
     for (int i = 0; i < A; ++i)
         for (int j = 0; j < B; ++j) out[i * step + j] += totals[i * B + j];

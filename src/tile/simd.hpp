@@ -30,6 +30,29 @@ constexpr bool MANY_REGISTERS = XSIMD_WITH_AVX512F || XSIMD_WITH_NEON64;
 
 constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }
 
+template <class T>
+using Lane = xsimd::as_unsigned_integer_t<T>;
+
+// The even or the odd lanes of a and then b.
+template <class T, int Odd, size_t... I>
+TILE_INLINE Vec<T> unzip(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
+    return xsimd::shuffle(a, b, xsimd::batch_constant<Lane<T>, Arch, Lane<T>(2 * I + Odd)...>{});
+}
+
+// Lane i of the result is the sum of v[i]. xsimd's haddp has these out of order on AVX-512.
+template <class T>
+TILE_INLINE Vec<T> lane_sums(Vec<T> *v) {
+    constexpr auto lanes = std::make_index_sequence<LANES<T>>{};
+    TILE_UNROLL
+    for (int count = LANES<T> / 2; count > 0; count /= 2) {
+        TILE_UNROLL
+        for (int i = 0; i < count; ++i)
+            v[i] = unzip<T, 0>(v[2 * i], v[2 * i + 1], lanes) +
+                   unzip<T, 1>(v[2 * i], v[2 * i + 1], lanes);
+    }
+    return v[0];
+}
+
 // Call f with min(n, Most) as a compile-time constant.
 template <int Most, class F>
 TILE_INLINE void with_count(Index n, F &&f) {

@@ -1,0 +1,191 @@
+"""Every kernel against its NumPy formula, on every instruction set that this CPU has."""
+
+import numpy as np
+import pytest
+
+from fastica_ext import _kernels, contrasts, statistics
+from fastica_ext.recordings import Block
+from fastica_ext.statistics import Frame, Moments, Sums
+
+pytestmark = pytest.mark.kernels
+
+PRECISIONS = pytest.mark.parametrize(("wide", "tol"), [(False, 1e-5), (True, 1e-12)])
+LENGTHS = (1, 7, 63, 257, 515, 1031, 2501)
+DTYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "rows reversed": lambda X: np.ascontiguousarray(X[::-1])[::-1],
+    "channels reversed": lambda X: np.ascontiguousarray(X[:, ::-1])[:, ::-1],
+    "every other row": lambda X: np.repeat(X, 2, axis=0)[::2],
+    "every other channel": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "some channels": lambda X: np.hstack([X, X])[:, : X.shape[1]],
+}
+
+
+@pytest.fixture(params=_kernels.architectures(), autouse=True)
+def architecture(request):
+    before = _kernels.architecture()
+    _kernels.use_architecture(request.param)
+    yield
+    _kernels.use_architecture(before)
+
+
+def case(k, n, rows=None, dtype="f8"):
+    rng = np.random.default_rng([k, n])
+    X = (60 + 8 * rng.laplace(size=(n, k))).clip(0, 127).astype(dtype)
+    frame = Frame(60 + rng.standard_normal(k), 2.0 ** rng.integers(-4, -2, k))
+    W = rng.standard_normal((rows or k, k)) / np.sqrt(k)
+    return X, frame, W, (X - frame.centre) * frame.scale
+
+
+def assert_close(actual, expected, tol):
+    assert actual.shape == expected.shape
+    assert np.abs(actual - expected).max() <= tol * max(np.abs(expected).max(), 1)
+
+
+def check_sums(block, frame, W, Z, name, wide, tol, against_input=False):
+    contrast = contrasts.get(name)
+    total = statistics.score_sums(
+        block, frame, W, contrast.form, wide=wide, detail=True, against_input=against_input
+    )
+    sums, Y = Sums.of(total, len(W), contrast.form.beta), Z @ W.T
+    slope = contrast.derivative(Y)
+    assert_close(sums.products, contrast.phi(Y).T @ (Z if against_input else Y) / len(Z), tol)
+    assert_close(sums.slope, slope.mean(0), tol)
+    assert_close(sums.fourth, (Y**4).mean(0), tol)
+    assert_close(sums.curvature, (slope * Y**2).mean(0), tol)
+    assert_close(sums.log_density, contrast.log_density(Y).mean(0) - contrast.log_density(0), tol)
+
+
+@PRECISIONS
+def test_all_kernels_for_1_to_70_channels(wide, tol):
+    dtype = "f8" if wide else "f4"
+    for k in range(1, 71):
+        X, frame, W, Z = case(k, LENGTHS[k % len(LENGTHS)], dtype=dtype)
+        block = Block(X, 0, None, 2)
+        check_sums(block, frame, W, Z, "logcosh", wide, tol)
+        moments = Moments.of(statistics.moment_sums(block, frame), frame)
+        assert_close(moments.frame.centre, X.mean(0, dtype=float), 1e-12)
+        assert_close(
+            moments.covariance, np.atleast_2d(np.cov(Z.T, bias=True)) * (len(X) > 1), 1e-12
+        )
+        for order in "CF":
+            out = np.empty(X.shape, dtype, order)
+            assert_close(statistics.projected(block, frame, W, out, wide), Z @ W.T, tol)
+        assert_close(statistics.square_norms(block, frame, W, wide), ((Z @ W.T) ** 2).sum(1), tol)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("name", ["logcosh", "cube", "student", "exp"])
+def test_each_score_for_any_number_of_rows(name, wide, tol):
+    for k, rows in [(2, 1), (5, 3), (9, 14), (33, 1), (33, 7)]:
+        X, frame, W, Z = case(k, 1301, rows)
+        for against_input in (False, True):
+            check_sums(Block(X, 0, None, 1), frame, W, Z, name, wide, tol, against_input)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("name", ["logcosh", "student", "exp"])
+def test_scores_at_single_values(name, wide, tol):
+    frame, W = Frame(np.zeros(1), np.ones(1)), np.ones((1, 1))
+    for y in [0.0, *np.geomspace(1e-3, 1e6, 60), *-np.geomspace(1e-3, 1e6, 60)]:
+        X = np.full((64, 1), y, "f4")
+        contrast = contrasts.get(name)
+        total = statistics.score_sums(
+            Block(X, 0, None, 1),
+            frame,
+            W,
+            contrast.form,
+            wide=wide,
+            detail=False,
+            against_input=True,
+        )
+        assert_close(-total[:1] / 64, contrast.phi(X[0]) * X[0], tol)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_dtype_and_layout_is_read_as_it_is(layout, wide, tol):
+    for dtype in DTYPES:
+        for k in (1, 2, 3, 6, 16, 19):
+            X, frame, W, Z = case(k, 1100, dtype=dtype)
+            block = Block(LAYOUTS[layout](X), 0, None, 1)
+            assert_close(statistics.projected(block, frame, W, wide=wide), Z @ W.T, tol)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 5, 8, 11, 17])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_projection_writes_only_its_target(k, dtype):
+    X, frame, W, Z = case(4, 1100, k)
+    for wide in (False, True):
+        for window in (np.s_[10:-10, :k], np.s_[10:-10, ::2]):
+            whole = np.full((1120, k if window[1].step is None else 2 * k), 7, dtype)
+            statistics.projected(Block(X, 0, None, 2), frame, W, whole[window], wide)
+            assert_close(whole[window], Z @ W.T, 1e-5)
+            whole[window] = 7
+            assert (whole == 7).all()
+
+
+@PRECISIONS
+def test_rows_left_out_do_not_count_even_if_nan(wide, tol):
+    X, frame, W, Z = case(5, 5000)
+    keep = np.random.default_rng(0).random(len(X)) < 0.7
+    keep[1000:2500], keep[3000:4500] = False, True
+    X[~keep] = np.nan
+    block = Block(X, 0, keep, 2)
+    check_sums(block, frame, W, Z[keep], "logcosh", wide, tol)
+    moments = Moments.of(statistics.moment_sums(block, frame), frame)
+    assert moments.n == keep.sum()
+    assert_close(moments.covariance, np.cov(Z[keep].T, bias=True), 1e-12)
+
+
+def test_a_large_offset_costs_no_accuracy_in_float32():
+    X, frame, W, _ = case(4, 1000)
+    for dtype, offset in [("f4", 1e5), ("f8", 1e11), ("i4", 2e9)]:
+        shifted, centre = (X + offset).astype(dtype), frame.centre + offset
+        Y = statistics.projected(
+            Block(shifted, 0, None, 1), Frame(centre, frame.scale), W, wide=False
+        )
+        assert_close(Y, (shifted - centre) * frame.scale @ W.T, 1e-5)
+
+
+@pytest.mark.parametrize("k", [1, 2, 7])
+def test_repeated_rows_are_marked(k):
+    rng = np.random.default_rng(k)
+    X = np.repeat(rng.integers(0, 2, (900, k)), rng.integers(1, 5, 900), axis=0).astype("i2")
+    same = np.zeros(len(X), np.uint8)
+    sums = statistics.moment_sums(Block(X, 0, None, 2), Frame(np.zeros(k), np.ones(k)), same)
+    expected = np.r_[False, (X[1:] == X[:-1]).all(1)]
+    assert (same == expected).all()
+    assert sums[-1] == expected.sum()
+
+
+@pytest.mark.parametrize("length", [2, 100, 256])
+def test_block_covariances(length):
+    X, frame, W, Z = case(6, 9 * length, 5)
+    Y = (Z @ W.T).reshape(9, length, 5)
+    actual = statistics.block_covariances(Block(X, 0, None, 2), frame, W, length)
+    assert_close(actual, Y.swapaxes(1, 2) @ Y / length, 1e-12)
+
+
+@pytest.mark.parametrize(("k", "n"), [(3, 200_003), (40, 20_011), (300, 3001)])
+def test_same_bits_for_any_thread_count(k, n):
+    X, frame, W, _ = case(k, n, dtype="f4")
+    how = {"wide": False, "detail": True, "against_input": False}
+    results = [
+        np.r_[
+            statistics.score_sums(block, frame, W, contrasts.LOGCOSH.form, **how),
+            statistics.moment_sums(block, frame),
+        ]
+        for block in (Block(X, 0, None, threads) for threads in (1, 2, 7))
+    ]
+    assert all((result == results[0]).all() for result in results)
+
+
+def test_mismatched_arrays_are_refused():
+    X, frame, W, _ = case(3, 10)
+    with pytest.raises(ValueError, match="do not match"):
+        statistics.projected(Block(X, 0, None, 1), frame, W, np.empty((9, 3)))
+    with pytest.raises(ValueError, match="do not match"):
+        statistics.moment_sums(Block(X, 0, np.ones(9, bool), 1), frame)
