@@ -18,9 +18,10 @@ _MIN_FRAME = 128  # rows
 _MAX_FRAME = 4096
 _DIRECTIONS = 3  # the strongest; delays show in any of them
 _MAX_VALUES = 1 << 21  # read from a recording
-_FLOOR = 1e-5  # of the mean power: below it lie rounding and the window's leakage
+_FLOOR = 1e-4  # of the mean power: below it lie rounding and the window's leakage
+_LIGHT = 0.95  # of a Gaussian's fourth moment
 _CAP = 8.0  # on one bin's score, so that a few bins cannot decide
-_LINES = 0.02  # a band whose lower quartile has less than this of its mean power is a few lines
+_LINES = 0.04  # a band whose lower quartile has less than this of its mean power is a few lines
 
 
 def needs_room(recording: Recording, rate: float) -> bool:
@@ -58,11 +59,12 @@ def delay_score(recording: Recording, rate: float) -> float:
     -------
     float
         About 1 or less for an instantaneous mixture, and up to 8 for one made in a room. It is 0
-        where there is nothing to compare: under 2,048 rows, or no two channels that differ.
+        where there is nothing to compare: under a quarter of a second or 2,048 rows, no two
+        channels that differ, or test waves.
     """
     check_rate(rate)
     n, k = recording.shape
-    if n < _MIN_FRAMES * _MIN_FRAME // 2 or k < 2:
+    if n < _MIN_FRAMES * _MIN_FRAME // 2 or n < rate / 4 or k < 2:
         return 0.0
     most = max(min(_MAX_VALUES, recording.resources.memory // 64) // k, _MIN_FRAMES * _MIN_FRAME)
     size = np.clip(
@@ -73,12 +75,29 @@ def delay_score(recording: Recording, rate: float) -> float:
     whitener = excerpt.directions()[1][:_DIRECTIONS].astype(np.float32)
     if len(whitener) < 2:
         return 0.0
-    white = Excerpt(np.tensordot(whitener, excerpt.samples, 1), excerpt.mean)
+    z = np.tensordot(whitener, excerpt.samples, 1)
+    if _light_tailed(z, size):
+        return 0.0
+    # Differencing keeps rumble from drowning the rest, and leaves the cross-spectra's phases.
+    white = Excerpt(np.diff(z, prepend=z[:, :, :1]), excerpt.mean)
     scores = np.minimum(_imaginary_scores(white, size), _CAP) * _continuous(white, size)
     # Sound may fill only the lower part of the spectrum. A mean of fewer bins is noisier, and is
     # marked down by three standard errors.
     counts = size // 2 >> np.arange(int(np.log2(size // _MIN_FRAME)) + 2)
     return float(max(0, *(np.cumsum(scores)[counts - 1] / counts - 3 * np.sqrt(3 / counts))))
+
+
+def _light_tailed(z: Array, size: int) -> bool:
+    """Return whether white samples have clearly less kurtosis (Mardia's) than Gaussian ones.
+
+    Test waves do, and their edges may keep in step as if one were a delayed copy of another.
+    Sound in a room does not, and the room model could do nothing with it.
+    """
+    k = len(z)
+    squares = (z**2).sum(axis=0).ravel()
+    frames = squares[: len(squares) // size * size].reshape(-1, size)
+    sounding = frames[np.ptp(frames, axis=1) > 0]
+    return (sounding**2).sum() * sounding.size * k <= _LIGHT * (k + 2) * sounding.sum() ** 2
 
 
 def _imaginary_scores(white: Excerpt, size: int) -> Floats:
