@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 from .._columns import as_columns
 from .._types import Floats
+from ..contrasts import Contrast
+from ..contrasts import get as get_contrast
 from ._layout import LITERAL, grid, legend, names, panels, shown
 
 _ACROSS = 6  # histograms in a row
@@ -28,12 +30,6 @@ def _read(
     return [(shown(title), x, names(labels, x.shape[1], most)) for title, x in arrays.items()]
 
 
-def _contrast(contrast: Any) -> Any:
-    from .. import contrasts
-
-    return contrasts.get(contrast)
-
-
 def _histogram(ax: Axes, x: Floats, bins: int, colour: int) -> Floats:
     """Draw the density of all of x, and return the edges of its bins."""
     density, edges = np.histogram(x, bins, density=True)
@@ -43,7 +39,7 @@ def _histogram(ax: Axes, x: Floats, bins: int, colour: int) -> Floats:
 
 def histograms(
     X: Any,
-    prior: Any = None,
+    prior: str | Contrast | None = None,
     *,
     bins: int = 60,
     log: bool = False,
@@ -69,9 +65,12 @@ def histograms(
     matplotlib.figure.Figure
     """
     groups = _read(X, labels, 128)
-    if prior is not None:
-        prior = _contrast(prior)
-        prior_deviation = np.sqrt(prior.variance)
+    model = None if prior is None else get_contrast(prior)
+    if model and (model.normalizer is None or model.variance is None):
+        raise ValueError(
+            f"the {model.name} contrast has no density to draw; "
+            "name another, or give a Contrast its normalizer and variance"
+        )
     across = min(max(x.shape[1] for _, x, _ in groups), _ACROSS)
     heights = [-(-x.shape[1] // across) for _, x, _ in groups]
     size = (max(2.1 * across, 4), 1.7 * sum(heights) + 0.3)
@@ -87,11 +86,11 @@ def histograms(
                 ax.set_ylim(bottom=0.5 / (len(x) * (edges[1] - edges[0])))  # half a sample
             else:
                 ax.set_yticks([])
-            if prior is not None and edges[0] == x.min():  # a constant's bins are made up
-                a, scale = np.linspace(edges[0], edges[-1], 400), prior_deviation / x.std()
-                curve = ax.plot(a, scale * prior.pdf(scale * (a - x.mean())), "k", linewidth=1)
+            if model and model.variance and np.ptp(x):
+                a, scale = np.linspace(edges[0], edges[-1], 400), np.sqrt(model.variance) / x.std()
+                curve = ax.plot(a, scale * model.pdf(scale * (a - x.mean())), "k", linewidth=1)
                 if row == i == 0:
-                    legend(ax, curve, [prior.name])
+                    legend(ax, curve, [model.name])
             if i == 0:
                 ax.set_ylabel(title, **LITERAL)
             ax.set_title(tag, fontsize="medium", **LITERAL)
@@ -178,23 +177,23 @@ def activations(contrasts: Any = ("logcosh", "bimodal", "cube", "student")) -> F
     Parameters
     ----------
     contrasts : sequence or dictionary of str, callable or Contrast
-        What `fastica_ext.ica` takes as ``contrast``. One that has no proper prior is drawn in the
-        first panel alone.
+        What `fastica_ext.ica` takes as ``contrast``. One with no ``normalizer``, such as ``"exp"``
+        or a bare callable, is drawn in the first panel alone.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
     if isinstance(contrasts, Mapping):
-        named = [(name, _contrast(each)) for name, each in panels(contrasts).items()]
+        named = [(name, get_contrast(each)) for name, each in panels(contrasts).items()]
     else:
         several = isinstance(contrasts, list | tuple)
-        named = [(c.name, c) for c in map(_contrast, contrasts if several else [contrasts])]
+        named = [(c.name, c) for c in map(get_contrast, contrasts if several else [contrasts])]
     figure, [[phi, density, tails]] = grid(1, 3, (11, 3.3))
     a = np.linspace(-5, 5, 501)
     for i, (_, contrast) in enumerate(named):
         phi.plot(a, contrast.phi(a), color=f"C{i}")
-        if contrast.proper:
+        if contrast.normalizer is not None:
             for ax in (density, tails):
                 ax.plot(a, contrast.pdf(a), color=f"C{i}")
     legend(phi, phi.lines[:], [name for name, _ in named])

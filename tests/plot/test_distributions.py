@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.stats
 
 from fastica_ext import plot
 
@@ -35,3 +36,22 @@ def test_one_flat_signal_is_drawn_and_bad_input_refused(draw):
         draw(X.T)
     with pytest.raises(ValueError, match="NaN"):
         draw([1, np.nan])
+
+
+def test_a_prior_is_drawn_at_the_signals_mean_and_variance():
+    a, density = plot.histograms(X, "student").axes[2].lines[0].get_data()
+    expected = scipy.stats.t(5, loc=X[:, 2].mean(), scale=X[:, 2].std() * np.sqrt(3 / 5)).pdf(a)
+    np.testing.assert_allclose(density, expected)
+    assert not plot.histograms(np.full(9, 0.1), "cube", log=True).axes[0].lines
+    with pytest.raises(ValueError, match="no density"):
+        plot.histograms(X, "exp")
+
+
+def test_activations_are_drawn_with_the_priors_that_exist():
+    phi, density, tails = plot.activations(["exp", "logcosh", np.negative]).axes
+    a = phi.lines[0].get_xdata()
+    expected = [-a * np.exp(-(a**2) / 2), -np.tanh(a), -a]
+    np.testing.assert_allclose([line.get_ydata() for line in phi.lines], expected)
+    for (line,) in (density.lines, tails.lines):
+        np.testing.assert_allclose(line.get_ydata(), scipy.stats.hypsecant.pdf(a))
+        assert line.get_color() == phi.lines[1].get_color()
