@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
+.PHONY: bench bench-compare bench-docs bench-small
 .PHONY: install demo test lint sanitize
 
 # An editable install: importing the package rebuilds whatever has changed.
@@ -28,6 +29,23 @@ lint: .venv/group-lint .venv/group-test
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+# BLAS picks its own kernels, as it does for users. Each run is saved in .benchmarks.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(BIN)/python" -m pytest bench \
+	-W ignore::fastica_ext.IcaWarning --benchmark-columns=min,median,rounds $(ARGS)
+
+bench: .venv/group-test
+	$(BENCH) --benchmark-autosave
+
+# Fails on, and lists, what is a tenth slower than in the last saved run (or in BASE=0001).
+bench-compare: .venv/group-test
+	$(BENCH) --benchmark-compare$(if $(BASE),=$(BASE)) --benchmark-compare-fail=min:10%
+
+bench-docs: .venv/group-test
+	"$(BIN)/python" bench/report.py
+
+bench-small: .venv/group-test
+	FASTICA_BENCH_SMALL=1 "$(BIN)/python" -m pytest bench --benchmark-disable -W ignore::fastica_ext.IcaWarning
 
 # The kernel tests under AddressSanitizer and UBSan (GCC on Linux), in a build of their own.
 sanitize: .venv/group-test

@@ -34,12 +34,15 @@ def apply(
             f"(n_samples, {matrix.shape[1]}); give the same columns as it was made with"
         )
 
+    unit = recording.unit
+    matrix, mean = matrix * unit, mean / unit
+
     def one(block: Block, target: Array) -> None:
         project(block, matrix, mean, target)
         if offset is not None:
             target += offset
         if add_input:
-            target += block.samples
+            target += block.samples if unit == 1 else block.samples * unit
 
     narrow = recording.dtype.kind == "f" and recording.dtype.itemsize <= 4
     return recording.map(one, len(matrix), np.dtype(np.float32 if narrow else np.float64), out)

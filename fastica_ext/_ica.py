@@ -156,7 +156,7 @@ def observer(
 def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Settings) -> Unmixing:
     """Put a solution in canonical form, and warn of what is doubtful in it."""
     moments, whitening = screened.moments, screened.whitening
-    scale = moments.frame.scale
+    scale = moments.frame.scale / whitening.unit
     U = solution.W @ whitening.scaled
     A = moments.covariance @ U.T
     std = np.sqrt(np.einsum("ij,ji->i", U, A))

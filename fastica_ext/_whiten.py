@@ -33,7 +33,7 @@ def center(X: Any) -> Any:
         raise ValueError(f"{recording.name} is empty; give at least one sample and one channel")
     with np.errstate(all="ignore"):
         moments, _ = survey(recording, Selection(recording.shape[0]), Glance(recording).frame)
-    return apply(recording, np.eye(recording.shape[1]), moments.frame.centre)
+    return apply(recording, np.eye(recording.shape[1]), moments.frame.centre * recording.unit)
 
 
 def whiten(

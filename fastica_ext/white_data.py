@@ -94,7 +94,7 @@ class WhiteData:
         one = functools.partial(
             statistics.block_covariances, frame=self._frame, matrix=W @ self._K, length=length
         )
-        blocks = Subset(self._recording, rows, unit=length).selected()
+        blocks = Subset(self._recording, rows, multiple=length).selected()
         return np.concatenate([one(block) for block in blocks])
 
     def _wide(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,22 +50,23 @@ class Whitening:
     inverse: Floats
     total_std: float
     rank: int
+    unit: float  # the user's values are the stored ones times this
 
     @property
     def mean(self) -> Floats:
         """The channels' means."""
-        return self.frame.centre
+        return self.frame.centre * self.unit
 
     @property
     def matrix(self) -> Floats:
         """The whitening matrix, of shape (n_outputs, n_channels)."""
-        return self.scaled * self.frame.scale
+        return self.scaled * (self.frame.scale / self.unit)
 
     def symmetric(self) -> Whitening:
         """Return ZCA whitening, E D^-½ Eᵀ: this one turned back onto the channels' axes."""
         U, _, Vt = svd(self.inverse)
         E = U @ Vt
-        return Whitening(self.frame, E @ self.scaled, self.inverse @ E.T, self.total_std, self.rank)
+        return replace(self, scaled=E @ self.scaled, inverse=self.inverse @ E.T)
 
 
 def check_components(n_components: float | None) -> None:
@@ -79,28 +80,28 @@ def check_components(n_components: float | None) -> None:
         )
 
 
-def principal(moments: Moments, K: Floats, n_components: float | None) -> Whitening:
+def principal(moments: Moments, K: Floats, n_components: float | None, unit: float) -> Whitening:
     """Turn any whitener K into PCA whitening in the user's units, and keep its first rows.
 
     With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
     units are many orders of magnitude apart.
     """
-    inverse = moments.covariance @ K.T / moments.frame.scale[:, None]
+    inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
     _, d, Vt = svd(inverse)
-    total = _total_std(moments)
+    total = _total_std(moments) * unit
     if n_components is not None and n_components < 1:
         n_components = np.cumsum((d / total) ** 2).searchsorted(n_components) + 1
     Vt = Vt[: None if n_components is None else int(n_components)]
     Vt = Vt * np.copysign(1.0, Vt @ K[:, :1])  # LAPACK's signs differ between machines
-    return Whitening(moments.frame, Vt @ K, inverse @ Vt.T, total, len(K))
+    return Whitening(moments.frame, Vt @ K, inverse @ Vt.T, total, len(K), unit)
 
 
-def already_white(moments: Moments) -> Whitening:
+def already_white(moments: Moments, unit: float) -> Whitening:
     """Return the whitening that changes nothing."""
-    scale = moments.frame.scale
-    frame = Frame(np.zeros_like(scale), scale)
+    frame = Frame(np.zeros_like(moments.frame.scale), moments.frame.scale)
+    scale = frame.scale / unit
     C = moments.covariance / scale / scale[:, None]
-    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments), len(scale))
+    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments) * unit, len(scale), unit)
 
 
 def _total_std(moments: Moments) -> float:

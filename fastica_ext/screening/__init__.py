@@ -87,9 +87,9 @@ def screen(
         look = _look(recording, selection, rng)
 
     if not whiten:
-        whitening = already_white(look.moments)
+        whitening = already_white(look.moments, recording.unit)
     elif len(look.K):
-        whitening = principal(look.moments, look.K, n_components)
+        whitening = principal(look.moments, look.K, n_components, recording.unit)
     else:
         raise ValueError(
             f"{recording.name} holds no signal: every channel is constant, or varies only in its "

@@ -1,0 +1,44 @@
+import time
+import warnings
+
+import pytest
+from harness import DATA, SMALL, THREADS, at_best_threads, best_time, peak_megabytes
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real recordings are not here")
+    return DATA
+
+
+@pytest.fixture
+def compare(benchmark):
+    """Time `ours` and a peer, each at its least over repeated calls, and record both.
+
+    `title` is the table in docs/performance.md and `case` its row. `gradients` holds two functions
+    that turn our result and the peer's into the gradient reached. Returns our result.
+    """
+
+    def run(title, case, ours, peer=None, theirs=None, *, gradients=None, target=None,
+            threads=THREADS):  # fmt: skip
+        benchmark.group, info = title, benchmark.extra_info
+        info.update(case=case, target=target)
+        once, _ = best_time(ours, seconds=0)
+        with warnings.catch_warnings(action="ignore"):
+            rounds = 1 if SMALL else max(2, min(int(1 / once), 1000))
+            result = benchmark.pedantic(ours, rounds=rounds)
+        info["megabytes"] = peak_megabytes(ours)
+        if gradients:
+            info["gradient"] = gradients[0](result)
+        if theirs:
+            seconds, count, their_result = at_best_threads(theirs, threads)
+            info.update(peer=peer, peer_seconds=seconds, peer_threads=count)
+            if seconds < 3:
+                info["peer_megabytes"] = peak_megabytes(theirs)
+            if gradients:
+                info["peer_gradient"] = gradients[1](their_result)
+        time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
+        return result
+
+    return run
