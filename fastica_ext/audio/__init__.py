@@ -1,0 +1,5 @@
+"""From mixed recordings to their sources: choose the mixing model, fit it, level and write."""
+
+from .separation import Separation, separate
+
+__all__ = ["Separation", "separate"]

@@ -1,0 +1,156 @@
+"""`separate`: recordings in, sources out."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._runtime import resources
+from .._types import Floats
+from ..recordings import Recording, as_recording
+from ..recordings.audio import AudioFile, AudioRecording
+from ..recordings.npy import NpyRecording
+from ..recordings.saving import write_npy
+from ..recordings.storage import StrPath
+from ..unmixing import Unmixing
+from .folder import ARRAY_NAME, blamed, staged, wav_names
+from .models import Fit, fit_model
+from .sources import Sources
+from .wavs import WavColumns, write_wavs
+
+_DEPTHS = ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """What `separate` found.
+
+    Attributes
+    ----------
+    sources : array_like of shape (n_samples, n_sources)
+        An ordinary array if it fits the memory budget. A larger result stays on disk, and is read
+        as you slice it.
+    rate : int or None
+        Samples a second, if known.
+    model : {"instant", "room"}
+        The mixing model used.
+    fit : Unmixing or RoomFilter
+        The fit, to ``save`` or to pass to `separate` as ``model``.
+    gains : ndarray of shape (n_sources,)
+        The factors by which levelling changed the fit's own sources.
+    paths : tuple of Path
+        The files written.
+    files : tuple of AudioFile
+        The audio files read, each with its ``name``, ``rate``, ``channels`` and ``frames``.
+    """
+
+    sources: Any = field(repr=False)
+    rate: int | None
+    model: str
+    fit: Fit = field(repr=False)
+    gains: Floats = field(repr=False)
+    paths: tuple[Path, ...]
+    files: tuple[AudioFile, ...] = field(repr=False)
+
+
+def separate(
+    inputs: Any,
+    output_dir: StrPath | None = None,
+    *,
+    rate: float | None = None,
+    n_sources: int | None = None,
+    model: str | Fit = "auto",
+    force: bool = False,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+    progress: bool = False,
+) -> Separation:
+    """Separate the sounds in a recording made with several microphones.
+
+    Parameters
+    ----------
+    inputs : path, list of paths, or array_like of shape (n_samples, n_channels)
+        Audio files, whose channels are taken side by side, or anything else that `ica` takes.
+    output_dir : path, optional
+        The folder for ``source_1.wav``, ``source_2.wav``, …, at the input's rate and bit depth
+        (16 at the least) and levelled so that nothing clips. A ``.npy`` file, or an array with no
+        ``rate``, gives one ``sources.npy``, which is not levelled.
+    rate : int, optional
+        Samples a second, for input that does not say. Without one the model is instantaneous.
+    n_sources : int, optional
+        By default, as many as there are independent channels.
+    model : {"auto", "instant", "room"}, or a fit
+        ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: they arrive with
+        delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it is.
+    force : bool
+        Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
+    n_threads, max_memory : int, optional
+        As in `ica`.
+    progress : bool
+        Whether to show progress bars on long work.
+
+    Returns
+    -------
+    Separation
+
+    Raises
+    ------
+    ValueError
+        If the input cannot be separated, or an output would replace it.
+    OSError
+        If a file cannot be read or written, or exists and ``force`` is false. Nothing new is left
+        in ``output_dir``.
+    """
+    recording = as_recording(inputs, resources(n_threads, max_memory))
+    files = recording.files if isinstance(recording, AudioRecording) else ()
+    rate = _sample_rate(rate, files)
+    audible = rate is not None and not isinstance(recording, NpyRecording)
+    depth = _depth(recording, files)
+    dtype = np.dtype(np.float32 if np.can_cast(recording.dtype, np.float32) else np.float64)
+
+    folder = None if output_dir is None else Path(output_dir)
+    paths: list[Path] = []
+    with nullcontext() if folder is None else staged(folder, force, recording.stored_in) as stage:
+        fit = fit_model(recording, rate, model, n_sources, progress)
+        sources = Sources(fit, recording, dtype, audible, progress)
+        n, k = sources.shape
+        if folder is not None and stage is not None:
+            paths = [folder / name for name in (wav_names(k) if audible else [ARRAY_NAME])]
+            partial, blocks = [stage / path.name for path in paths], sources.blocks("writing")
+            with blamed(folder):
+                if rate is not None and audible:
+                    write_wavs(partial, blocks, n, rate, depth)
+                else:
+                    write_npy(partial[0], sources.shape, dtype, blocks)
+
+    values: Any = sources.kept
+    if values is None and not paths:
+        values = sources.spilled()
+    elif values is None:
+        values = WavColumns(paths, n, dtype) if audible else np.load(paths[0], mmap_mode="r")
+    kind = "instant" if isinstance(fit, Unmixing) else "room"
+    return Separation(values, rate, kind, fit, sources.gains, tuple(paths), files)
+
+
+def _sample_rate(rate: float | None, files: tuple[AudioFile, ...]) -> int | None:
+    if files and rate not in (None, files[0].rate):
+        raise ValueError(f"rate is {rate}, but {files[0].name} says {files[0].rate}; leave it out")
+    if rate is None:
+        return files[0].rate if files else None
+    if not (isinstance(rate, Real) and 1 <= rate < 2**28 and rate == int(rate)):
+        raise ValueError(f"rate is {rate}; it must be a whole number of samples a second")
+    return int(rate)
+
+
+def _depth(recording: Recording, files: tuple[AudioFile, ...]) -> str:
+    """Return the WAV encoding for the sources: that of the deepest input."""
+    if files:
+        return max((file.depth for file in files), key=_DEPTHS.index)
+    if recording.dtype.kind == "f":
+        return "FLOAT"
+    return "PCM_16" if recording.dtype.itemsize <= 2 else "PCM_32"

@@ -1,0 +1,86 @@
+"""The sources of one fit on one recording: levelled, and held in memory only where they fit."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Floats
+from ..recordings import Recording
+from ..recordings.saving import Blocks, write_rows
+from ..unmixing import Unmixing
+from .models import Fit, dimensions, source_blocks
+
+PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
+
+_KEPT_BLOCK = 1 << 18  # rows
+
+
+class Sources:
+    """Sources that can be gone through again and again, each times its gain."""
+
+    def __init__(
+        self, fit: Fit, recording: Recording, dtype: np.dtype[Any], level: bool, progress: bool
+    ) -> None:
+        self._fit, self._recording, self._progress = fit, recording, progress
+        self.shape = n, k = recording.shape[0], dimensions(fit)[0]
+        self.dtype = dtype
+        self.gains: Floats = np.ones(k)
+        self.kept: Array | None = None
+        if n * k * dtype.itemsize <= recording.resources.memory // 2:
+            kept = np.empty(self.shape, dtype, "F")
+            for start, block in self.blocks("separating"):
+                kept[start : start + len(block)] = block
+            self.kept = kept
+        if level:
+            self._level()
+
+    def blocks(self, task: str) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, sources)``, with ``task`` as the name of the progress bar."""
+        if self.kept is not None:
+            starts = range(0, len(self.kept), _KEPT_BLOCK)
+            blocks: Blocks = [(start, self.kept[start : start + _KEPT_BLOCK]) for start in starts]
+        else:
+            blocks = self._computed()
+        return _shown(blocks, self.shape[0], task) if self._progress else iter(blocks)
+
+    def spilled(self) -> Array:
+        """Return a read-only map of a nameless file, which goes when the array does."""
+        with tempfile.TemporaryFile() as file:
+            write_rows(file, self.dtype, self.blocks("separating"))
+            return np.memmap(file, self.dtype, "r", shape=self.shape)
+
+    def _computed(self) -> Iterator[tuple[int, Array]]:
+        for start, block in source_blocks(self._fit, self._recording, self.dtype):
+            if self._recording.dtype.kind == "f" and not np.isfinite(block).all():
+                raise ValueError(
+                    f"{self._recording.name} holds NaN or infinite values; replace them"
+                )
+            block *= self.gains.astype(self.dtype)
+            yield start, block
+
+    def _level(self) -> None:
+        peaks = np.zeros(self.shape[1])
+        for _, block in self.blocks("measuring"):
+            peaks = np.max([peaks, block.max(axis=0), -block.min(axis=0)], axis=0)
+        if isinstance(self._fit, Unmixing):
+            self.gains = PEAK / np.where(peaks > 0, peaks, PEAK)
+        else:
+            # A room's sources have a level of their own, and keep their balance.
+            self.gains *= PEAK / max(peaks.max(), PEAK)
+        if self.kept is not None:
+            self.kept *= self.gains.astype(self.dtype)
+
+
+def _shown(blocks: Blocks, total: int, task: str) -> Iterator[tuple[int, Array]]:
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=task, total=total, unit=" samples", unit_scale=True, delay=1, leave=False
+    ) as bar:
+        for start, block in blocks:
+            yield start, block
+            bar.update(len(block))

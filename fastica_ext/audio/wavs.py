@@ -1,0 +1,86 @@
+"""Sources as mono WAV files: written block by block, and read back by slices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from .._types import Array
+from ..recordings.audio import Stream, native
+from ..recordings.saving import Blocks
+
+_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_WAV_LIMIT = 2**32 - 4096  # a RIFF size has 32 bits, and counts the header too
+
+
+def write_wavs(paths: Sequence[Path], blocks: Blocks, frames: int, rate: int, depth: str) -> None:
+    """Write each column of the blocks, which lie within ±1, to a file of its own."""
+    container = "WAV" if frames * _BYTES[depth] < _WAV_LIMIT else "RF64"
+    path = paths[0]
+    try:
+        with ExitStack() as stack:
+            files = {}
+            for path in paths:
+                file = Stream(native(path), "w", rate, 1, depth, format=container)
+                files[path] = stack.enter_context(file)
+            for _, sources in blocks:
+                for path, source in zip(paths, sources.T, strict=True):
+                    files[path].write(_encoded(source, depth))
+    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts a full write
+        # libsndfile says only "System error". Python's own attempt raises the cause.
+        with open(path, "ab") as probe:
+            probe.write(bytes(1 << 20))
+        raise OSError(f"{path.name} could not be written: {error}") from None
+
+
+def _encoded(source: Array, depth: str) -> Array:
+    """Round to the nearest step of a PCM encoding; libsndfile would round down, and slowly."""
+    if not depth.startswith("PCM"):
+        return source
+    bits = 8 * _BYTES[depth]
+    steps = np.rint(source * 2.0 ** (bits - 1)).astype(np.int16 if bits == 16 else np.int32)
+    return steps << 8 if bits == 24 else steps
+
+
+class WavColumns:
+    """Mono files as the columns of a read-only array, which reads only what is indexed."""
+
+    ndim = 2
+
+    def __init__(self, paths: Sequence[Path], frames: int, dtype: np.dtype[Any]) -> None:
+        self._paths = np.array([path.resolve() for path in paths], object)
+        self.shape = frames, len(paths)
+        self.dtype = dtype
+
+    def __repr__(self) -> str:
+        return f"<sources of shape {self.shape} in {self._paths[0].parent}; slice to read>"
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, key: Any) -> Array:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        paths, chosen = self._paths[columns], range(len(self))[rows]
+        span = chosen if isinstance(chosen, range) else range(chosen, chosen + 1)
+        values = np.empty((len(span), np.size(paths)), self.dtype, "F")
+        forwards = slice(None, None, -1 if span.step < 0 else 1)
+        for path, column in zip(np.ravel(paths), values.T, strict=True):
+            self._read(path, span[forwards], column[forwards])
+        return values[slice(None) if chosen is span else 0, slice(None) if np.ndim(paths) else 0]
+
+    def _read(self, path: Path, rows: range, out: Array) -> None:
+        count = max((1 << 20) // rows.step, 1)
+        with Stream(native(path)) as file:
+            for first in range(0, len(rows), count):
+                part = rows[first : first + count]
+                file.seek(part[0])
+                stretch = file.read(part[-1] + 1 - part[0], self.dtype.name)
+                out[first : first + count] = stretch[:: rows.step]

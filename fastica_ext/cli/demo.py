@@ -1,0 +1,85 @@
+"""The demo: mix known sounds, separate the WAV files as a user's would be, and score them."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from .. import metrics, signals
+from .._files import atomic
+from .._termination import orderly_termination
+from .._types import Floats
+from ..audio import separate
+from ..audio.folder import blamed, check_replaceable, created, staged
+from ..audio.sources import PEAK
+from ..audio.wavs import write_wavs
+from ..rooms import simulate_room
+from .sounds import RATE, band
+from .summary import printable, table
+
+_GUIDE = """\
+Made by `fastica-ext demo`, which replaces these folders' files when it is run again.
+
+instant/  three sounds, mixed as on a mixing desk
+room/     two sounds, picked up by two microphones in a simulated room
+
+Listen to mixture_*.wav, then to source_*.wav, which were separated from the mixtures alone.
+original_*.wav are the sounds that went in.
+"""
+_MIXING = [[1.0, 0.8, 0.6], [0.7, 1.0, 0.9], [0.9, 0.5, 1.0]]
+
+
+def run(folder: Path, force: bool) -> None:
+    """Write both scenes under ``folder``, and print how well each sound came back."""
+    guide, instant, room = folder / "README.txt", folder / "instant", folder / "room"
+    ours = guide.is_file() and guide.read_bytes().split() == _GUIDE.encode().split()
+    check_replaceable([guide, *instant.glob("*"), *room.glob("*")], force or ours)
+
+    sounds = band()
+    names, S = list(sounds), np.column_stack(list(sounds.values()))
+    with orderly_termination():
+        with created(folder), blamed(guide), atomic(guide) as partial:
+            Path(partial).write_text(_GUIDE)
+        print("Three sounds, mixed as on a mixing desk")
+        _scene(instant, names, signals.mix(S, _MIXING), S)
+        print("Two sounds, and two microphones in a simulated room")
+        _scene(room, names[:2], *simulate_room(S[:, :2], RATE, 0))
+    print(f"Listen to mixture_1.wav and then source_*.wav in {printable(instant)} and in room.")
+
+
+def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
+    mixtures = [f"mixture_{number + 1}.wav" for number in range(X.shape[1])]
+    files = mixtures + [f"original_{name}.wav" for name in names]
+    samples = PEAK * np.hstack([X / np.abs(X).max(), truth / np.abs(truth).max(axis=0)])
+    with staged(folder, force=True) as stage, blamed(folder):
+        write_wavs([stage / name for name in files], [(0, samples)], len(X), RATE, "PCM_16")
+
+    inputs = [folder / name for name in mixtures]
+    result = separate(inputs, folder)
+    found = metrics.match(result.sources, truth)
+    rows = [
+        (
+            names[i],
+            result.paths[j].name,
+            f"{r:.4f}",
+            _decibels(X[:, 0], truth[:, i]),
+            f"{sdr:.1f} dB",
+        )
+        for i, j, r, sdr in zip(
+            found.source, found.estimate, found.correlation, found.sdr, strict=True
+        )
+    ]
+    print(f"Model chosen: {result.model}")
+    print(table([("sound", "recovered as", "correlation", "SDR in mixture 1", "SDR now"), *rows]))
+    if find_spec("matplotlib"):
+        from .picture import draw
+
+        draw(folder / "separation.png", inputs, result, truth)
+        print(f"Picture: {printable(folder / 'separation.png')}")
+    print()
+
+
+def _decibels(estimate: Floats, source: Floats) -> str:
+    return f"{metrics.match(estimate, source).sdr[0]:.1f} dB"

@@ -1,0 +1,41 @@
+"""The command's picture of mixtures and sources."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from .. import plot
+from .._files import atomic
+from ..audio import Separation
+from ..audio.folder import blamed
+
+
+def check_format(path: Path) -> None:
+    """Refuse a name whose ending is no kind of picture."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"{path} does not name a kind of picture; end it in .png, .pdf or .svg")
+
+
+def draw(path: Path, inputs: Any, result: Separation, truth: Any = None) -> None:
+    """Write a picture of the mixtures and the sources found, whole or not at all."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")  # no window, whatever the user's settings ask for
+    labels = [
+        Path(file.name).name + (f" ({channel + 1})" if file.channels > 1 else "")
+        for file in result.files
+        for channel in range(file.channels)
+    ]
+    figure = plot.compare(inputs, result.sources, truth, rate=result.rate, labels=labels or None)
+    if result.paths[0].suffix == ".wav":  # the files count from 1
+        lanes = figure.axes[-1]
+        columns = [label.get_text() for label in lanes.get_yticklabels()]
+        lanes.set_yticklabels([column and result.paths[int(column)].name for column in columns])
+    try:
+        with blamed(path), atomic(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:].lower())
+    finally:
+        pyplot.close(figure)
