@@ -108,7 +108,7 @@ def separate(
     """
     recording = as_recording(inputs, resources(n_threads, max_memory))
     files = recording.files if isinstance(recording, AudioRecording) else ()
-    rate = _sample_rate(rate, files)
+    rate = _sample_rate(rate if rate is not None or files else getattr(model, "rate", None), files)
     audible = rate is not None and not isinstance(recording, NpyRecording)
     depth = _depth(recording, files)
     dtype = np.dtype(np.float32 if np.can_cast(recording.dtype, np.float32) else np.float64)

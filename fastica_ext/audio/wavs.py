@@ -43,7 +43,7 @@ def _encoded(source: Array, depth: str) -> Array:
     if not depth.startswith("PCM"):
         return source
     bits = 8 * _BYTES[depth]
-    steps = np.rint(source * 2.0 ** (bits - 1)).astype(np.int16 if bits == 16 else np.int32)
+    steps: Array = np.rint(source * 2.0 ** (bits - 1)).astype(np.int16 if bits == 16 else np.int32)
     return steps << 8 if bits == 24 else steps
 
 
@@ -69,12 +69,12 @@ class WavColumns:
     def __getitem__(self, key: Any) -> Array:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         paths, chosen = self._paths[columns], range(len(self))[rows]
-        span = chosen if isinstance(chosen, range) else range(chosen, chosen + 1)
+        span: Any = chosen if isinstance(rows, slice) else range(chosen, chosen + 1)
         values = np.empty((len(span), np.size(paths)), self.dtype, "F")
         forwards = slice(None, None, -1 if span.step < 0 else 1)
         for path, column in zip(np.ravel(paths), values.T, strict=True):
             self._read(path, span[forwards], column[forwards])
-        return values[slice(None) if chosen is span else 0, slice(None) if np.ndim(paths) else 0]
+        return values.reshape(((len(span),) if isinstance(rows, slice) else ()) + np.shape(paths))[()]
 
     def _read(self, path: Path, rows: range, out: Array) -> None:
         count = max((1 << 20) // rows.step, 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
@@ -11,7 +10,8 @@ from itertools import accumulate
 import numpy as np
 import soundfile
 
-from .._types import Array, IcaWarning
+from .._types import Array
+from ..diagnostics import warn
 from .base import Resources
 from .checks import check_layout
 from .storage import StrPath, check_file
@@ -202,11 +202,11 @@ class AudioRecording(StreamedRecording):
                 f"lossy coding limits how well {', '.join(lossy)} can be separated; "
                 "use the original WAV or FLAC if you have it"
             )
-            warnings.warn(message, IcaWarning, stacklevel=2)
+            warn(message)
         shortest, *_, longest = sorted(self.files * 2, key=lambda file: file.frames)
         if extra := longest.frames - shortest.frames:
             message = (
                 f"the files differ in length and are cut to the shortest, {shortest.name}; "
                 f"{longest.name} loses its last {extra:,} samples ({extra / self.rate:.3g} s)"
             )
-            warnings.warn(message, IcaWarning, stacklevel=2)
+            warn(message)

@@ -5,33 +5,58 @@ from __future__ import annotations
 import numpy as np
 
 from .._linalg import largest, log_det
-from .._types import Floats
+from .._types import Array, Floats
+from ..contrasts import LOGCOSH
+from ..statistics import Sums
 from ..white_data import WhiteData
+from .driver import Driver
 from .lbfgs import lbfgs, solve_pairs
 from .problem import Problem
 
 _BLOCK = 256
-_FLOOR = 1e-4  # of a source's variance: a block quieter than this is not trusted to be so
+_FLOOR = 1e-6  # of a source's variance: a block quieter than this is not trusted to be so
 _MOST_BLOCKS = 2048
 _MOST_VALUES = 1 << 19
+# Below this hᵢⱼhⱼᵢ, a pair's errors hᵢⱼ / (hᵢⱼhⱼᵢ − 1) / n are about FastICA's, or larger.
+_VARIED = 4.0
+_FEW_CYCLES = 0.2  # a mean squared correlation in blocks: that of five independent samples
 
 
-def block_covariances(data: WhiteData, W: Floats) -> Floats:
-    """Return ``[block, source, source]`` for a bounded set of blocks spread over the data."""
+def block_covariances(data: WhiteData) -> Floats:
+    """Return ``[block, direction, direction]`` for a bounded set of blocks spread over the data."""
     length = max(min(_BLOCK, data.n // 32), 2)
     most = max(min(_MOST_BLOCKS, _MOST_VALUES // data.k**2), 32)
-    return data.block_covariances(W, length, most)
+    identity = np.eye(data.k)
+    return data.block_covariances(identity, length, most) + _FLOOR * identity
+
+
+def varied_pairs(C: Floats, W: Floats, sums: Sums) -> Array:
+    """Mark the pairs of sources that loudness tells apart better than FastICA, whose W this is."""
+    D = W @ C @ W.T
+    variance = np.einsum("bii->bi", D)
+    h = _variance_ratios(variance)
+    # Steady waves slower than a block only seem to swell and fade. Their tails are light, and
+    # any two of them are strongly correlated within a block.
+    light = sums.fourth < 3
+    correlation = np.einsum("bij,bi,bj->ij", D * D, 1 / variance, 1 / variance) / len(C)
+    slow = np.outer(light, light) & (correlation + correlation.T > 2 * _FEW_CYCLES)
+    return (h * h.T > _VARIED) & ~slow
+
+
+def _variance_ratios(variance: Floats) -> Floats:
+    """Return hᵢⱼ = mean_b Dⱼⱼ / Dᵢᵢ. If i and j rise and fall alike, hᵢⱼhⱼᵢ is 1; else more."""
+    return (1 / variance).T @ variance / len(variance)
 
 
 class Diagonaliser:
-    """The loss Σᵢ mean_b ½ log (W C_b Wᵀ)ᵢᵢ − log |det W|."""
+    """The loss Σᵢ mean_b ½ log (W C_b Wᵀ)ᵢᵢ − log |det W|, along the entries in ``pairs``."""
 
-    def __init__(self, C: Floats, W: Floats) -> None:
-        self.C, self.W = C, W
+    def __init__(self, C: Floats, W: Floats, pairs: Array) -> None:
+        self.C, self.W, self._pairs = C, W, pairs
         WC = W @ C
         self._variance = np.einsum("bij,ij->bi", WC, W)
         self._gradient = np.einsum("bij,bi->ij", WC, 1 / self._variance) @ W.T / len(C)
-        self._gradient.flat[:: len(W) + 1] = 0  # the scale of a row is free
+        self._gradient *= pairs  # never the diagonal: the scale of a row is free
         self._loss = float(np.log(self._variance).sum()) / len(C) / 2 - log_det(W)
 
     def loss(self) -> float:
@@ -47,20 +72,25 @@ class Diagonaliser:
         return largest(self._gradient)
 
     def precondition(self, G: Floats) -> Floats:
-        """Invert the Hessian at a joint diagonaliser, hᵢⱼ = mean_b Dⱼⱼ / Dᵢᵢ."""
-        return solve_pairs((1 / self._variance).T @ self._variance / len(self.C), G)
+        """Invert the Hessian at a joint diagonaliser."""
+        return solve_pairs(_variance_ratios(self._variance), G)
 
     def moved(self, step: Floats) -> Diagonaliser:
         """Return the loss at (I + step) W."""
-        return Diagonaliser(self.C, self.W + step @ self.W)
+        return Diagonaliser(self.C, self.W + step @ self.W, self._pairs)
 
     def adapted(self) -> Diagonaliser:
         """Return this point: the model has nothing to choose."""
         return self
 
 
-def nonstationary(problem: Problem, W: Floats) -> tuple[Floats, None]:
-    """Return W sharpened by the way its sources' loudness changes."""
-    identity = np.eye(len(W))
-    C = block_covariances(problem.data, identity) + _FLOOR * identity
-    return problem.driver(lbfgs(Diagonaliser(C, W))).W, None
+def sharpen(C: Floats, W: Floats, pairs: Array, driver: Driver) -> Floats:
+    """Return the joint diagonaliser of C that is reached from W by mixing these pairs only."""
+    return driver(lbfgs(Diagonaliser(C, W, pairs))).W
+
+
+def nonstationary(problem: Problem, W: Floats) -> tuple[Floats, Sums | None]:
+    """Return FastICA's W, sharpened where the way its sources' loudness changes tells more."""
+    C, sums = block_covariances(problem.data), problem.data.sums(W, LOGCOSH)
+    pairs = varied_pairs(C, W, sums)
+    return sharpen(C, W, pairs, problem.driver), None if pairs.any() else sums

@@ -47,7 +47,15 @@ def test_separate_writes_and_describes_the_sources(run):
     status, out, err = run("separate", "a.wav", "b.wav", "--threads", 1, "--max-memory", "64M")
     assert (status, err) == (0, "")
     assert match(sources("sources"), S).correlation.min() > 0.999
-    assert out.splitlines()[1].split() == "a.wav 1 8000 Hz PCM_16 16,000 0:00:02.00".split()
+    assert out.splitlines()[1].split() == [
+        "a.wav",
+        "1",
+        "8000",
+        "Hz",
+        "PCM_16",
+        "16,000",
+        "0:00:02.00",
+    ]
     for words in "Model: instant", "chosen from the data", "Left out: nothing", "source_2.wav":
         assert words in out
 
