@@ -74,7 +74,9 @@ class WavColumns:
         forwards = slice(None, None, -1 if span.step < 0 else 1)
         for path, column in zip(np.ravel(paths), values.T, strict=True):
             self._read(path, span[forwards], column[forwards])
-        return values.reshape(((len(span),) if isinstance(rows, slice) else ()) + np.shape(paths))[()]
+        return values.reshape(((len(span),) if isinstance(rows, slice) else ()) + np.shape(paths))[
+            ()
+        ]
 
     def _read(self, path: Path, rows: range, out: Array) -> None:
         count = max((1 << 20) // rows.step, 1)

@@ -46,7 +46,7 @@ def run(folder: Path, force: bool) -> None:
         _scene(instant, names, signals.mix(S, _MIXING), S)
         print("Two sounds, and two microphones in a simulated room")
         _scene(room, names[:2], *simulate_room(S[:, :2], RATE, 0))
-    print(f"Listen to mixture_1.wav and then source_*.wav in {printable(instant)} and in room.")
+    print(f"Listen to mixture_1.wav and then source_*.wav in each folder of {printable(folder)}.")
 
 
 def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:

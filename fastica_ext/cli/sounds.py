@@ -64,15 +64,16 @@ def _voice(rng: np.random.Generator) -> Floats:
 
 
 def _guitar(rng: np.random.Generator) -> Floats:
-    """Pick each chord's strings in turn; the higher a partial, the sooner it dies."""
+    """Pick each chord's strings in turn, and damp them; high partials die first."""
     track, t, n = np.zeros(_LENGTH), _times(1.2), np.arange(1, 21)
     for bar, chord in enumerate(_CHORDS):
-        for step, string in enumerate([0, 2, 3, 4, 1, 3, 4, 2]):
+        for step, string in enumerate([0, 2, 3, 4, 1, 3]):
             partials = np.sin(2 * np.pi * _hertz(chord[string]) * np.outer(t, n))
             partials *= np.exp(-np.outer(t, 2.5 + 0.6 * n))
             note = partials @ (np.sin(0.13 * np.pi * n) / n)  # plucked near the bridge
             note += rng.normal(0, 0.1, len(t)) * np.exp(-t / 0.01)
-            _play(track, 4 * bar + step / 2, note * rng.uniform(0.7, 1))
+            held = note[t < (3.3 - step / 2) * _BEAT]
+            _play(track, 4 * bar + step / 2, held * rng.uniform(0.7, 1))
     return track
 
 

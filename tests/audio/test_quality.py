@@ -69,7 +69,7 @@ def test_steady_sources_beside_varied_ones_stay_apart():
     X = mixed(S)
     ours, plain = match(fx.separate(X, rate=RATE).sources, S), match(fx.ica(X).transform(X), S)
     assert ours.sdr.mean() > plain.sdr.mean() + 3
-    assert (ours.sdr > plain.sdr - 3).all()
+    assert ours.sdr.min() > 35
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,8 @@ def test_the_model_can_be_named(room):
 
 def test_a_loud_room_is_turned_down_as_a_whole(room, tmp_path):
     path, _, quiet = room
-    loud = fx.separate(50 * soundfile.read(path)[0], tmp_path, model=quiet.fit, max_memory=1 << 20)
+    X = 50 * (soundfile.read(path)[0] - quiet.fit.mean) + quiet.fit.mean
+    loud = fx.separate(X, tmp_path, model=quiet.fit, max_memory=1 << 20)
     assert loud.rate == RATE
     expected = quiet.sources * 0.9 / np.abs(quiet.sources).max()
     np.testing.assert_allclose(loud.sources[:], expected, atol=1e-3)

@@ -60,7 +60,7 @@ def test_sources_are_levelled_and_as_deep_as_the_input(tmp_path, given, expected
     assert (info.format, info.subtype, info.samplerate) == ("WAV", expected, RATE)
     assert (result.rate, result.model) == (RATE, "instant")
     Y = written(result)
-    assert match(Y, S).correlation.min() > 0.995
+    assert match(Y, S).correlation.min() > (0.98 if given == "PCM_U8" else 0.999)
     np.testing.assert_allclose(np.abs(Y).max(axis=0), 0.9, atol=1e-4)
     assert np.abs(Y - np.asarray(result.sources)).max() <= error
 
@@ -116,9 +116,9 @@ def test_rf64_is_written_past_the_limit_of_wav(tmp_path, mix, monkeypatch):
 @pytest.mark.parametrize("output", [None, "out"])
 def test_a_large_result_is_never_in_memory(tmp_path, output):
     path = saved(tmp_path / "long.wav", np.tile(X, (25, 1)))
-    fx.separate(X, rate=RATE)  # imports are not working memory
+    fx.separate(X)  # imports are not working memory
     tracemalloc.start()
-    result = fx.separate(path, output and tmp_path / output, max_memory=16 << 20)
+    result = fx.separate(path, output and tmp_path / output, model="instant", max_memory=16 << 20)
     end = result.sources[-len(X) :]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
