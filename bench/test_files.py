@@ -1,7 +1,6 @@
 """Files in, files out. Each job runs in a process of its own, whose peak memory is its own."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,12 +8,12 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from harness import SMALL
 
 from fastica_ext import metrics, signals
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its figures from /proc")
 
-SMALL = os.environ.get("FASTICA_BENCH_SMALL") == "1"
 RATE = 16_000
 STRETCH = 20 * RATE  # the recordings are made, and scored, in stretches of this many samples
 
@@ -65,13 +64,18 @@ def job(name, path, *more):
     return figures
 
 
+def record(benchmark, case, figures, note):
+    benchmark.group = "Files"
+    note = "{real_time_factor:,.0f}x real time, {peak_resident_mb:.0f} MB resident, " + note
+    benchmark.extra_info.update(figures, case=case, note=note.format(**figures))
+
+
 def scored(out, index, truth):
     files = sorted(out.iterdir())
     parts = [soundfile.read(file, STRETCH, index * STRETCH)[0] for file in files]
     return metrics.match(np.column_stack(parts), truth)
 
 
-@pytest.mark.benchmark(group="files")
 def test_wav_past_four_gigabytes(benchmark, folder):
     stretches = 10 if SMALL else 850
     mixing = (500 * signals.random_mixing(8)).astype(np.float32)
@@ -81,8 +85,7 @@ def test_wav_past_four_gigabytes(benchmark, folder):
     tenth = job("separate", folder / "tenth.wav", folder / "tenth")
     figures = benchmark.pedantic(job, ("separate", folder / "long.wav", folder / "out"))
     start, end = (scored(folder / "out", i, talkers(i, 8)) for i in (0, stretches - 1))
-    benchmark.extra_info.update(
-        figures,
+    figures.update(
         gigabytes=(folder / "long.wav").stat().st_size / 1e9,
         correlation_at_start=start.correlation.min(),
         correlation_at_end=end.correlation.min(),
@@ -90,12 +93,17 @@ def test_wav_past_four_gigabytes(benchmark, folder):
         time_over_a_tenth=figures["seconds"] / tenth["seconds"],
         memory_over_a_tenth=figures["peak_resident_mb"] / tenth["peak_resident_mb"],
     )
+    note = (
+        "{reads:.1f} reads in all and {reads_of_ica:.1f} for `ica` alone, r = "
+        "{correlation_at_start:.5f} at the start and {correlation_at_end:.5f} at the end; "
+        "{time_over_a_tenth:.1f}x the time and {memory_over_a_tenth:.2f}x the memory of a tenth"
+    )
+    record(benchmark, f"`separate`, {figures['gigabytes']:.2f} GB WAV, 8 channels", figures, note)
     assert figures["peak_resident_mb"] < 512
     assert min(start.correlation.min(), end.correlation.min()) >= 0.995
-    assert SMALL or benchmark.extra_info["reads_of_ica"] <= 6
+    assert SMALL or figures["reads_of_ica"] <= 6
 
 
-@pytest.mark.benchmark(group="files")
 def test_an_hour_in_a_room(benchmark, folder):
     from fastica_ext.rooms import simulate_room
 
@@ -106,19 +114,23 @@ def test_an_hour_in_a_room(benchmark, folder):
     write_long(folder / "room.wav", stretches, 2, lambda index: gain * scene(index)[0])
     figures = benchmark.pedantic(job, ("separate", folder / "room.wav", folder / "out"))
     start, end = (scored(folder / "out", i, scene(i)[1]).sdr.mean() for i in (0, stretches - 1))
-    benchmark.extra_info.update(figures, sdr_at_start=start, sdr_at_end=end)
+    figures.update(sdr_at_start=start, sdr_at_end=end)
+    note = "SDR {sdr_at_start:.1f} dB at the start and {sdr_at_end:.1f} dB at the end"
+    case = f"`separate`, {stretches * STRETCH / RATE / 60:.0f} minutes in a room, 2 microphones"
+    record(benchmark, case, figures, note)
     assert figures["model"] == "room"
     assert figures["peak_resident_mb"] < 512
     assert min(start, end) > 5
 
 
-@pytest.mark.benchmark(group="command")
 def test_the_command_from_start_to_exit(benchmark, folder):
     S = talkers(0, 2, 51_200)
     X = signals.mix(S, [[1, 0.6], [0.5, 1]])
     for name, channel in zip(["a.wav", "b.wav"], X.T, strict=True):
         soundfile.write(folder / name, channel / np.abs(X).max(), 8000)
     command = [sys.executable, "-m", "fastica_ext", "separate", "a.wav", "b.wav", "--force"]
+    benchmark.group = "Files"
+    benchmark.extra_info["case"] = "the command from start to exit, 2 files of 6 s"
     rounds = 1 if SMALL else 10
     benchmark.pedantic(subprocess.check_output, (command,), {"cwd": folder}, rounds=rounds)
     assert scored(folder / "sources", 0, S).correlation.min() >= 0.995

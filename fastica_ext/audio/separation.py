@@ -124,7 +124,7 @@ def separate(
             partial, blocks = [stage / path.name for path in paths], sources.blocks("writing")
             with blamed(folder):
                 if rate is not None and audible:
-                    write_wavs(partial, blocks, n, rate, depth)
+                    write_wavs(partial, blocks, n, rate, depth, recording.resources.threads)
                 else:
                     write_npy(partial[0], sources.shape, dtype, blocks)
 

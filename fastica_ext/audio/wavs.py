@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,24 +19,27 @@ _BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _WAV_LIMIT = 2**32 - 4096  # a RIFF size has 32 bits, and counts the header too
 
 
-def write_wavs(paths: Sequence[Path], blocks: Blocks, frames: int, rate: int, depth: str) -> None:
+def write_wavs(
+    paths: Sequence[Path], blocks: Blocks, frames: int, rate: int, depth: str, threads: int = 1
+) -> None:
     """Write each column of the blocks, which lie within ±1, to a file of its own."""
+
+    def write(file: Stream, source: Array) -> None:
+        file.write(_encoded(source, depth))
+
     container = "WAV" if frames * _BYTES[depth] < _WAV_LIMIT else "RF64"
-    path = paths[0]
     try:
         with ExitStack() as stack:
-            files = {}
-            for path in paths:
-                file = Stream(native(path), "w", rate, 1, depth, format=container)
-                files[path] = stack.enter_context(file)
+            streams = (Stream(native(p), "w", rate, 1, depth, format=container) for p in paths)
+            files = list(map(stack.enter_context, streams))
+            writers = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
             for _, sources in blocks:
-                for path, source in zip(paths, sources.T, strict=True):
-                    files[path].write(_encoded(source, depth))
+                list(writers.map(write, files, sources.T))
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts a full write
         # libsndfile says only "System error". Python's own attempt raises the cause.
-        with open(path, "ab") as probe:
+        with open(paths[0], "ab") as probe:
             probe.write(bytes(1 << 20))
-        raise OSError(f"{path.name} could not be written: {error}") from None
+        raise OSError(f"the sources could not be written: {error}") from None
 
 
 def _encoded(source: Array, depth: str) -> Array:

@@ -9,7 +9,6 @@ from typing import IO, Any
 import numpy as np
 
 from .._files import atomic
-from .._termination import orderly_termination
 from .._types import Array
 from .storage import StrPath, is_npy
 
@@ -20,7 +19,7 @@ def save_npy(path: StrPath, shape: tuple[int, int], dtype: np.dtype[Any], blocks
     """Write a ``.npy`` file, whole or not at all, and return a read-only map of it."""
     if not is_npy(path):
         raise ValueError(f"out is {path}, but only .npy files are written; end its name in .npy")
-    with orderly_termination(), atomic(path) as partial:
+    with atomic(path) as partial:
         write_npy(partial, shape, dtype, blocks)
     return np.load(path, mmap_mode="r")
 

@@ -56,15 +56,22 @@ class StreamedRecording(Recording):
         if self.reach is None:
             return super().take(rows)
         taken = np.empty((len(rows), self.shape[1]), self.dtype)
-        far = np.diff(rows, prepend=-self.reach - 1) > self.reach
-        firsts = np.flatnonzero(far | (np.diff(rows // self._rows, prepend=-1) > 0))
         buffer = self._empty(self._rows)
         with self.open() as read:
-            for first, last in pairwise([*firsts.tolist(), len(rows)]):
+            for first, last in self._spans(rows, self.reach):
                 start, stop = int(rows[first]), int(rows[last - 1]) + 1
                 read(start, buffer[: stop - start])
                 taken[first:last] = buffer[rows[first:last] - start]
         return readable(taken)
+
+    def _spans(self, rows: Array, reach: int) -> Iterator[tuple[int, int]]:
+        """Yield the bounds of each run of ``rows`` that lie close together within one block."""
+        first = 0
+        while first < len(rows):
+            last = int(np.searchsorted(rows, (rows[first] // self._rows + 1) * self._rows))
+            cuts = first + 1 + np.flatnonzero(np.diff(rows[first:last]) > reach)
+            yield from pairwise([first, *cuts.tolist(), last])
+            first = last
 
     @cached_property
     def _kept(self) -> ArrayRecording:
