@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, diagnostics
-from ._linalg import orthonormal
+from . import _checks, _linalg, diagnostics
 from ._runtime import resources, single_blas
 from ._types import ConvergenceWarning, Floats
 from .contrasts import LOGCOSH, Contrast, Function
@@ -129,7 +128,7 @@ def ica(
 
 def random_start(k: int, rng: np.random.Generator) -> Floats:
     """Return a random orthogonal matrix."""
-    return orthonormal(rng.standard_normal((k, k)))
+    return _linalg.orthonormal(rng.standard_normal((k, k)))
 
 
 @contextlib.contextmanager
@@ -159,19 +158,25 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
     scale = moments.frame.scale / whitening.unit
     U = solution.W @ whitening.scaled
     A = moments.covariance @ U.T
-    std = np.sqrt(np.einsum("ij,ji->i", U, A))
+    R = U @ A
+    std = np.sqrt(np.abs(R.diagonal()))
     if not std.min() > 0:
         raise ValueError("X is not white: a direction has no variance; leave whiten=True")
     sums = solution.sums
     if sums is None or np.abs(std - 1).max() > 1e-5:
         sums = data.sums(solution.W / std[:, None], LOGCOSH)
 
-    A = A / scale[:, None] / std
+    # C Uᵀ, corrected for the slight correlation that the likelihood methods leave in the sources.
+    A = _linalg.solve(R, A.T).T * std / scale[:, None]
     share = ((A / whitening.total_std) ** 2).sum(axis=0)
     order = (-share).argsort(kind="stable")
     signs = np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
+    with np.errstate(over="ignore"):
+        U = U * (signs / std)[:, None] * scale
+    if not np.isfinite(U).all():
+        raise ValueError("the values of X are too small to invert; scale it up")
     fit = Unmixing(
-        unmixing=(U * scale * (signs / std)[:, None])[order],
+        unmixing=U[order],
         mixing=(A * signs)[:, order],
         mean=whitening.mean,
         converged=solution.converged,
@@ -182,8 +187,6 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
         n_samples=moments.n,
         left_out=screened.left_out,
     )
-    if not np.isfinite(fit.unmixing).all():
-        raise ValueError("the values of X are too small to invert; scale it up")
 
     if not fit.converged and settings.tol > 0:
         diagnostics.warn(

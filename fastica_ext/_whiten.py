@@ -32,7 +32,9 @@ def center(X: Any) -> Any:
     if 0 in recording.shape:
         raise ValueError(f"{recording.name} is empty; give at least one sample and one channel")
     with np.errstate(all="ignore"):
-        moments, _ = survey(recording, Selection(recording.shape[0]), Glance(recording).frame)
+        moments, _ = survey(
+            recording, Selection(recording.shape[0]), Glance(recording, recording.dtype).frame
+        )
     return apply(recording, np.eye(recording.shape[1]), moments.frame.centre * recording.unit)
 
 

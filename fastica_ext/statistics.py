@@ -50,6 +50,14 @@ class Moments(NamedTuple):
         frame = Frame(frame.centre + shift / frame.scale, frame.scale)
         return cls(frame, n, means[:k] - shift[:, None] * shift)
 
+    def standardised(self, narrow: bool) -> Moments:
+        """Return the same moments in units of about each channel's standard deviation."""
+        centre, old = self.frame
+        std = np.sqrt(np.abs(self.covariance.diagonal())) / old
+        scale = power_of_two(std, narrow, inverse=True)
+        change = np.where(std > 0, scale / old, 0)
+        return Moments(Frame(centre, scale), self.n, self.covariance * change * change[:, None])
+
 
 def moment_sums(block: Block, frame: Frame, same: Array | None = None) -> Floats:
     """Return, in float64 and end to end: Σ z zᵀ, Σ z, the rows counted and the rows repeated.

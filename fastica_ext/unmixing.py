@@ -63,7 +63,7 @@ class Unmixing:
     ----------
     unmixing : ndarray of shape (n_components, n_channels)
     mixing : ndarray of shape (n_channels, n_components)
-        Each channel's covariance with each source.
+        How much of each source each channel holds.
     mean : ndarray of shape (n_channels,)
     converged : bool
         Whether the gradient met ``tol`` on all the samples.

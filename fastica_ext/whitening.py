@@ -92,8 +92,12 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     if n_components is not None and n_components < 1:
         n_components = np.cumsum((d / total) ** 2).searchsorted(n_components) + 1
     Vt = Vt[: None if n_components is None else int(n_components)]
-    Vt = Vt * np.copysign(1.0, Vt @ K[:, :1])  # LAPACK's signs differ between machines
-    return Whitening(moments.frame, Vt @ K, inverse @ Vt.T, total, len(K), unit)
+    K = Vt @ K
+    # LAPACK's signs differ between machines: make each row's first real entry positive.
+    size = np.abs(K)
+    first = (size > 1e-6 * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    signs = np.sign(K[np.arange(len(K)), first])
+    return Whitening(moments.frame, K * signs[:, None], inverse @ Vt.T * signs, total, len(d), unit)
 
 
 def already_white(moments: Moments, unit: float) -> Whitening:

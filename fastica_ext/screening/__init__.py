@@ -114,7 +114,7 @@ def _look(
             f"{recording.name} has no samples to fit on: all are silent or masked, or it is empty"
         )
     with np.errstate(all="ignore"):  # until the survey has refused NaN and infinity
-        glance = Glance(draw(recording, selection, rng))
+        glance = Glance(draw(recording, selection, rng), recording.dtype)
         moments, runs = survey(recording, selection, glance.frame, silence)
         whole = glance.subsample.shape[0] == moments.n
         own = moments if whole else survey(glance.subsample, None, glance.frame)[0]

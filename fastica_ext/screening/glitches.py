@@ -27,6 +27,7 @@ _WILD = 2.0  # times the ordinary rows' reach
 _JUMP = 3.0  # times the distance of the row before or after
 _FAR = 1e12  # distances are cut here, so that their squares stay finite
 _MOST_VALUES = 1 << 20  # in the list of extreme rows
+_MOST_SHARE = 0.2  # of the rows: what is more common than this is the signal
 _TRIMS = 3
 
 
@@ -74,12 +75,12 @@ class Ordinary(NamedTuple):
             if np.array_equal(keep, before) or keep.mean() < 0.5:
                 break
             selection = Selection(len(keep), keep)
-            moments, _ = survey(rows, selection, frame)
+            moments, _ = survey(rows, selection, glance.frame)
             directions, floors = glance.directions(moments)
             K, flat = directions.whitener(), np.isinf(floors)
             if not len(K):
                 break
-            noise = directions.axes[: len(metric) - len(K)]
+            noise = directions.axes[: len(flat) - len(K)]
             # Anything at all in a flat channel is far out.
             metric = np.concatenate([K, noise, 1e6 * np.eye(len(flat))[flat]])
             frame, bound = moments.frame, reach(len(K))
@@ -130,14 +131,18 @@ def _extremes(recording: Recording, selection: Selection, ordinary: Ordinary) ->
 def _abrupt(extremes: _Extremes) -> Array:
     """Return the rows of the wild events that begin and end in one step."""
     rows, d, bound = extremes
-    wild = d > _WILD * bound
+    if not len(rows):
+        return rows
+    # Where the sources' own peaks lie beyond the bound, a glitch must stand clear of those.
+    near = d[d <= _WILD * bound]
+    wild = d > _WILD * (np.median(near) if len(near) > 100 else bound)
     # A row that is not on the list is within the bound.
     touches = rows[1:] == rows[:-1] + 1
     before = np.r_[0, np.where(touches, d[:-1], 0)]
     after = np.r_[np.where(touches, d[1:], 0), 0]
     # An event runs from a step up to the last step down in the same stretch of wild rows.
     found = np.zeros(len(rows), bool)
-    stretch = np.cumsum(~(wild & (before > _WILD * bound)))
+    stretch = np.cumsum(~(wild & np.r_[False, touches & wild[:-1]]))
     ups, downs = (
         np.flatnonzero(wild & (d > _JUMP * before)),
         np.flatnonzero(wild & (d > _JUMP * after)),
@@ -181,26 +186,34 @@ def _from_a_source(X: Array, subsample: Recording, ordinary: Ordinary) -> Array:
     total, noise = energy.sum(axis=1), (_WILD * reach(len(K))) ** 2 / 2
     electrical = _electrical(X, Z, ordinary)
 
-    # A peak of one component, as a source with very heavy tails has. Its direction is known to 3%.
-    peak = total - energy[:, : len(K)].max(axis=1) < noise + 0.03**2 * total
-    peak &= ~electrical | (total < 1e3**2)
+    # A peak of one component, as a source with very heavy tails has. Where a single channel
+    # explains it as well, the component must have other such peaks.
+    component = energy[:, : len(K)].argmax(axis=1)
+    rest = total - energy[:, : len(K)].max(axis=1)
+    error = 0.01 + 2.5 * math.sqrt(len(K) / data.n)  # of a component's direction
+    exact = rest < noise
+    peaky = np.bincount(component[exact], minlength=len(K)) > 2
+    peak = exact | ((rest < noise + error**2 * total) & (~electrical | peaky[component]))
 
     # A source that is otherwise silent, or lost in noise: its rows recur in no more directions
     # than the other sources leave free, or else leave the other sources as they were.
     others = energy[:, ~spare].sum(axis=1)
-    hidden = ~electrical & (others < 0.1 * total)
+    free = others < 0.1 * total
+    hidden = free & ~electrical
     if hidden.sum() > 2:
-        lines = Z[hidden] / np.linalg.norm(Z[hidden], axis=1, keepdims=True)
-        shares = eigh(lines.T @ lines / len(lines))[0][::-1]
-        free = min(len(lines) // 3, spare[: len(K)].sum() + Z.shape[1] - len(K))
-        if shares[:free].sum() > 0.9:
-            return peak | hidden
+        lines = Z / np.linalg.norm(Z, axis=1, keepdims=True)
+        shares, E = eigh(lines[hidden].T @ lines[hidden] / hidden.sum())
+        count = min(hidden.sum() // 3, spare[: len(K)].sum() + Z.shape[1] - len(K))
+        if count and shares[-count:].sum() > 0.9:
+            count = (shares[::-1].cumsum() <= 0.9).sum() + 1
+            along = ((lines @ E[:, -count:]) ** 2).sum(axis=1) > 0.9
+            return peak | hidden | (free & (along | (others < 4 * noise)))
     return peak | (hidden & (others < noise))
 
 
 def find(recording: Recording, selection: Selection, glance: Glance, ordinary: Ordinary) -> Array:
     """Return the row numbers of the glitches among the selected rows; this takes a pass."""
     rows = _abrupt(_extremes(recording, selection, ordinary))
-    if not len(rows):
-        return rows
+    if not 0 < len(rows) < _MOST_SHARE * selection.count():
+        return rows[:0]
     return rows[~_from_a_source(recording.take(rows), glance.subsample, ordinary)]

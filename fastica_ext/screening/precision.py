@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _GRID_LEVELS = 16  # fewer distinct values are the signal's own levels, not a co
 
 _GLANCE = 96
 _STUDY = 4096
-_EPS32, _EPS64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+_EPS16, _EPS32, _EPS64 = 2.0**-10, 2.0**-23, 2.0**-52
 
 
 def _sorted_values(rows: Recording, count: int) -> Floats:
@@ -38,8 +39,8 @@ class Glance:
     deviations, whatever glitches there are.
     """
 
-    def __init__(self, subsample: Recording) -> None:
-        self.subsample = subsample
+    def __init__(self, subsample: Recording, dtype: np.dtype[Any]) -> None:
+        self.subsample, self._dtype = subsample, dtype
         self.values = values = _sorted_values(subsample, _GLANCE)
         count = values.shape[1]
         self.width = values[:, -1 - count // 8] - values[:, count // 8]
@@ -55,14 +56,15 @@ class Glance:
         # recordings prove their full rank without a closer look.
         gaps = self.values[:, 1:] - self.values[:, :-1]
         step = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
+        least = _EPS16 if self._dtype.char == "e" else 0.0
         if step.max() < np.inf:
-            floors = _floors(moments, _EPS32, step)
+            floors = _floors(moments, max(_EPS32, least), step)
             directions = Directions.of(moments.covariance, floors)
             if directions.strength[0] > 1:
                 return directions, floors
         most = max(min(_STUDY, self.subsample.resources.memory // 32 // len(step)), _GLANCE)
         eps, step = np.transpose([_precision(x) for x in _sorted_values(self.subsample, most)])
-        floors = _floors(moments, eps, step)
+        floors = _floors(moments, np.maximum(eps, least), step)
         return Directions.of(moments.covariance, floors), floors
 
 

@@ -43,7 +43,11 @@ def survey(
         sums, _ = recording.reduce(functools.partial(one, frame=frame), selection, _join)
         if not np.isfinite(sums).all():
             raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
-    return Moments.of(sums, frame), runs
+    moments = Moments.of(sums, frame)
+    variances = moments.covariance.diagonal().tolist()
+    if not 1e-12 < min(variances) <= max(variances) < 1e12:  # the frame was a poor guess
+        moments = moments.standardised(narrow=recording.dtype.itemsize <= 4)
+    return moments, runs
 
 
 def _peak(block: Block, name: str) -> Floats:
