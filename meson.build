@@ -9,20 +9,26 @@ project(
 
 py = import('python').find_installation(pure: false)
 
+# Meson excludes by exact path only, and any subpackage may have gained a cache.
+packages = run_command(
+  py,
+  '-c', '''
+import pathlib, sys
+root = pathlib.Path(sys.argv[1])
+print(*(file.parent.relative_to(root).as_posix() for file in root.glob("*/**/__init__.py")))''',
+  meson.current_source_dir() / 'fastica_ext',
+  check: true,
+).stdout().split()
+caches = ['__pycache__']
+foreach package : packages
+  caches += package / '__pycache__'
+endforeach
+
 install_subdir(
   'fastica_ext',
   install_dir: py.get_install_dir(),
   install_tag: 'python-runtime',
-  exclude_directories: [
-    '__pycache__',
-    'audio/__pycache__',
-    'cli/__pycache__',
-    'plot/__pycache__',
-    'recordings/__pycache__',
-    'rooms/__pycache__',
-    'screening/__pycache__',
-    'solvers/__pycache__',
-  ],
+  exclude_directories: caches,
 )
 
 subdir('src')

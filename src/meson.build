@@ -1,10 +1,21 @@
 cpp = meson.get_compiler('cpp')
 msvc = cpp.get_argument_syntax() == 'msvc'
 
-openmp = dependency(get_option('openmp') ? 'openmp' : '', language: 'c', required: false)
-if get_option('openmp') and not openmp.found()
+libomp = get_option('libomp')
+if not get_option('openmp')
+  openmp = declare_dependency()
+elif libomp != ''
+  # For Apple's compiler Meson looks in Homebrew's folders only.
+  openmp = declare_dependency(
+    compile_args: ['-Xpreprocessor', '-fopenmp', '-I' + libomp / 'include'],
+    link_args: ['-L' + libomp / 'lib', '-Wl,-rpath,' + libomp / 'lib', '-lomp'],
+  )
+else
+  openmp = dependency('openmp', language: 'c', required: false)
+endif
+if not openmp.found()
   error(
-    'OpenMP was not found. Install it (macOS: libomp, with its folders in CPPFLAGS and LDFLAGS),',
+    'OpenMP was not found. Install it (macOS: brew install libomp; Clang on Debian: libomp-dev),',
     'or build for one thread with: pip install . -Csetup-args=-Dopenmp=false',
   )
 endif
