@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 .PHONY: bench bench-compare bench-docs bench-small
-.PHONY: install demo test lint sanitize
+.PHONY: install demo test lint docs sanitize platforms
 
 # An editable install: importing the package rebuilds whatever has changed.
 install: .venv/installed
@@ -46,6 +46,13 @@ bench-docs: .venv/group-test
 
 bench-small: .venv/group-test
 	FASTICA_BENCH_SMALL=1 "$(BIN)/python" -m pytest bench --benchmark-disable -W ignore::fastica_ext.IcaWarning
+
+docs: .venv/group-docs
+	"$(BIN)/python" -m sphinx --fail-on-warning --fresh-env --quiet docs site
+
+# Builds a wheel for each platform and runs what Linux can; see docs/install.md.
+platforms:
+	tools/check.sh
 
 # The kernel tests under AddressSanitizer and UBSan (GCC on Linux), in a build of their own.
 sanitize: .venv/group-test

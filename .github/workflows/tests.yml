@@ -32,7 +32,9 @@ jobs:
       - if: runner.os == 'macOS'
         run: brew install libomp
       - run: python -m pip install "pip>=25.1"
-      - run: python -m pip install . --group test
+      # --vsenv takes MSVC on Windows, and does nothing elsewhere.
+      - run: python -m pip install . -Csetup-args=--vsenv
+      - run: python -m pip install --group test
       # From another folder, as the source folder would hide the installed package.
       - run: python -m pytest "${{ github.workspace }}/tests"
         working-directory: ${{ runner.temp }}
