@@ -146,8 +146,9 @@ def sum_nearby(const float[:, :, ::1] values, Py_ssize_t reach):
     return result
 
 
-def assign(const float[:, :, ::1] scores):
-    """Return for each bin the `order` with the greatest Σ scores[bin, order[place], place]."""
+def assign(table):
+    """Return for each bin the `order` with the greatest Σ table[bin, order[place], place]."""
+    cdef const float[:, :, ::1] scores = np.ascontiguousarray(table, np.float32)
     cdef Py_ssize_t f, k = scores.shape[1]
     require(0 < k == scores.shape[2] <= MAX_K)
     result = np.empty((scores.shape[0], k), np.intp)

@@ -14,13 +14,12 @@ from .spectra import Spectra
 _TOP = 8000.0  # Hz; the bins above it follow those below, and have no say
 _SEARCH_BINS = 400  # the search for a first order looks at about this many
 _STARTS = 8  # bands that each seed one search
-_ROUNDS = 4
+_ROUNDS = 3
 _MAX_DELAY = 0.004  # seconds between neighbouring microphones
-_FINER = 8  # delays are tried at this many per sample at the top frequency's rate
-_NEIGHBOURS = 120.0  # Hz either side
+_FINER = 4  # delays are tried at this many per sample at the top frequency's rate
+_NEIGHBOURS = 150.0  # Hz either side
 _NEIGHBOUR_WEIGHT = 3.0
-_DELAY_WEIGHT = 1.0
-_MISFIT_REACH = 150.0
+_DELAY_WEIGHT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +58,15 @@ class _Cues:
         return by_activity.reshape(bins, k, k), cosines.mean(axis=3)
 
 
-def align(spectra: Spectra, W: Array) -> Array:
-    """Return ``W`` with the rows of each bin reordered."""
+def align(spectra: Spectra, W: Array, search: bool) -> Array:
+    """Return ``W`` with each bin's rows reordered. Without ``search``, most must be in order."""
     cues = _find_cues(spectra, W)
     voters = slice(0, spectra.within(_TOP))
-    step = max(voters.stop // _SEARCH_BINS, 1)
-    searched = _search(cues.part(voters.stop, step))
-    order = assign(np.add(*cues.agreement(searched, slice(0, voters.stop, step))))
+    order = np.tile(np.arange(W.shape[1]), (len(W), 1))
+    if search:
+        step = max(voters.stop // _SEARCH_BINS, 1)
+        found = _search(cues.part(voters.stop, step))
+        order = assign(np.add(*cues.agreement(found, slice(0, voters.stop, step))))
 
     reach = spectra.within(_NEIGHBOURS)
     for _ in range(_ROUNDS):
@@ -74,7 +75,7 @@ def align(spectra: Spectra, W: Array) -> Array:
         nearby = sum_nearby(own, reach)
         nearby -= own
         by_neighbours = cues.activity @ _unit(nearby).swapaxes(1, 2)
-        by_delay = _sharpened(by_delay, spectra.within(_MISFIT_REACH))
+        by_delay = _sharpened(by_delay, reach)
         order = assign(by_activity + _DELAY_WEIGHT * by_delay + _NEIGHBOUR_WEIGHT * by_neighbours)
     return _ordered(W, order)
 

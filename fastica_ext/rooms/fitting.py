@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,15 +27,16 @@ class _Stage(NamedTuple):
     hertz: float  # bins this close to one another share a source's loudness
     floor: float  # on that loudness, whose mean is 1
     iterations: int
-    aligned: bool  # whether the bins are aligned afterwards
+    alignments: tuple[int, ...]  # after these iterations
 
 
 # Short frames give each bin many samples to tell the sources by; long ones hold the echoes.
 _STAGES = (
-    _Stage(0.192, 150, 1e-3, 10, True),
-    _Stage(0.512, 12, 1e-4, 6, False),
+    _Stage(0.192, 100, 1e-3, 8, (8,)),
+    _Stage(0.512, 12, 1e-4, 7, (4,)),
 )
 _BANDS = 4  # the loudness is worked out this many times within a stage's `hertz`
+_MAX_STRETCH = 1.5  # of the frames, given more sound
 _MIN_ROWS = 512
 _MAX_SECONDS = 60  # that are fitted
 _PIECE_SECONDS = 4  # in pieces this long, if there is more
@@ -82,17 +84,17 @@ def _fit(
 ) -> Array:
     taps = None
     for stage in _STAGES:
-        size = _frame_size(stage.seconds, rate, excerpt.length, excerpt.samples.shape[2])
+        size = _frame_size(stage.seconds, rate, excerpt.length)
         spectra = Spectra(excerpt, rate, size, k, threads)
         if taps is None:
             W = np.tile(np.eye(k, dtype=complex), (size // 2 + 1, 1, 1))
         else:
             W = spectra.demixing(taps)
-        for _ in range(stage.iterations):
+        for iteration in range(1, stage.iterations + 1):
             _iterate(spectra, W, stage)
+            if iteration in stage.alignments and k > 1:
+                W = align(spectra, W, search=taps is None)
             step()
-        if stage.aligned and k > 1:
-            W = align(spectra, W)
         loudness = (abs(spectra.mixing(W)[:, :, reference]) ** 2).sum(axis=0)
         taps = spectra.taps(W, reference)[np.argsort(-loudness, kind="stable")]
         del spectra  # before the next is made
@@ -109,10 +111,10 @@ def _iterate(spectra: Spectra, W: Array, stage: _Stage) -> None:
     spectra.bins.update(W, np.reciprocal(variance, out=variance), width)
 
 
-def _frame_size(seconds: float, rate: float, length: int, piece: int) -> int:
+def _frame_size(seconds: float, rate: float, length: int) -> int:
     """Return a frame's rows: the less sound there is, the fewer taps it can determine."""
-    rows = seconds * rate * min((length / rate / 10) ** 0.3, 1.5)
-    return 16 * int(fft.next_fast_len(max(round(min(rows, piece / 3) / 16), 1), real=True))
+    rows = min(seconds * rate * min(math.sqrt(length / rate / 10), _MAX_STRETCH), length / 8)
+    return 16 * int(fft.next_fast_len(max(round(rows / 16), 1), real=True))
 
 
 def _choose_excerpt(recording: Recording, rate: float) -> Excerpt:
@@ -122,7 +124,7 @@ def _choose_excerpt(recording: Recording, rate: float) -> Excerpt:
     most = min(n, piece * (_MAX_SECONDS // _PIECE_SECONDS))
 
     def needs(rows: int) -> int:
-        size = _frame_size(_STAGES[-1].seconds, rate, rows, rows)
+        size = _frame_size(_STAGES[-1].seconds, rate, rows)
         return channels * (_BYTES_PER_SAMPLE * rows + _BYTES_PER_TAP * channels * size)
 
     while most > piece and needs(most) > recording.resources.memory:

@@ -10,7 +10,6 @@ from .._types import Array, Floats
 from .excerpt import Excerpt
 
 OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free
-_TAPER = 1.5  # the window is a half sine to this power
 _BATCH = 16  # frames transformed at a time: a cache line of each row of a bin
 _ROUNDING = 1e-6  # of a bin's strongest direction: what float32 sums cannot resolve
 _SILENCE = 1e-10  # of the mean bin's
@@ -25,7 +24,7 @@ class Spectra:
 
     def __init__(self, excerpt: Excerpt, rate: float, size: int, k: int, threads: int) -> None:
         self.size, self.spacing = size, rate / size
-        self.window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** _TAPER
+        self.window = np.sin(np.pi * (np.arange(size) + 0.5) / size)
         self.bins = _transform(excerpt, self.window.astype(np.float32), threads)
         variances, axes = np.linalg.eigh(self.bins.covariance())
         strongest = variances[:, -1:]
@@ -65,8 +64,13 @@ class Spectra:
 
 
 def _transform(excerpt: Excerpt, window: Array, threads: int) -> Bins:
-    channels, pieces, rows = excerpt.samples.shape
     size = len(window)
+    if excerpt.samples.shape[1] == 1:
+        # Frames overhang a whole recording, as the filter will: in a short clip it would
+        # otherwise be free to do anything to the ends.
+        margins = [(0, 0), (0, 0), (size // 2,) * 2]
+        excerpt = Excerpt(np.pad(excerpt.samples, margins), excerpt.mean)
+    channels, pieces, rows = excerpt.samples.shape
     count = FRAME_UNIT * (OVERLAP * pieces * (rows - size) // (size * FRAME_UNIT) + 1)
     bins = Bins(size // 2 + 1, channels, count, threads)
     target = bins.values.reshape(-1, channels, 2, count)
