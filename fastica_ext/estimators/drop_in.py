@@ -1,0 +1,250 @@
+"""`FastICA` and `fastica`: scikit-learn's arguments, steps and results, on our kernels."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import decomposition
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import contrasts
+from .._affine import apply
+from .._linalg import largest
+from .._runtime import single_blas
+from .._types import Array, Floats
+from ..diagnostics import warn
+from ..recordings import MAX_CHANNELS
+from ..solvers import METHODS, Driver, Problem
+from .spheres import sphere
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _PairContrast(contrasts.Contrast):
+    """scikit-learn's callable: it returns g = −φ, and g′ averaged over the last axis."""
+
+    def __init__(self, fun: Callable[[Array], Any], one_row: bool) -> None:
+        super().__init__(fun)
+        self._one_row = one_row
+
+    def evaluate(self, Y: Array, detail: bool) -> tuple[Array, Array, None]:
+        y = np.array(Y[0] if self._one_row else Y)  # a copy, which the function may overwrite
+        pair = self._phi(y)
+        if isinstance(pair, np.ndarray) or np.shape(pair[0]) != y.shape:
+            raise ValueError(
+                "fun must return g(x) and the mean of g′(x) over the last axis, "
+                "like lambda x: (x**3, (3 * x**2).mean(axis=-1))"
+            )
+        g, slope = pair
+        slope = np.reshape(slope, (len(Y), -1)).mean(axis=1, keepdims=True)
+        if not np.isfinite(slope.sum() + np.sum(g)):
+            raise ValueError("fun returned NaN or infinity; it must be finite for any argument")
+        return -np.reshape(g, Y.shape), np.broadcast_to(-slope, Y.shape), None
+
+
+def _turn(iterate: Any) -> float:
+    """Return scikit-learn's measure of a step: 1 − |cos| of the largest angle a row turned by."""
+    return largest(np.abs(np.einsum("ij,ij->i", iterate.W, iterate.previous)) - 1)
+
+
+class FastICA(decomposition.FastICA):
+    """scikit-learn's ``FastICA``, on compiled kernels.
+
+    From the same ``random_state`` or ``w_init`` it takes the same steps, and stops after the same
+    one. It departs from them in two cases: directions with no signal give no component, and
+    stretches in which no channel changes are left out of the statistics.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default, as many as there are directions with signal.
+    algorithm : {"parallel", "deflation"}
+        All rows at once, or one after another.
+    whiten : {"unit-variance", "arbitrary-variance", False}
+        Whether each source has a variance of 1 or a sum of squares of 1. With False, X is taken as
+        it is: nothing is centred, rescaled or left out.
+    fun : {"logcosh", "exp", "cube"} or callable
+        A callable returns g(x) and the mean of g′(x) over the last axis. It is given a block of
+        samples at a time, so g must act on each value alone.
+    fun_args : dict, optional
+        Keywords for a callable, or ``{"alpha": a}`` with 1 ≤ a ≤ 2 for ``"logcosh"``.
+    max_iter : int
+    tol : float
+        The fit ends when 1 − |cos| of every row's last turn is below this.
+    w_init : array-like of shape (n_components, n_components), optional
+        The first W; by default, normal draws from ``random_state``.
+    whiten_solver : {"svd", "eigh"}
+        Both give the same whitening, computed in float64.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        ``sources = (X - mean_) @ components_.T``.
+    mixing_ : ndarray of shape (n_features, n_components)
+    mean_ : ndarray of shape (n_features,)
+    whitening_ : ndarray of shape (n_components, n_features)
+        Like ``mean_``, set only if ``whiten`` is.
+    n_iter_ : int
+        For deflation, the iterations of the row that took most.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Set if X has column names.
+
+    See Also
+    --------
+    ICA : A tighter tolerance in fewer passes, a fixed order, and glitches left out.
+    """
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find the components of X, of shape (n_samples, n_features); ``y`` is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
+        """Find the components of X and return its sources; ``y`` is ignored."""
+        return self._sources(self._fit(X))
+
+    def transform(self, X: ArrayLike, copy: bool = True) -> Array:
+        """Return the sources of X, which is neither copied nor changed, whatever ``copy`` is."""
+        check_is_fitted(self)
+        return self._sources(validate_data(self, X, dtype=_FLOATS, reset=False))
+
+    def _sources(self, X: Array) -> Array:
+        mean = self.mean_ if self.whiten else np.zeros(X.shape[1], X.dtype)
+        if X.shape[1] > MAX_CHANNELS:
+            return (X - mean) @ self.components_.T
+        out = np.empty((len(X), len(self.components_)), np.result_type(X, self.components_))
+        return apply(X, self.components_.astype(float), mean.astype(float), out=out)
+
+    def _fit(self, X: ArrayLike) -> Array:
+        """Set the fitted attributes, and return X as it was validated."""
+        self._validate_params()
+        # The first pass over the samples finds NaN and infinity anyway.
+        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, ensure_all_finite=False)
+        contrast, wanted = self._contrast(), self._wanted(*X.shape)
+        with single_blas():
+            data, K, inverse, mean = sphere(X, wanted if self.whiten else None)
+            if data.k < wanted:
+                warn(
+                    f"There are some small singular values: only {data.k} directions of X hold "
+                    f"signal, so there are {data.k} components and not {wanted}; "
+                    f"set n_components={data.k}"
+                )
+            # scikit-learn's whitening vectors begin with a positive entry.
+            signs = np.sign(K[np.arange(len(K)), (K != 0).argmax(axis=1)])
+            driver = Driver(self.tol, self.max_iter, measure=_turn)
+            solver = METHODS["fastica" if self.algorithm == "parallel" else "deflation"].solver
+            problem = Problem(data, driver, contrast, textbook=True)
+            W, _ = solver(problem, self._start(wanted, data.k) * signs)
+        if not driver.converged:
+            warn(
+                "FastICA did not converge. Consider increasing tolerance or the maximum number of "
+                "iterations.",  # scikit-learn's words, which its users' warning filters match
+                ConvergenceWarning,
+            )
+
+        # Its whitening gives each direction a sum of squares of 1, where ours gives it n.
+        root = math.sqrt(data.n) if self.whiten else 1.0
+        gain = 1 / root if self.whiten == "arbitrary-variance" else 1.0
+        self.n_iter_ = len(driver.history)
+        self.components_ = (gain * W @ K).astype(X.dtype)
+        self.mixing_ = (inverse @ W.T / gain).astype(X.dtype)
+        self._unmixing = (gain * root * W * signs).astype(X.dtype)
+        if self.whiten:
+            self.whitening_ = (signs[:, None] * K / root).astype(X.dtype)
+            self.mean_ = mean.astype(X.dtype)
+        return X
+
+    def _contrast(self) -> contrasts.Contrast:
+        arguments = self.fun_args or {}
+        if not 1 <= (alpha := arguments.get("alpha", 1.0)) <= 2:
+            raise ValueError(f"alpha must be in [1,2], and is {alpha}")
+        if callable(self.fun):
+            fun = functools.partial(self.fun, **arguments)
+            return _PairContrast(fun, one_row=self.algorithm == "deflation")
+        return contrasts.scaled_logcosh(alpha) if self.fun == "logcosh" else contrasts.get(self.fun)
+
+    def _wanted(self, n: int, k: int) -> int:
+        """Return the number of components that scikit-learn would give."""
+        if not self.whiten:
+            if self.n_components is not None:
+                warn("Ignoring n_components with whiten=False.", UserWarning)
+            return k
+        if (self.n_components or 0) > min(n, k):
+            warn(f"n_components is too large: it will be set to {min(n, k)}", UserWarning)
+        return min(self.n_components or k, n, k)
+
+    def _start(self, wanted: int, k: int) -> Floats:
+        if self.w_init is None:
+            return check_random_state(self.random_state).normal(size=(k, k))
+        if np.shape(self.w_init) not in ((wanted, wanted), (k, k)):
+            raise ValueError(f"w_init has invalid shape {np.shape(self.w_init)}; should be {k, k}")
+        return check_array(self.w_init, dtype=float, input_name="w_init")[:k, :k]
+
+
+def fastica(
+    X: ArrayLike,
+    n_components: int | None = None,
+    *,
+    algorithm: str = "parallel",
+    whiten: str | bool = "unit-variance",
+    fun: str | Callable[..., tuple[Array, Array]] = "logcosh",
+    fun_args: dict[str, Any] | None = None,
+    max_iter: int = 200,
+    tol: float = 1e-4,
+    w_init: ArrayLike | None = None,
+    whiten_solver: str = "svd",
+    random_state: int | np.random.RandomState | None = None,
+    return_X_mean: bool = False,
+    compute_sources: bool = True,
+    return_n_iter: bool = False,
+) -> list[Any]:
+    """Run `FastICA` once, and return what scikit-learn's ``fastica`` does.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+    n_components, algorithm, whiten, fun, fun_args
+        As for `FastICA`.
+    max_iter, tol, w_init, whiten_solver, random_state
+        As for `FastICA`.
+    return_X_mean, compute_sources, return_n_iter : bool
+        Which of the results below are wanted.
+
+    Returns
+    -------
+    K : ndarray of shape (n_components, n_features) or None
+        The whitening; None if ``whiten`` is False.
+    W : ndarray of shape (n_components, n_components)
+        ``S = (X - X_mean) @ (W @ K).T``.
+    S : ndarray of shape (n_samples, n_components) or None
+        The sources; None without ``compute_sources``.
+    X_mean : ndarray of shape (n_features,) or None
+        Only with ``return_X_mean``.
+    n_iter : int
+        Only with ``return_n_iter``.
+    """
+    model = FastICA(
+        n_components,
+        algorithm=algorithm,
+        whiten=whiten,
+        fun=fun,
+        fun_args=fun_args,
+        max_iter=max_iter,
+        tol=tol,
+        w_init=w_init,
+        whiten_solver=whiten_solver,
+        random_state=random_state,
+    )
+    X = model._fit(X)
+    K, mean = (model.whitening_, model.mean_) if whiten else (None, None)
+    results = [K, model._unmixing, model._sources(X) if compute_sources else None]
+    return results + [mean] * return_X_mean + [model.n_iter_] * return_n_iter

@@ -1,0 +1,97 @@
+"""Whitened data from an array of any shape that scikit-learn accepts."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from .._linalg import eigh, svd
+from .._runtime import resources
+from .._types import Array, Floats
+from ..diagnostics import warn
+from ..recordings import MAX_CHANNELS, as_recording
+from ..screening import Screened, screen
+from ..white_data import WhiteData
+from ..whitening import Whitening
+
+_FLOAT32_ACCURACY = 1e-5
+_RESOLVED = 1e-10  # of the largest eigenvalue: smaller ones have lost too many digits
+_SAME_SIGNAL = 0.99  # the least canonical correlation of two whitenings
+
+
+class Sphere(NamedTuple):
+    """The rows z = K (x − mean), and the way back."""
+
+    data: WhiteData
+    K: Floats
+    inverse: Floats
+    mean: Floats
+
+
+def sphere(X: Array, n_components: int | None) -> Sphere:
+    """Whiten X to at most ``n_components`` principal directions; with None, take it as it is."""
+    n, k = X.shape
+    if n_components is not None and (n <= k or k > MAX_CHANNELS):
+        return _wide_sphere(X, n_components)
+    whiten = n_components is not None
+    try:
+        screened = screen(
+            as_recording(X, resources()),
+            np.random.default_rng(0),
+            n_components,
+            whiten=whiten,
+            silence=whiten,  # what the user whitened is white only with all its rows
+            glitch="find" if n > k else "ignore",
+        )
+    except ValueError:
+        assert_all_finite(X, input_name="X", estimator_name="FastICA")
+        raise
+    if len(rows := screened.glitches):
+        warn(
+            f"X has glitches far outside every source, which can spoil the fit: {len(rows):,} of "
+            f"its samples, the first at row {rows[0]:,}; fastica_ext.ICA leaves them out"
+        )
+    if whiten and screened.left_out.redundant:
+        screened = screened._replace(whitening=_plain_pca(screened))
+    data = screened.white(_FLOAT32_ACCURACY, wide=True if X.dtype == np.float64 else None)
+    if not whiten:
+        return Sphere(data, np.eye(k), np.eye(k), np.zeros(k))
+    whitening = screened.whitening
+    return Sphere(data, whitening.matrix, whitening.inverse, whitening.mean)
+
+
+def _plain_pca(screened: Screened) -> Whitening:
+    """Return the covariance's own leading eigenvectors, if they hold the same signal.
+
+    Where directions were dropped as noise, many whitenings of the rest are right. This one is
+    scikit-learn's, but it fails when the channels' units are far apart.
+    """
+    found, C = screened.whitening, screened.moments.covariance
+    units = np.where(C.diagonal() > 0, 1 / found.frame.scale / found.total_std, 0)
+    d, E = eigh(C * units * units[:, None])
+    d, E = d[::-1][: len(found.scaled)], E[:, ::-1][:, : len(found.scaled)]
+    if not d[-1] > _RESOLVED * d[0]:
+        return found
+    K = (E / np.sqrt(d)).T * units
+    if svd(K @ C @ found.scaled.T)[1][-1] < _SAME_SIGNAL:
+        return found
+    return replace(found, scaled=K, inverse=C @ K.T / found.frame.scale[:, None])
+
+
+def _wide_sphere(X: Array, n_components: int) -> Sphere:
+    """Whiten by an SVD of the samples, where a covariance would be larger than they are."""
+    assert_all_finite(X, input_name="X", estimator_name="FastICA")
+    mean = X.mean(axis=0, dtype=float)
+    V, d, Ut = svd((X - mean).T)
+    # The norm of X's rounding errors, and of the SVD's own.
+    size = math.hypot(d[0], math.sqrt(len(X)) * np.hypot.reduce(mean))
+    floor = size * (4 * np.finfo(X.dtype).eps + max(X.shape) * np.finfo(float).eps)
+    k, root = min(n_components, np.count_nonzero(d > floor)), math.sqrt(len(X))
+    if not k:
+        raise ValueError("X holds no signal: every feature is constant")
+    V, std = V[:, :k], d[:k] / root
+    return Sphere(sphere(root * Ut[:k].T, None).data, (V / std).T, V * std, mean)
