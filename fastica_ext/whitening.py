@@ -86,6 +86,10 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
     units are many orders of magnitude apart.
     """
+    # Noise floors that are far apart cost K up to twelve digits, which a second round restores.
+    d, E = eigh(K @ moments.covariance @ K.T)
+    if d[0] > 0 and max(1 - d[0], d[-1] - 1) > 1e-12:
+        K = (E / np.sqrt(d)) @ E.T @ K
     inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
     _, d, Vt = svd(inverse)
     total = _total_std(moments) * unit
