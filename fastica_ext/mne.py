@@ -162,6 +162,7 @@ def fit_ica(
 def _pick(ica: Any, inst: Any, picks: Any) -> Array:
     """Give ``ica`` its channels, and return their numbers in ``inst``."""
     picks = _picks_to_idx(inst.info, picks, allow_empty=False, with_ref_meg=ica.allow_ref_meg)
+    picks = np.unique(picks)  # `apply` takes the channels in the recording's order
     _check_for_unsupported_ica_channels(picks, inst.info, allow_ref_meg=ica.allow_ref_meg)
     ica.info = mne.pick_info(inst.info, picks, verbose=False)
     with ica.info._unlock():

@@ -98,7 +98,7 @@ def test_a_long_recording_is_not_subsampled():
 
 
 def test_tables_whose_columns_differ_in_precision():
-    same_fit(datasets.load_diabetes().data, 1e-9, n_components=4)
+    same_fit(datasets.load_diabetes().data + 1, 1e-9, n_components=4)
     same_fit(datasets.load_iris().data, 1e-9)
 
 
