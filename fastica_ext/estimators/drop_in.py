@@ -124,7 +124,7 @@ class FastICA(decomposition.FastICA):
         out = np.empty((len(X), len(self.components_)), np.result_type(X, self.components_))
         return apply(X, self.components_.astype(float), mean.astype(float), out=out)
 
-    def _fit(self, X: ArrayLike) -> Array:
+    def _fit(self, X: Any) -> Array:
         """Set the fitted attributes, and return X as it was validated."""
         self._validate_params()
         # The first pass over the samples finds NaN and infinity anyway.
@@ -244,7 +244,7 @@ def fastica(
         whiten_solver=whiten_solver,
         random_state=random_state,
     )
-    X = model._fit(X)
+    samples = model._fit(X)
     K, mean = (model.whitening_, model.mean_) if whiten else (None, None)
-    results = [K, model._unmixing, model._sources(X) if compute_sources else None]
+    results = [K, model._unmixing, model._sources(samples) if compute_sources else None]
     return results + [mean] * return_X_mean + [model.n_iter_] * return_n_iter
