@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import re
 import sys
 import warnings
@@ -21,8 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's, and return its exit status."""
     arguments = _parser().parse_args(argv)
     with warnings.catch_warnings():
-        warnings.simplefilter("default", IcaWarning)
-        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        warnings.simplefilter("always", IcaWarning)
+        say_once = functools.cache(_say)  # --plot opens the inputs again
+        warnings.showwarning = lambda message, *_, **__: say_once("warning", str(message))
         try:
             arguments.run(arguments)
         except KeyboardInterrupt:

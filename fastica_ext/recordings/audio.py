@@ -34,11 +34,14 @@ _LOSSY = (*_PERCEPTUAL, "ADPCM", "GSM", "G72")
 
 
 class Stream(soundfile.SoundFile):  # type: ignore[misc,unused-ignore]
-    """A sound file that seeks only when told to."""
+    """A sound file that does no more than it is told to."""
 
     def seekable(self) -> bool:
         """Stop soundfile from seeking after each read, which restarts a decoder."""
         return False
+
+    def flush(self) -> None:
+        """Stop soundfile from waiting for the disk on closing a file that may be thrown away."""
 
 
 def native(path: StrPath) -> str | bytes:

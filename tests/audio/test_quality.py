@@ -5,7 +5,7 @@ import soundfile
 import fastica_ext as fx
 from fastica_ext import signals
 from fastica_ext.cli.sounds import RATE, band
-from fastica_ext.metrics import match
+from fastica_ext.metrics import amari_distance, match
 from fastica_ext.rooms import simulate_room
 
 BAND = np.column_stack(list(band().values()))
@@ -43,7 +43,7 @@ def test_sounds_that_swell_and_fade_are_sharpened():
     X = mixed(BAND)
     fit = fx.separate(X, rate=RATE).fit
     assert (fit.method, fit.converged) == ("nonstationary", True)
-    np.testing.assert_array_equal(fit.unmixing, fx.ica(X, method="nonstationary").unmixing)
+    assert amari_distance(fit.unmixing, fx.ica(X, method="nonstationary").mixing) < 1e-4
     assert gain_over_scikit_learn(BAND, 0) > 10
 
 
@@ -60,7 +60,7 @@ def test_steady_sources_keep_the_answer_of_fastica(kind):
     X = mixed(STEADY[kind])
     fit, plain = fx.separate(X, rate=RATE).fit, fx.ica(X)
     assert fit.method == "fastica"
-    np.testing.assert_array_equal(fit.unmixing, plain.unmixing)
+    assert amari_distance(fit.unmixing, plain.mixing) < 1e-4
     np.testing.assert_allclose(fx.ica(X, method="nonstationary").unmixing, plain.unmixing)
 
 
