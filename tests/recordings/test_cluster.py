@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 from cloudpickle import dumps
-from distributed import Client, LocalCluster
+from loopback import two_workers
 
 import fastica_ext as fx
 from fastica_ext.solvers import METHODS
@@ -22,16 +22,7 @@ def mixture(rows, chunk):
 
 @pytest.fixture(scope="module")
 def client():
-    # Even with no dashboard the scheduler serves its health, by default on a fixed port.
-    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs=http,
-    )
-    with cluster, Client(cluster) as client:
+    with two_workers() as client:
         yield client
 
 
