@@ -96,24 +96,21 @@ build_wheel() {
     WHEEL=$(echo "$SCRATCH"/built/*.whl)
 }
 
-# cross_wheel PLATFORM PYTHON_PREFIX < MESON_CROSS_FILE
+# cross_wheel PLATFORM MESON_ARGUMENT... < MESON_CROSS_FILE
 cross_wheel() {
-    local name=${1%%-*}-${1##*-} suffix=.abi3.so libpython='"link_extensions": false'
-    local headers=include/python3.11
-    if [[ $1 == win-* ]]; then
-        suffix=.pyd headers=include
-        libpython='"link_extensions": true, "dynamic": "python311.dll",
-                   "dynamic_stableabi": "python3.dll"'
-    fi
-    cat >"$OUT/$name.ini"
-    cat >"$OUT/$name.json" <<EOF
-{"schema_version": "1.0", "base_prefix": "$2", "platform": "$1",
+    cat >"$OUT/$1.ini"
+    _PYTHON_HOST_PLATFORM=$1 build_wheel "$1" --cross-file="$OUT/$1.ini" "${@:2}"
+}
+
+# describe_python PLATFORM HEADERS SUFFIX LIBPYTHON: prints the path of a PEP 739 description,
+# which saves Meson from running the other platform's Python.
+describe_python() {
+    cat >"$OUT/$1.json" <<EOF
+{"schema_version": "1.0", "base_prefix": "/", "platform": "$1", "c_api": {"headers": "$2"},
  "language": {"version": "3.11"}, "implementation": {"name": "cpython"},
- "abi": {"flags": [], "extension_suffix": "$suffix", "stable_abi_suffix": "$suffix"},
- "libpython": {$libpython}, "c_api": {"headers": "$headers"}}
+ "abi": {"flags": [], "extension_suffix": "$3", "stable_abi_suffix": "$3"}, "libpython": {$4}}
 EOF
-    _PYTHON_HOST_PLATFORM=$1 build_wheel "$name" \
-        --cross-file="$OUT/$name.ini" -Dpython.build_config="$OUT/$name.json"
+    echo "$OUT/$1.json"
 }
 
 # Sets WHEEL to one built against glibc 2.17, with OpenMP bundled.

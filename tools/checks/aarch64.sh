@@ -7,7 +7,9 @@ conda_packages aarch64 linux-aarch64 python=3.11
 pip_packages aarch64-packages manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
     "${DEPENDENCIES[@]}" "${TEST_PACKAGES[@]}"
 
-cross_wheel linux-aarch64 "$CACHE/aarch64" <<EOF
+description=$(describe_python linux-aarch64 "$CACHE/aarch64/include/python3.11" .abi3.so \
+    '"link_extensions": false')
+cross_wheel linux-aarch64 -Dpython.build_config="$description" <<EOF
 [binaries]
 c = 'aarch64-linux-gnu-gcc'
 cpp = 'aarch64-linux-gnu-g++'
@@ -26,8 +28,8 @@ python=(
     qemu-aarch64 -cpu cortex-a72 -L "$libraries/.."
     -E PYTHONPATH="$SCRATCH/site:$CACHE/aarch64-packages" "$CACHE/aarch64/bin/python3.11"
 )
-reports 'instruction set +neon ' "${python[@]}"
 reports '\(OpenMP\)' "${python[@]}"
+grep -E 'instruction set +neon ' info.txt
 passes_tests "${python[@]}"
 runs_demo "${python[@]}"
 VERDICT="$(basename "$WHEEL"): tests and demo under QEMU, with NEON"

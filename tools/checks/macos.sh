@@ -3,19 +3,22 @@
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/../common.sh"
 
+export MACOSX_DEPLOYMENT_TARGET=11.0
+
 # name in wheels, name in Meson and Zig, conda platform
 for names in arm64:aarch64:osx-arm64 x86_64:x86_64:osx-64; do
     IFS=: read -r arch cpu platform <<<"$names"
     conda_packages "$platform" "$platform" python=3.11 llvm-openmp
     prefix=$CACHE/$platform
     zig="'$TOOLS/python', '-m', 'ziglang'"
-    cross_wheel "macosx-11.0-$arch" "$prefix" <<EOF
+    # Meson takes no description of a macOS Python; -iquote puts its headers before this one's.
+    cross_wheel "macosx-11.0-$arch" -Dlibomp="$prefix" <<EOF
 [binaries]
 c = [$zig, 'cc', '-target', '$cpu-macos.11.0']
 cpp = [$zig, 'c++', '-target', '$cpu-macos.11.0']
 ar = [$zig, 'ar']
-[project options]
-libomp = '$prefix'
+[built-in options]
+c_args = ['-iquote', '$prefix/include/python3.11']
 [host_machine]
 system = 'darwin'
 cpu_family = '$cpu'
