@@ -55,12 +55,15 @@ platforms:
 	tools/check.sh
 
 # The kernel tests under AddressSanitizer and UBSan (GCC on Linux), in a build of their own.
+# -S keeps the editable install from taking its place.
 sanitize: .venv/group-test
 	rm -rf build/sanitized
 	"$(BIN)/python" -m pip install --quiet --no-build-isolation --no-deps --target build/sanitized . \
-		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false
+		-Cbuild-dir=build/sanitizing -Csetup-args=-Db_sanitize=address,undefined \
+		-Csetup-args=-Db_lundef=false -Csetup-args=-Dc_args=-g1 -Csetup-args=-Dcpp_args=-g1
 	cd build/sanitized && \
+		PYTHONPATH="$$("$(BIN)/python" -c 'import sys; print(*sys.path, sep=":")')" \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 PYTHONMALLOC=malloc \
-		PYTHONPATH="$$("$(BIN)/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')" \
-		"$(BIN)/python" -S -m pytest -s -m kernels ../../tests
+		ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		PYTHONMALLOC=malloc "$(BIN)/python" -S -m pytest -q -s -m kernels \
+		$$(grep -rl --include='*.py' 'mark\.kernels' ../../tests)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # the checks use these variables
 # Shared by the scripts in checks/. A check logs to build/checks/NAME.log and prints one line.
 set -euo pipefail
 
