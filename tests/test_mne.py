@@ -75,7 +75,7 @@ def test_mixed_channel_types_are_separated(method):
         {"n_components": 4},
         {"n_components": 0.9},
         {"picks": "eeg"},
-        {"picks": ["1", "2", "5"]},
+        {"picks": ["1", "3", "5"]},
         {"start": 10.0, "stop": 9000},
         {"decim": 3},
         {"reject_by_annotation": False},
