@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
@@ -176,7 +176,8 @@ def _cluster(estimates: Floats, similarity: Array) -> tuple[Array, Floats]:
     k = estimates.shape[1]
     rows = estimates.reshape(-1, k)
     tree = linkage(1 - squareform(similarity, checks=False), "average")
-    labels = cut_tree(tree, k)[:, 0]
+    tree[:, 2] = np.arange(len(tree))  # equal heights would not cut into exactly k clusters
+    labels = fcluster(tree, len(tree) - k + 0.5, "distance") - 1
     for _ in range(_MOST_ROUNDS):
         centres = np.array([_centre(rows[labels == cluster]) for cluster in range(k)])
         before, labels = labels, np.concatenate([_pairing(W, centres) for W in estimates])

@@ -37,7 +37,7 @@ class _PairContrast(contrasts.Contrast):
     def evaluate(self, Y: Array, detail: bool) -> tuple[Array, Array, None]:
         y = np.array(Y[0] if self._one_row else Y)  # a copy, which the function may overwrite
         pair = self._phi(y)
-        if isinstance(pair, np.ndarray) or np.shape(pair[0]) != y.shape:
+        if np.shape(pair[0]) != y.shape:
             raise ValueError(
                 "fun must return g(x) and the mean of g′(x) over the last axis, "
                 "like lambda x: (x**3, (3 * x**2).mean(axis=-1))"
