@@ -117,7 +117,11 @@ def separate(
     paths: list[Path] = []
     with nullcontext() if folder is None else staged(folder, force, recording.stored_in) as stage:
         fit = fit_model(recording, rate, model, n_sources, progress)
-        sources = Sources(fit, recording, dtype, audible, progress)
+        sources = Sources(fit, recording, dtype, progress)
+        if audible:
+            # An earlier fit's glitches were another recording's.
+            here = fit is not model
+            sources.level(fit.left_out.glitches if here and isinstance(fit, Unmixing) else 0)
         n, k = sources.shape
         if folder is not None and stage is not None:
             paths = [folder / name for name in (wav_names(k) if audible else [ARRAY_NAME])]

@@ -16,6 +16,7 @@ from .models import Fit, dimensions, source_blocks
 
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
+_HEADROOM = 4.0  # a glitch may turn the rest of a source down by this factor, and no more
 _KEPT_BLOCK = 1 << 18  # rows
 
 
@@ -23,20 +24,19 @@ class Sources:
     """Sources that can be gone through again and again, each times its gain."""
 
     def __init__(
-        self, fit: Fit, recording: Recording, dtype: np.dtype[Any], level: bool, progress: bool
+        self, fit: Fit, recording: Recording, dtype: np.dtype[Any], progress: bool
     ) -> None:
         self._fit, self._recording, self._progress = fit, recording, progress
         self.shape = n, k = recording.shape[0], dimensions(fit)[0]
         self.dtype = dtype
         self.gains: Floats = np.ones(k)
+        self._limited = False
         self.kept: Array | None = None
         if n * k * dtype.itemsize <= recording.resources.memory // 2:
             kept = np.empty(self.shape, dtype, "F")
             for start, block in self.blocks("separating"):
                 kept[start : start + len(block)] = block
             self.kept = kept
-        if level:
-            self._level()
 
     def blocks(self, task: str) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)``, with ``task`` as the name of the progress bar."""
@@ -59,20 +59,35 @@ class Sources:
                 raise ValueError(
                     f"{self._recording.name} holds NaN or infinite values; replace them"
                 )
-            block *= self.gains.astype(self.dtype)
+            self._amplify(block)
             yield start, block
 
-    def _level(self) -> None:
-        peaks = np.zeros(self.shape[1])
+    def level(self, glitches: int) -> None:
+        """Choose gains with which nothing clips, but for at most ``glitches`` wild samples."""
+        tops = [np.zeros(glitches + 1) for _ in self.gains]  # each source's largest magnitudes
         for _, block in self.blocks("measuring"):
-            peaks = np.max([peaks, block.max(axis=0), -block.min(axis=0)], axis=0)
+            for top, source in zip(tops, block.T, strict=True):
+                if max(source.max(), -source.min()) > top[0]:
+                    top[:] = np.sort(np.r_[top, _largest(source, len(top))])[-len(top) :]
+        peaks = np.array([min(top[-1], _HEADROOM * top[0] or np.inf) for top in tops])
         if isinstance(self._fit, Unmixing):
             self.gains = PEAK / np.where(peaks > 0, peaks, PEAK)
         else:
             # A room's sources have a level of their own, and keep their balance.
             self.gains *= PEAK / max(peaks.max(), PEAK)
+        self._limited = any(top[-1] > peak for top, peak in zip(tops, peaks, strict=True))
         if self.kept is not None:
-            self.kept *= self.gains.astype(self.dtype)
+            self._amplify(self.kept)
+
+    def _amplify(self, block: Array) -> None:
+        block *= self.gains.astype(self.dtype)
+        if self._limited:
+            block.clip(-PEAK, PEAK, out=block)
+
+
+def _largest(source: Array, count: int) -> Array:
+    first = max(len(source) - count, 0)
+    return np.partition(np.abs(source), first)[first:]
 
 
 def _shown(blocks: Blocks, total: int, task: str) -> Iterator[tuple[int, Array]]:

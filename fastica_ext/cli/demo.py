@@ -76,7 +76,7 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
     if find_spec("matplotlib"):
         from .picture import draw
 
-        draw(folder / "separation.png", inputs, result, truth)
+        draw(folder / "separation.png", inputs, result, truth, names)
         print(f"Picture: {printable(folder / 'separation.png')}")
     print()
 

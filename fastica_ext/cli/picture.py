@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,18 @@ from .._files import atomic
 from ..audio import Separation
 from ..audio.folder import blamed
 
+_FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
 
 def check_format(path: Path) -> None:
     """Refuse a name whose ending is no kind of picture."""
-    from matplotlib.backend_bases import FigureCanvasBase
-
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+    if path.suffix.lower() not in _FORMATS:
         raise ValueError(f"{path} does not name a kind of picture; end it in .png, .pdf or .svg")
 
 
-def draw(path: Path, inputs: Any, result: Separation, truth: Any = None) -> None:
+def draw(
+    path: Path, inputs: Any, result: Separation, truth: Any = None, names: Sequence[str] = ()
+) -> None:
     """Write a picture of the mixtures and the sources found, whole or not at all."""
     from matplotlib import pyplot
 
@@ -30,6 +33,8 @@ def draw(path: Path, inputs: Any, result: Separation, truth: Any = None) -> None
         for channel in range(file.channels)
     ]
     figure = plot.compare(inputs, result.sources, truth, rate=result.rate, labels=labels or None)
+    if names:
+        figure.axes[1].set_yticklabels(names)
     if result.paths[0].suffix == ".wav":  # the files count from 1
         lanes = figure.axes[-1]
         columns = [label.get_text() for label in lanes.get_yticklabels()]

@@ -28,7 +28,7 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, others, widths[1:])])
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
         for name, *others in cells
     )
 

@@ -20,6 +20,9 @@ _MOST_VALUES = 1 << 19
 # Below this hᵢⱼhⱼᵢ, a pair's errors hᵢⱼ / (hᵢⱼhⱼᵢ − 1) / n are about FastICA's, or larger.
 _VARIED = 4.0
 _FEW_CYCLES = 0.2  # a mean squared correlation in blocks: that of five independent samples
+_CHANCE = 0.05  # the correlation that unrelated sounds seldom pass
+_NOISE_MARGIN = 10.0
+_TRIAL_TOL, _TRIAL_STEPS = 1e-3, 10
 
 
 def block_covariances(data: WhiteData) -> Floats:
@@ -40,7 +43,20 @@ def varied_pairs(C: Floats, W: Floats, sums: Sums) -> Array:
     light = sums.fourth < 3
     correlation = np.einsum("bij,bi,bj->ij", D * D, 1 / variance, 1 / variance) / len(C)
     slow = np.outer(light, light) & (correlation + correlation.T > 2 * _FEW_CYCLES)
-    return (h * h.T > _VARIED) & ~slow
+    pairs = (h * h.T > _VARIED) & ~slow
+    return pairs & ~_misled_by_noise(C, W, pairs) if pairs.any() else pairs
+
+
+def _misled_by_noise(C: Floats, W: Floats, pairs: Array) -> Array:
+    """Take a few trial steps, and mark the pairs that they leave correlated through noise.
+
+    Pauses weigh most, and hold only noise; to decorrelate it, the sources are mixed again. A
+    source's noise is of the order of 1 / hᵢⱼ, so a much greater correlation is the sources' own.
+    """
+    W = Driver(_TRIAL_TOL, _TRIAL_STEPS)(lbfgs(Diagonaliser(C, W, pairs))).W
+    W = W / np.linalg.norm(W, axis=1, keepdims=True)
+    h, correlation = _variance_ratios(np.einsum("bij,ij->bi", W @ C, W)), W @ W.T
+    return (np.abs(correlation) > _CHANCE) & (correlation**2 * (h * h.T) < _NOISE_MARGIN)
 
 
 def _variance_ratios(variance: Floats) -> Floats:

@@ -47,6 +47,16 @@ def test_sounds_that_swell_and_fade_are_sharpened():
     assert gain_over_scikit_learn(BAND, 0) > 10
 
 
+def test_noise_in_the_pauses_does_no_harm():
+    assert min(gain_over_scikit_learn(BAND, seed, noise=0.1) for seed in range(10, 16)) > -0.5
+
+
+def test_sources_that_really_are_correlated_are_sharpened():
+    S = BAND.copy()
+    S[:, 1] += 0.3 * S[:, 0] * (np.abs(S[:, 1]) > 0.5)
+    assert gain_over_scikit_learn(S, 0) > 20
+
+
 STEADY = {
     "tones": tones([440, 313, 197]),
     "slow waves": tones([3.1, 7.3, 11.9]),

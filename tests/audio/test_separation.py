@@ -65,6 +65,17 @@ def test_sources_are_levelled_and_as_deep_as_the_input(tmp_path, given, expected
     assert np.abs(Y - np.asarray(result.sources)).max() <= error
 
 
+@budgets
+def test_glitches_do_not_turn_the_sources_down_to_nothing(tmp_path, memory):
+    damaged, intact = X.copy(), np.ones(len(X), bool)
+    damaged[[5, 90_000], [1, 2]], intact[[5, 90_000]] = [1e6, -1e9], False
+    path = saved(tmp_path / "mix.wav", damaged, "FLOAT")
+    Y = written(fx.separate(path, tmp_path / "out", max_memory=memory))
+    assert np.abs(Y).max() <= 0.9
+    np.testing.assert_allclose(np.abs(Y[intact]).max(axis=0), 0.9 / 4, rtol=1e-4)
+    assert match(Y[intact], S[intact]).correlation.min() > 0.999
+
+
 def test_the_fit_is_in_units_of_full_scale(mix):
     result = fx.separate(mix)
     expected = (soundfile.read(mix)[0] - result.fit.mean) @ result.fit.unmixing.T
