@@ -47,6 +47,7 @@ cdef struct Tiles:  # one thread's buffers
     char *y
     char *panel
     char *stage
+    Lookahead *ahead
 
 
 # Adds what rows [start, start + count), already in tiles.x, give to `sums`.
@@ -227,6 +228,12 @@ cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, P
                     double *sums) noexcept nogil:
     cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize, t, start, count
     cdef Tiles tiles
+    cdef Lookahead ahead
+    # Only rows that lie side by side are fetched ahead; the CPU itself follows whole columns.
+    # With many channels the wait for memory is nothing beside the arithmetic.
+    cdef bint dense = job.rows < 96 and 0 < job.x.channel_step <= job.x.row_step
+    dense = dense and job.x.row_step <= 2 * job.x.channels * job.x.channel_step
+    ahead.turns, tiles.ahead = 0, &ahead
     tiles.x = buffer
     tiles.panel = tiles.x + job.x.channels * row_bytes
     tiles.y = tiles.panel + TILE_PANEL * row_bytes
@@ -239,6 +246,9 @@ cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, P
         start = t * job.length
         count = min(job.length, job.x.rows - start)
         job.ops.load(&job.x, &job.affine, start, count, tiles.x, job.stride, tiles.stage)
+        ahead.address = <size_t> job.x.data + (start + count) * job.x.row_step
+        ahead.step = count * job.x.row_step // ahead.turns + 1 if dense and ahead.turns else 0
+        ahead.turns = 0
         step(job, &tiles, start, count, sums)
 
 
@@ -249,7 +259,7 @@ cdef Py_ssize_t make_y(const Job *job, const Tiles *tiles, Py_ssize_t start,
     count = job.ops.select(tiles.x, job.x.channels, job.stride, count, keep)
     if job.matrix != NULL:
         job.ops.project(job.matrix, job.rows, job.x.channels, tiles.x, tiles.y, job.stride,
-                        padded(count))
+                        padded(count), tiles.ahead)
     return count
 
 
@@ -263,9 +273,9 @@ cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssiz
     while r < job.rows and count:
         rows = min(TILE_PANEL, job.rows - r)
         job.ops.score(job.kind, job.detail, tiles.y + r * job.stride * job.ops.itemsize,
-                      tiles.panel, rows, job.stride, width, per_row + 4 * r)
+                      tiles.panel, rows, job.stride, width, per_row + 4 * r, tiles.ahead)
         job.ops.products(tiles.panel, rows, u, columns, job.stride, width, sums + r * columns,
-                         columns)
+                         columns, tiles.ahead)
         r += rows
     cdef double slope_at_zero = 0 if job.kind == CUBE else 1.2 if job.kind == STUDENT else 1
     if width > count:
@@ -280,14 +290,15 @@ cdef void add_moments(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_s
     if job.same != NULL:
         rest[job.rows + 1] += job.ops.repeats(&job.x, start, count, tiles.x, job.stride, job.same)
     count = make_y(job, tiles, start, count)
-    add_triangle(job, tiles.y, padded(count), sums)
-    job.ops.products(tiles.y, job.rows, tiles.panel, 1, job.stride, padded(count), rest, 1)
+    add_triangle(job, tiles, padded(count), sums)
+    job.ops.products(tiles.y, job.rows, tiles.panel, 1, job.stride, padded(count), rest, 1,
+                     tiles.ahead)
     rest[job.rows] += count
 
 
 cdef void add_block(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
                     double *sums) noexcept nogil:
-    add_triangle(job, tiles.y, padded(make_y(job, tiles, start, count)),
+    add_triangle(job, tiles, padded(make_y(job, tiles, start, count)),
                  job.blocks + start // job.length * job.rows * job.rows)
 
 
@@ -303,14 +314,14 @@ cdef void write_norms(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_s
     job.ops.store(tiles.y, job.stride, &job.out, start, count)
 
 
-cdef void add_triangle(const Job *job, const char *y, Py_ssize_t width,
+cdef void add_triangle(const Job *job, const Tiles *tiles, Py_ssize_t width,
                        double *out) noexcept nogil:
     """Add the lower triangle of Σ y yᵀ."""
     cdef Py_ssize_t r = 0, rows
     while r < job.rows and width:
         rows = min(TILE_PANEL, job.rows - r)
-        job.ops.products(y + r * job.stride * job.ops.itemsize, rows, y, r + rows, job.stride,
-                         width, out + r * job.rows, job.rows)
+        job.ops.products(tiles.y + r * job.stride * job.ops.itemsize, rows, tiles.y, r + rows,
+                         job.stride, width, out + r * job.rows, job.rows, tiles.ahead)
         r += rows
 
 

@@ -174,7 +174,7 @@ cdef void demix(const TileOps *ops, const Complex *W, Py_ssize_t rows, Py_ssize_
             block[0] = block[2 * k + 1] = <float> W[r * k + c].real
             block[2 * k] = <float> W[r * k + c].imag
             block[1] = -block[2 * k]
-    ops.project(blocks, 2 * rows, 2 * k, z, y, frames, frames)
+    ops.project(blocks, 2 * rows, 2 * k, z, y, frames, frames, NULL)
 
 
 cdef void add_power(const float *y, Py_ssize_t k, Py_ssize_t frames, float *power) noexcept nogil:
@@ -194,7 +194,7 @@ cdef void mean_products(const TileOps *ops, const float *a, const float *b, Py_s
     cdef double share = 1.0 / frames
     cdef Py_ssize_t i, j
     memset(sums, 0, 4 * k * k * sizeof(double))
-    ops.products(a, 2 * k, b, 2 * k, frames, frames, sums, 2 * k)
+    ops.products(a, 2 * k, b, 2 * k, frames, frames, sums, 2 * k, NULL)
     for i in range(k):
         for j in range(k):
             block = sums + 4 * i * k + 2 * j

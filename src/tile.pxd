@@ -20,6 +20,9 @@ cdef extern from "tile/ops.h" nogil:
         const float *narrow
         const double *wide
 
+    ctypedef struct Lookahead:
+        size_t address, step, turns
+
     ctypedef struct TileOps:
         Py_ssize_t itemsize
         void (*load)(const Samples *, const Affine *, Py_ssize_t, Py_ssize_t, void *, Py_ssize_t,
@@ -29,11 +32,11 @@ cdef extern from "tile/ops.h" nogil:
         Py_ssize_t (*repeats)(const Samples *, Py_ssize_t, Py_ssize_t, const void *, Py_ssize_t,
                            unsigned char *) noexcept nogil
         void (*project)(const void *, Py_ssize_t, Py_ssize_t, const void *, void *, Py_ssize_t,
-                     Py_ssize_t) noexcept nogil
+                     Py_ssize_t, Lookahead *) noexcept nogil
         void (*score)(ScoreKind, int, const void *, void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
-                   double *) noexcept nogil
+                   double *, Lookahead *) noexcept nogil
         void (*products)(const void *, Py_ssize_t, const void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
-                      double *, Py_ssize_t) noexcept nogil
+                      double *, Py_ssize_t, Lookahead *) noexcept nogil
         void (*norms)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
 
     ctypedef struct TileBuild:

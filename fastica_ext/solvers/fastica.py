@@ -10,7 +10,7 @@ from .._linalg import largest, orthonormal, solve
 from .._types import Floats
 from ..contrasts import LOGCOSH
 from ..statistics import Sums
-from .lbfgs import MIN_CURVATURE, lbfgs
+from .lbfgs import MIN_CURVATURE, SHORT_STEP, lbfgs
 from .problem import Problem
 
 _PATIENCE = 3  # slow steps in a row before the fixed point is given up
@@ -47,6 +47,8 @@ class Rotation:
 
     def loss(self) -> float:
         """Return Σᵢ sᵢ E[G(yᵢ)]."""
+        if not self.detail:
+            self.detail, self._sums = True, None
         return -float(self.signs() @ self.sums().log_density)
 
     def gradient(self) -> Floats:
@@ -68,13 +70,14 @@ class Rotation:
     def moved(self, step: Floats) -> Rotation:
         """Turn W by the Cayley transform of a skew-symmetric step."""
         W = 2 * solve(np.eye(len(step)) - step / 2, self.W) - self.W
-        return Rotation(self.problem, W, True, self.signs())
+        # After a long step the next may be long too, and will want this point's loss.
+        return Rotation(self.problem, W, largest(step) > SHORT_STEP / 3, self.signs())
 
     def adapted(self) -> Rotation:
         """Let the signs follow the sources."""
         if (self.kappa() * self.signs()).min() >= 0:
             return self
-        new = Rotation(self.problem, self.W, True)
+        new = Rotation(self.problem, self.W, self.detail)
         new._sums = self._sums
         return new
 
@@ -93,7 +96,7 @@ def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
     if problem.warm:
         # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
-        yield from lbfgs(Rotation(problem, W, detail=True))
+        yield from lbfgs(Rotation(problem, W, detail=False))
         return
     steps = fixed_point(Rotation(problem, orthonormal(W), detail=False))
     if problem.textbook:

@@ -13,6 +13,7 @@ from .._types import Floats
 
 MEMORY = 7
 MIN_CURVATURE = 1e-2
+SHORT_STEP = 0.03  # along which the loss is as good as quadratic, and need not be computed
 _LOSS_NOISE = 1e-6  # per component: smaller changes of the loss may be float32 rounding
 _HALVINGS = 12
 
@@ -80,16 +81,16 @@ def _two_loops(point: Point, memory: deque[tuple[Floats, Floats, float]]) -> Flo
 def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
     """Halve ``step`` until it lowers the loss; return the new point and the step taken."""
     if (size := largest(step)) > 1:  # no quadratic model reaches that far
-        step = step / size
+        step, size = step / size, 1
     for _ in range(_HALVINGS):
         new = point.moved(step)
-        change = new.loss() - point.loss()
+        change = 0.0 if size < SHORT_STEP else new.loss() - point.loss()
         if abs(change) < _LOSS_NOISE * len(step):
-            # Near the optimum the gradients still know what the losses no longer do.
+            # The trapezoid rule: near the optimum, gradients know what losses no longer do.
             change = float(np.vdot(point.gradient() + new.gradient(), step)) / 2
         if change < 0:
             return new, step
-        step = step / 2
+        step, size = step / 2, size / 2
     return None
 
 

@@ -67,10 +67,25 @@ TILE_INLINE Vec<Lane<T>> respacing(Index from, Index to) {
     return Vec<Lane<T>>::load_unaligned(order);
 }
 
+// Channel c's part of an Affine, in the precision M.
+template <class M>
+struct Shift {
+    M scale, high, low;
+    TILE_INLINE Shift(const M *affine, Index k, Index c)
+        : scale(affine[c]), high(affine[k + c]), low(affine[2 * k + c]) {}
+    template <class S, class T>
+    TILE_INLINE void apply(const S *__restrict from, T *__restrict to, Index count) const {
+        for (Index s = 0; s < count; ++s) {
+            const M z = M(from[s]) * scale - high;
+            to[s] = T(std::is_same_v<M, float> ? z - low : z);
+        }
+    }
+};
+
 // Whole vectors of rows, `pitch` apart. With under a vector of channels the rows must be packed,
 // and up to a vector past the last is read.
-template <class L, class T>
-void load_rows(const L *x, Index pitch, Index k, Index count, const L *affine, T *tile,
+template <class L, class M, class T>
+void load_rows(const L *x, Index pitch, Index k, Index count, const M *affine, T *tile,
                Index stride) {
     with_group<L>(k, [=](auto group) {
         constexpr int P = decltype(group)::value, N = LANES<L>;
@@ -89,32 +104,39 @@ void load_rows(const L *x, Index pitch, Index k, Index count, const L *affine, T
                 TILE_UNROLL
                 for (int i = 0; i < P; ++i) {
                     if (i > P / 2 && i >= k) break;
-                    const L *a = affine + c + i;
-                    const auto z = xsimd::fms(v[i], Vec<L>(a[0]), Vec<L>(a[k])) - a[2 * k];
-                    z.store_aligned(tile + (c + i) * stride + s);
+                    const Shift<M> shift(affine, k, c + i);
+                    T *to = tile + (c + i) * stride + s;
+                    if constexpr (std::is_same_v<L, M>) {
+                        const auto z = xsimd::fms(v[i], Vec<L>(shift.scale), Vec<L>(shift.high));
+                        (std::is_same_v<M, float> ? z - shift.low : z).store_aligned(to);
+                    } else {
+                        const auto halves = xsimd::widen(v[i]);
+                        for (int h = 0; h < 2; ++h)
+                            xsimd::fms(halves[h], Vec<M>(shift.scale), Vec<M>(shift.high))
+                                .store_aligned(to + h * N / 2);
+                    }
                 }
             }
         }
     });
 }
 
-template <class S, class L, class T>
-void load_as(const Samples &x, const L *affine, Index start, Index count, T *tile, Index stride,
+// Samples of type S are transposed as L, shifted as M and stored as T.
+template <class S, class L, class M, class T>
+void load_as(const Samples &x, const M *affine, Index start, Index count, T *tile, Index stride,
              L *__restrict stage) {
     const Index k = x.channels, size = sizeof(S);
     if (x.row_step == size) {
-        for (Index c = 0; c < k; ++c) {
-            const S *__restrict from = &at<S>(x, start, c);
-            T *__restrict to = tile + c * stride;
-            const L scale = affine[c], high = affine[k + c], low = affine[2 * k + c];
-            for (Index s = 0; s < count; ++s) to[s] = T((L(from[s]) * scale - high) - low);
-        }
+        for (Index c = 0; c < k; ++c)
+            Shift<M>(affine, k, c).apply(&at<S>(x, start, c), tile + c * stride, count);
         return;
     }
     const bool adjacent = x.channel_step == size, packed = adjacent && x.row_step == k * size;
     if constexpr (std::is_same_v<S, L>) {
-        if ((packed || (adjacent && k >= LANES<L>)) && start + count + 2 * LANES<L> <= x.rows)
-            return load_rows(&at<S>(x, start, 0), x.row_step / size, k, count, affine, tile, stride);
+        if ((packed || (adjacent && k >= LANES<L>)) && start + count + 2 * LANES<L> <= x.rows) {
+            const Index pitch = x.row_step / size;
+            return load_rows(&at<S>(x, start, 0), pitch, k, count, affine, tile, stride);
+        }
     }
     const Index strip = (TILE_STAGE / 2 / Index(sizeof(L) * TILE_UNIT) / k + 1) * TILE_UNIT;
     for (Index s = 0; s < count; s += strip) {
@@ -136,10 +158,11 @@ void load(const Samples *x, const Affine *affine, Index start, Index count, void
     with_type(x->type, [=](auto sample) {
         using S = decltype(sample);
         // A sample that float32 cannot hold loses its offset before it is narrowed.
-        if constexpr (std::is_same_v<T, float> && (sizeof(S) < 4 || std::is_same_v<S, float>))
-            load_as<S>(*x, affine->narrow, start, count, (T *)tile, stride, (float *)stage);
+        using L = std::conditional_t<sizeof(S) < 4 || std::is_same_v<S, float>, float, double>;
+        if constexpr (std::is_same_v<L, float> && std::is_same_v<T, float>)
+            load_as<S>(*x, affine->narrow, start, count, (T *)tile, stride, (L *)stage);
         else
-            load_as<S>(*x, affine->wide, start, count, (T *)tile, stride, (double *)stage);
+            load_as<S>(*x, affine->wide, start, count, (T *)tile, stride, (L *)stage);
     });
 }
 

@@ -28,6 +28,12 @@ typedef struct {
     const double *wide;
 } Affine;
 
+// The next tile's samples, fetched a little at each turn of the long loops, so that memory works
+// while the arithmetic does. `turns` counts those turns; a `step` of 0 fetches nothing.
+typedef struct {
+    size_t address, step, turns;
+} Lookahead;
+
 typedef struct {
     ptrdiff_t itemsize;
     // tile = affine(x[start : start + count])ᵀ
@@ -42,15 +48,16 @@ typedef struct {
     // Set same[i] where row i of x equals the row before; `tile` holds rows from `start`.
     ptrdiff_t (*repeats)(const Samples *x, ptrdiff_t start, ptrdiff_t count, const void *tile,
                          ptrdiff_t stride, unsigned char *same);
-    // y = w x, with w as [rows][channels]
+    // y = w x, with w as [rows][channels]; `ahead` may be null
     void (*project)(const void *w, ptrdiff_t rows, ptrdiff_t channels, const void *x, void *y,
-                    ptrdiff_t stride, ptrdiff_t width);
+                    ptrdiff_t stride, ptrdiff_t width, Lookahead *ahead);
     // f = f(y); sums[row] += Σf′, Σy⁴ and, in `detail`, Σf′y², Σ∫f. Padding adds f′(0) each.
     void (*score)(ScoreKind kind, int detail, const void *y, void *f, ptrdiff_t rows,
-                  ptrdiff_t stride, ptrdiff_t width, double *sums);
-    // out[i·out_stride + j] += Σ a[i] b[j]
+                  ptrdiff_t stride, ptrdiff_t width, double *sums, Lookahead *ahead);
+    // out[i·out_stride + j] += Σ a[i] b[j]; `ahead` may be null
     void (*products)(const void *a, ptrdiff_t a_rows, const void *b, ptrdiff_t b_rows,
-                     ptrdiff_t stride, ptrdiff_t width, double *out, ptrdiff_t out_stride);
+                     ptrdiff_t stride, ptrdiff_t width, double *out, ptrdiff_t out_stride,
+                     Lookahead *ahead);
     // y[0] = Σ over rows of y²
     void (*norms)(void *y, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width);
 } TileOps;

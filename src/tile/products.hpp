@@ -5,11 +5,14 @@
 namespace {
 
 template <int R, int V, class T>
-TILE_INLINE void project_block(const T *w, Index k, const T *x, T *y, Index stride) {
+TILE_INLINE void project_block(const T *w, Index k, const T *x, T *y, Index stride,
+                               Lookahead &shared) {
+    Lookahead ahead = shared;
     Vec<T> sum[R][V];
     TILE_UNROLL
     for (int i = 0; i < R * V; ++i) sum[i / V][i % V] = T(0);
     for (Index c = 0; c < k; ++c) {
+        fetch(ahead);
         Vec<T> samples[V];
         TILE_UNROLL
         for (int v = 0; v < V; ++v) samples[v] = Vec<T>::load_aligned(x + c * stride + v * LANES<T>);
@@ -20,39 +23,58 @@ TILE_INLINE void project_block(const T *w, Index k, const T *x, T *y, Index stri
             for (int v = 0; v < V; ++v) sum[r][v] = xsimd::fma(weight, samples[v], sum[r][v]);
         }
     }
+    shared = ahead;
     TILE_UNROLL
     for (int i = 0; i < R * V; ++i)
         sum[i / V][i % V].store_aligned(y + i / V * stride + i % V * LANES<T>);
 }
 
 template <class T>
-void project(const void *w, Index rows, Index k, const void *x, void *y, Index stride, Index width) {
+void project(const void *w, Index rows, Index k, const void *x, void *y, Index stride, Index width,
+             Lookahead *ahead) {
     constexpr int R = 6, V = MANY_REGISTERS ? 4 : 2;
+    Lookahead idle = {};
+    if (!ahead) ahead = &idle;
     for (Index s = 0; s < width; s += V * LANES<T>)
         for (Index r = 0; r < rows; r += R)
             with_count<R>(rows - r, [=](auto count) {
                 project_block<decltype(count)::value, V>((const T *)w + r * k, k, (const T *)x + s,
-                                                         (T *)y + r * stride + s, stride);
+                                                         (T *)y + r * stride + s, stride, *ahead);
             });
 }
 
 template <int A, int B, class T>
-void products_block(const T *a, const T *b, Index stride, Index width, double *out, Index step) {
+void products_block(const T *a, const T *b, Index stride, Index width, double *out, Index step,
+                    Lookahead &shared) {
     constexpr int N = LANES<T>, PADDED = (A * B + N - 1) / N * N;
-    Vec<T> sum[PADDED];
+    constexpr int COPIES = A * B <= 2 ? 4 : A * B <= 6 ? 2 : 1;  // enough sums to hide latency
+    Vec<T> copies[COPIES][PADDED], *sum = copies[0];
+    Lookahead ahead = shared;
     TILE_UNROLL
-    for (int i = 0; i < PADDED; ++i) sum[i] = T(0);
-    for (Index s = 0; s < width; s += N) {
-        Vec<T> right[B];
+    for (int c = 0; c < COPIES; ++c) {
         TILE_UNROLL
-        for (int j = 0; j < B; ++j) right[j] = Vec<T>::load_aligned(b + j * stride + s);
+        for (int i = 0; i < PADDED; ++i) copies[c][i] = T(0);
+    }
+    for (Index s = 0; s < width;) {
         TILE_UNROLL
-        for (int i = 0; i < A; ++i) {
-            const auto left = Vec<T>::load_aligned(a + i * stride + s);
+        for (int c = 0; c < COPIES; ++c, s += N) {
+            if (c % 2 == 0) fetch(ahead);
+            Vec<T> right[B];
             TILE_UNROLL
-            for (int j = 0; j < B; ++j) sum[i * B + j] = xsimd::fma(left, right[j], sum[i * B + j]);
+            for (int j = 0; j < B; ++j) right[j] = Vec<T>::load_aligned(b + j * stride + s);
+            TILE_UNROLL
+            for (int i = 0; i < A; ++i) {
+                const auto left = Vec<T>::load_aligned(a + i * stride + s);
+                TILE_UNROLL
+                for (int j = 0; j < B; ++j)
+                    copies[c][i * B + j] = xsimd::fma(left, right[j], copies[c][i * B + j]);
+            }
         }
     }
+    shared = ahead;
+    TILE_UNROLL
+    for (int i = 0; i < (COPIES - 1) * A * B; ++i)
+        sum[i % (A * B)] += copies[1 + i / (A * B)][i % (A * B)];
     // Every tile ends in float64, so float32 rounding does not grow with the recording.
     alignas(64) T totals[PADDED];
     TILE_UNROLL
@@ -64,8 +86,10 @@ void products_block(const T *a, const T *b, Index stride, Index width, double *o
 
 template <class T>
 void products(const void *a, Index a_rows, const void *b, Index b_rows, Index stride, Index width,
-              double *out, Index step) {
+              double *out, Index step, Lookahead *ahead) {
     constexpr int A = TILE_PANEL, B = MANY_REGISTERS ? 4 : 3;
+    Lookahead idle = {};
+    if (!ahead) ahead = &idle;
     for (Index i = 0; i < a_rows; i += A)
         with_count<A>(a_rows - i, [=](auto left) {
             constexpr int LEFT = decltype(left)::value;
@@ -73,7 +97,7 @@ void products(const void *a, Index a_rows, const void *b, Index b_rows, Index st
                 with_count<B>(b_rows - j, [=](auto right) {
                     products_block<LEFT, decltype(right)::value>(
                         (const T *)a + i * stride, (const T *)b + j * stride, stride, width,
-                        out + i * step + j, step);
+                        out + i * step + j, step, *ahead);
                 });
         });
 }

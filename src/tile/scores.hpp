@@ -91,7 +91,8 @@ struct Gauss : Integral<T> {
 };
 
 template <class Score, bool Detail, class T>
-void score_row(const T *y, T *f, Index width, double *sums) {
+void score_row(const T *y, T *f, Index width, double *sums, Lookahead &shared) {
+    Lookahead ahead = shared;
     constexpr Index SEGMENT = 64 * LANES<T>;  // Tanh's product stays under 2⁶⁴
     for (Index start = 0; start < width; start += SEGMENT) {
         Score score;
@@ -99,6 +100,7 @@ void score_row(const T *y, T *f, Index width, double *sums) {
         for (Index s = start; s < smaller(start + SEGMENT, width); s += LANES<T>) {
             const auto v = Vec<T>::load_aligned(y + s), square = v * v;
             Vec<T> value, slope;
+            fetch(ahead);
             score(v, square, value, slope);
             value.store_aligned(f + s);
             slopes += slope;
@@ -112,16 +114,17 @@ void score_row(const T *y, T *f, Index width, double *sums) {
             sums[3] += xsimd::reduce_add(score.total());
         }
     }
+    shared = ahead;
 }
 
 template <class T>
 void score(ScoreKind kind, int detail, const void *y, void *f, Index rows, Index stride,
-           Index width, double *sums) {
+           Index width, double *sums, Lookahead *ahead) {
     auto run = [=](auto tag) {
         using Score = decltype(tag);
         const auto row = detail ? score_row<Score, true, T> : score_row<Score, false, T>;
         for (Index r = 0; r < rows; ++r)
-            row((const T *)y + r * stride, (T *)f + r * stride, width, sums + 4 * r);
+            row((const T *)y + r * stride, (T *)f + r * stride, width, sums + 4 * r, *ahead);
     };
     switch (kind) {
         case TANH: return run(Tanh<T>{});

@@ -53,6 +53,20 @@ TILE_INLINE Vec<T> lane_sums(Vec<T> *v) {
     return v[0];
 }
 
+TILE_INLINE void fetch(Lookahead &ahead) {
+    ++ahead.turns;
+    if (!ahead.step) return;
+    const char *next = reinterpret_cast<const char *>(ahead.address);
+#if defined(__GNUC__)
+    __builtin_prefetch(next, 0, 2);
+    __builtin_prefetch(next + 64, 0, 2);
+#elif XSIMD_WITH_SSE2
+    _mm_prefetch(next, _MM_HINT_T1);
+    _mm_prefetch(next + 64, _MM_HINT_T1);
+#endif
+    ahead.address += ahead.step;
+}
+
 // Call f with min(n, Most) as a compile-time constant.
 template <int Most, class F>
 TILE_INLINE void with_count(Index n, F &&f) {
