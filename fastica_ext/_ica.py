@@ -105,7 +105,8 @@ def ica(
         raise ValueError("n_components needs whiten=True; pick the columns of X instead")
     rng = np.random.default_rng(random_state)
 
-    with single_blas(), observer(callback, progress) as observe:
+    tiny = recording.shape[0] * recording.shape[1] ** 2 < 1 << 16  # BLAS starts no threads for it
+    with single_blas(not tiny), observer(callback, progress) as observe:
         screened = screen(
             recording,
             rng,

@@ -33,7 +33,7 @@ def eigh(S: Floats) -> tuple[Floats, Floats]:
 
 def svd(A: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the thin U, s, Vᵀ."""
-    return _checked(*_lapack().dgesdd(A, full_matrices=False))
+    return _checked(*_lapack().dgesdd(A, 1, 0))
 
 
 def solve(A: Floats, B: Floats) -> Floats:
@@ -49,13 +49,15 @@ def log_det(A: Floats) -> float:
 
 def orthonormal(W: Floats) -> Floats:
     """Return the symmetric decorrelation (W Wᵀ)^-½ W."""
-    d, E = eigh(W @ W.T)
-    if d[0] > 1e-6 * d[-1]:
-        return (E / np.sqrt(d)) @ (E.T @ W)
-    U, _, Vt = svd(W)  # twice the time, but it does not square the condition number
-    return U @ Vt
+    if len(W) > 8:  # here eigenvectors take half the time, but square the condition number
+        d, E = eigh(W @ W.T)
+        if d[0] > 1e-6 * d[-1]:
+            return (E / np.sqrt(d)) @ (E.T @ W)
+    U, _, Vt = svd(W)
+    return U.dot(Vt)
 
 
 def largest(A: Floats) -> float:
     """Return the largest absolute entry."""
-    return float(np.maximum.reduce(np.abs(A), axis=None))
+    size = np.abs(A)
+    return size.item(size.argmax())  # a third of the time of size.max() on a small matrix

@@ -9,7 +9,6 @@ import numbers
 import os
 import sys
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 from .recordings import DEFAULT_MEMORY, Resources
@@ -83,7 +82,7 @@ class _BlasHold:
         self.holders: list[int] = []
         self.before: list[tuple[Any, int]] = []
 
-    def acquire(self) -> None:
+    def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
                 self.before = [(pool, pool.get_num_threads()) for pool in _blas().lib_controllers]
@@ -91,7 +90,7 @@ class _BlasHold:
                     pool.set_num_threads(1)
             self.holders.append(threading.get_ident())
 
-    def release(self) -> None:
+    def __exit__(self, *_: object) -> None:
         with self.lock:
             self.holders.remove(threading.get_ident())
             self._restore_if_free()
@@ -113,15 +112,10 @@ if sys.platform != "win32":
     os.register_at_fork(before=_kernels.stop_threads, after_in_child=_hold.after_fork)
 
 
-@contextlib.contextmanager
-def single_blas() -> Iterator[None]:
+def single_blas(needed: bool = True) -> contextlib.AbstractContextManager[None]:
     """Hold BLAS to one thread: its idle threads spin, and starve the kernels'."""
     # A BLAS built on OpenMP shares its setting with the kernels, which pass their own count.
-    _hold.acquire()
-    try:
-        yield
-    finally:
-        _hold.release()
+    return _hold if needed else contextlib.nullcontext()
 
 
 def show_config() -> None:

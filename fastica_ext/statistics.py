@@ -114,7 +114,6 @@ def score_sums(
     frame: Frame,
     matrix: Floats,
     form: KernelForm,
-    *,
     wide: bool,
     detail: bool,
     against_input: bool,
@@ -131,7 +130,6 @@ def callable_sums(
     frame: Frame,
     matrix: Floats,
     contrast: Contrast,
-    *,
     detail: bool,
     against_input: bool,
 ) -> Floats:

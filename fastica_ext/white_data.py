@@ -65,13 +65,12 @@ class WhiteData:
         form = contrast.form
         wide = form is None or self._wide()
         self.error = _WIDE_ERROR if wide else self._narrow_error
-        matrix = W @ self._K if form is None or form.gamma == 1 else form.gamma * W @ self._K
+        matrix = (W if form is None or form.gamma == 1 else form.gamma * W).dot(self._K)
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
-            how = {"detail": detail, "against_input": against_input}
             if form is None:
-                return statistics.callable_sums(block, frame, matrix, contrast, **how)
-            return statistics.score_sums(block, frame, matrix, form, wide=wide, **how)
+                return statistics.callable_sums(block, frame, matrix, contrast, detail, against_input)
+            return statistics.score_sums(block, frame, matrix, form, wide, detail, against_input)
 
         total = self._recording.reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta)

@@ -71,9 +71,11 @@ class Whitening:
 
 def check_components(n_components: float | None) -> None:
     """Refuse anything but None, a count from 1 or a share of the variance."""
+    if n_components is None:
+        return
     count = isinstance(n_components, numbers.Integral) and n_components >= 1
     share = isinstance(n_components, numbers.Real) and 0 < n_components < 1
-    if isinstance(n_components, bool) or not (n_components is None or count or share):
+    if isinstance(n_components, bool) or not (count or share):
         raise ValueError(
             f"n_components is {n_components!r}; give a whole number from 1, "
             "a share of the variance between 0 and 1, or None"

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 DEFAULT_MEMORY = 256 << 20
 MAX_CHANNELS = 4096
+_COMMON = frozenset(map(np.dtype, "fdh"))
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Block(NamedTuple):
 def readable(samples: Array) -> Array:
     """Return ``samples`` itself if the kernels can read it, or else a converted copy."""
     dtype = samples.dtype
+    if dtype in _COMMON and samples.flags.aligned:
+        return samples
     if dtype.kind == "b":
         return samples.view(np.uint8)
     if dtype.kind == "f" and dtype.char not in "fd":

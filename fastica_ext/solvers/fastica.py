@@ -25,7 +25,9 @@ class Rotation:
         self.problem, self.W, self.detail, self._signs = problem, W, detail, signs
         self.previous = W  # where the last step started
         self._sums: Sums | None = None
+        self._kappa: Floats | None = None
         self._gradient: Floats | None = None
+        self._norm: float | None = None
 
     def sums(self) -> Sums:
         """Return the sums at W, from one pass."""
@@ -36,8 +38,10 @@ class Rotation:
 
     def kappa(self) -> Floats:
         """Return E[g′(y) − y g(y)], which is zero for a Gaussian."""
-        sums = self.sums()
-        return sums.products.diagonal() - sums.slope
+        if self._kappa is None:
+            sums = self.sums()
+            self._kappa = sums.products.diagonal() - sums.slope
+        return self._kappa
 
     def signs(self) -> Floats:
         """Return s."""
@@ -60,7 +64,9 @@ class Rotation:
 
     def gradient_norm(self) -> float:
         """Return the gradient's largest entry."""
-        return largest(self.gradient())
+        if self._norm is None:
+            self._norm = largest(self.gradient())
+        return self._norm
 
     def precondition(self, G: Floats) -> Floats:
         """Divide by the Hessian of independent sources, (|κᵢ| + |κⱼ|) / 2."""
@@ -86,7 +92,7 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
     """Yield W ← E[g(y) zᵀ] − diag(E[g′(y)]) W, decorrelated, for ever."""
     while True:
         W, sums = point.W, point.sums()
-        new = orthonormal(sums.slope[:, None] * W - sums.products @ W)
+        new = orthonormal(sums.slope[:, None] * W - sums.products.dot(W))
         point = Rotation(point.problem, new, detail=False)
         point.previous = W
         yield point
@@ -105,7 +111,7 @@ def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
     for point in steps:
         yield point
         # Far from the answer the sources should grow less Gaussian; near it, the gradient fall.
-        norm, contrast = point.gradient_norm(), float(point.kappa() @ point.kappa())
+        norm, contrast = point.gradient_norm(), point.kappa().dot(point.kappa())
         slow = 0 if norm < best_norm / 2 or contrast > 1.02 * best_contrast else slow + 1
         best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
         if slow == _PATIENCE:

@@ -11,7 +11,7 @@ import numpy as np
 from .._linalg import largest
 from .._types import Floats
 
-MEMORY = 7
+MEMORY = 10
 MIN_CURVATURE = 1e-2
 SHORT_STEP = 0.03  # along which the loss is as good as quadratic, and need not be computed
 _LOSS_NOISE = 1e-6  # per component: smaller changes of the loss may be float32 rounding
