@@ -1,4 +1,4 @@
-import operator
+import os
 import subprocess
 import sys
 
@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastica_ext.recordings import Resources, Selection, as_recording
 
@@ -82,15 +81,30 @@ def test_only_the_chunks_that_are_needed_are_computed():
 
 
 def test_a_task_takes_one_thread_and_blocks_within_the_budget():
-    def used(block):
-        blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-        return {(block.threads, len(block.samples), *blas)}
+    recording = as_recording(da.from_array(X, (30, 3)), SMALL)
+    assert set(recording.reduce(lambda block: [(block.threads, len(block.samples))])) == {(1, 6)}
 
-    with threadpool_limits(2, "blas"):
-        before = threadpool_info()
-        recording = as_recording(da.from_array(X, (30, 3)), SMALL)
-        assert recording.reduce(used, combine=operator.or_) == {(1, 6, 1)}
-        assert threadpool_info() == before
+
+BLAS_IN_TASKS = """
+import dask, dask.array as da, scipy.linalg
+from threadpoolctl import threadpool_info
+from fastica_ext.recordings import Resources, as_recording
+
+def blas(block=None):
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+before = blas()
+for scheduler in "synchronous", "threads":
+    with dask.config.set(scheduler=scheduler, num_workers=2):
+        assert set(as_recording(da.ones((8, 2), chunks=1), Resources()).reduce(blas)) <= {1}
+    assert blas() == before
+"""
+
+
+def test_tasks_hold_blas_to_one_thread_and_restore_it():
+    # A new process, since threadpoolctl may let only one thread raise BLAS's count for the test.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.run([sys.executable, "-c", BLAS_IN_TASKS], env=environment).returncode == 0
 
 
 @pytest.mark.parametrize(
