@@ -86,7 +86,8 @@ def _find_cues(spectra: Spectra, W: Array) -> _Cues:
     power = spectra.bins.power(W * loudness / (loudness.max(axis=1, keepdims=True) + 1e-100), 1)
     power += 1e-12  # in digital silence the shares are equal
     power /= power.sum(axis=1, keepdims=True)
-    power -= power.mean(axis=2, keepdims=True)
+    power -= (power @ spectra.presence / spectra.presence.sum())[:, :, None]
+    power *= spectra.presence
     cross = A[:, :, 1:] * A[:, :, :-1].conj()
     phase = (cross / (abs(cross) + 1e-100)).astype(np.complex64)
     return _Cues(_unit(power), phase, spectra.spacing)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._types import Array, Floats
 from ..recordings import Recording
@@ -13,34 +12,25 @@ from .checks import check_finite
 
 _CANDIDATES = 2048  # pieces whose loudness is probed
 _PROBES = 64  # rows looked at in each
-_AUDIBLE = 0.1  # of a loud piece's amplitude
+_AUDIBLE = 0.03  # of a loud piece's amplitude
+_PAUSE = 0.02  # of a loud moment's amplitude
+_BACKGROUND = 1.3  # times the amplitude of a quiet moment
+_MOMENTS = 32  # in a piece
 _DEAD = 1e-4  # of the loudest channel's amplitude
 _COPY = 1e-6  # a direction with this variance, among channels of variance 1, is rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """Pieces of equal length, centred and scaled to a peak near 1."""
+    """Stretches of a recording joined into one."""
 
-    samples: Array  # [channel, piece, row], float32
+    samples: Array  # [channel, row], float32, centred and scaled to a peak near 1
     mean: Floats  # of each channel, in the user's units
-
-    @property
-    def length(self) -> int:
-        """The rows in all pieces."""
-        return int(self.samples[0].size)
-
-    def frames(self, size: int, places: Floats) -> Array:
-        """Return [channel, frame, row]: frames inside the pieces, at ``places`` from 0 up to 1."""
-        windows = sliding_window_view(self.samples, size, axis=2)
-        _, pieces, starts, _ = windows.shape
-        piece, start = np.divmod((places * (pieces * starts)).astype(np.intp), starts)
-        return windows[:, piece, start]
 
     def directions(self) -> tuple[Floats, Floats]:
         """Return each channel's amplitude, and a whitener without dead or copied channels."""
-        x = self.samples.reshape(len(self.samples), -1).astype(np.float64)
-        C = x @ x.T / self.length
+        x = self.samples.astype(np.float64)
+        C = x @ x.T / x.shape[1]
         levels = np.sqrt(C.diagonal())
         gains = np.divide(1, levels, np.zeros_like(levels), where=levels > _DEAD * levels.max())
         variances, axes = np.linalg.eigh(gains[:, None] * C * gains)
@@ -49,8 +39,9 @@ class Excerpt:
 
 
 def take_excerpt(recording: Recording, most: int, piece: int) -> Excerpt:
-    """Return all of a recording of up to ``most`` rows, or else that many in pieces."""
+    """Return up to ``most`` rows without long pauses: of a longer recording, in pieces."""
     n, k = recording.shape
+    moment = max(piece // _MOMENTS, 16)
     if n <= most:
         starts, piece = np.zeros(1, np.int64), n
     else:
@@ -61,22 +52,60 @@ def take_excerpt(recording: Recording, most: int, piece: int) -> Excerpt:
     origin = x[:, :1].copy()
     x -= origin
     x /= (scale := max(x.max(), -x.min()) or 1.0)
-    x -= (mean := x.mean(axis=1, keepdims=True))
+    sounding = _sounding(x, moment)
+    x -= (mean := x.mean(axis=1, keepdims=True, where=sounding))
+
+    # A cut would be a click, which comes from nowhere in the room.
+    cuts = [
+        *(piece * (np.flatnonzero(np.diff(starts) > piece) + 1)),
+        *(np.flatnonzero(np.diff(sounding)) + 1),
+    ]
+    ramp = np.sin(np.linspace(0, np.pi / 2, moment)) ** 2
+    for cut in cuts:
+        before, after = x[:, :cut][:, ::-1][:, :moment], x[:, cut : cut + moment]
+        before *= ramp[: before.shape[1]]
+        after *= ramp[: after.shape[1]]
     offset = (origin + scale * mean)[:, 0] * recording.unit
-    return Excerpt(x.astype(np.float32).reshape(k, -1, piece), offset)
+    return Excerpt(x.astype(np.float32).compress(sounding, axis=1), offset)
 
 
 def _audible_pieces(recording: Recording, piece: int, count: int) -> Array:
     """Return the first rows of ``count`` pieces, spread over those that are not quiet."""
-    n = recording.shape[0]
-    starts = np.linspace(0, n - piece, min(n // piece, _CANDIDATES)).astype(np.int64)
+    whole = recording.shape[0] // piece
+    starts = piece * _spread(whole, min(whole, max(_CANDIDATES, count)))
     probes = _read(recording, starts, np.arange(_PROBES) * piece // _PROBES)
     loudness = abs(probes - probes[:, :, :1]).mean(axis=(0, 2))
     ranked = np.argsort(-loudness, kind="stable")
     # Not the loudest piece, which may be a slammed door.
     audible = np.count_nonzero(loudness > _AUDIBLE * loudness[ranked[count // 4]])
     pool = np.sort(ranked[: max(audible, count)])
-    return starts[pool[np.linspace(0, len(pool) - 1, count).round().astype(np.intp)]]
+    return starts[pool[_spread(len(pool), count)]]
+
+
+def _sounding(x: Floats, moment: int) -> Array:
+    """Return for each row whether it is worth fitting: not silence, nor too much background."""
+    firsts = np.arange(0, x.shape[1], moment)
+    swing = (np.maximum.reduceat(x, firsts, axis=1) - np.minimum.reduceat(x, firsts, axis=1)).sum(0)
+    # As above, a few loud moments do not set the standard.
+    loud = np.sort(swing)[-min(_MOMENTS // 2, len(swing))] or swing.max()
+    keep = _distances(swing >= _PAUSE * loud) <= 1
+    background = _BACKGROUND * np.sort(swing[keep])[np.count_nonzero(keep) // 4]
+    if loud > 2 * background:
+        # Steady sound may be noise or a source, so the part next to the events is kept.
+        distances = _distances(swing > background)
+        most = min(np.count_nonzero(distances == 0) * 4 // 3, len(swing) - 1)
+        keep &= distances <= max(np.sort(distances)[most], 2)
+    return np.repeat(keep, moment)[: x.shape[1]]
+
+
+def _distances(marked: Array) -> Array:
+    """Return how far each entry is from the nearest that is marked."""
+    return abs(np.arange(len(marked))[:, None] - np.flatnonzero(marked)).min(axis=1)
+
+
+def _spread(total: int, count: int) -> Array:
+    """Return ``count`` evenly spaced numbers below ``total``."""
+    return (2 * np.arange(count, dtype=np.int64) + 1) * total // (2 * count)
 
 
 def _read(recording: Recording, starts: Array, offsets: Array) -> Floats:
@@ -85,3 +114,9 @@ def _read(recording: Recording, starts: Array, offsets: Array) -> Floats:
     samples = recording.take(rows)
     check_finite(samples, rows, recording.name)
     return samples.T.astype(np.float64, order="C").reshape(-1, len(starts), len(offsets))
+
+
+def frames(x: Array, size: int, places: Floats) -> Array:
+    """Return copies [channel, frame, row] of ``size`` rows of x, at ``places`` from 0 up to 1."""
+    windows = np.lib.stride_tricks.sliding_window_view(x, size, axis=1)
+    return windows[:, (places * windows.shape[1]).astype(np.intp)]

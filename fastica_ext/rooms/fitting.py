@@ -75,17 +75,19 @@ def fit_room(
         reference = int(np.argmax(levels > _FAINT * levels.max()))
         steps = sum(stage.iterations for stage in _STAGES)
         with tqdm(total=steps, desc="room", delay=1, leave=False, disable=not progress) as bar:
-            taps = _fit(excerpt, rate, k, reference, recording.resources.threads, bar.update)
+            taps = _fit(
+                excerpt.samples, rate, k, reference, recording.resources.threads, bar.update
+            )
     return RoomFilter(taps, excerpt.mean, rate)
 
 
 def _fit(
-    excerpt: Excerpt, rate: float, k: int, reference: int, threads: int, step: Callable[[], object]
+    x: Array, rate: float, k: int, reference: int, threads: int, step: Callable[[], object]
 ) -> Array:
     taps = None
     for stage in _STAGES:
-        size = _frame_size(stage.seconds, rate, excerpt.length)
-        spectra = Spectra(excerpt, rate, size, k, threads)
+        size = _frame_size(stage.seconds, rate, x.shape[1])
+        spectra = Spectra(x, rate, size, k, threads)
         if taps is None:
             W = np.tile(np.eye(k, dtype=complex), (size // 2 + 1, 1, 1))
         else:
@@ -108,7 +110,7 @@ def _iterate(spectra: Spectra, W: Array, stage: _Stage) -> None:
     reach = round(spectra.within(stage.hertz) / width)
     variance = sum_nearby(spectra.bins.power(W, width), reach)
     variance += stage.floor * width * (2 * reach + 1)
-    spectra.bins.update(W, np.reciprocal(variance, out=variance), width)
+    spectra.bins.update(W, np.divide(spectra.presence, variance, out=variance), width)
 
 
 def _frame_size(seconds: float, rate: float, length: int) -> int:

@@ -7,25 +7,30 @@ from scipy import fft
 
 from .._room_kernels import FRAME_UNIT, Bins, invert
 from .._types import Array, Floats
-from .excerpt import Excerpt
+from .excerpt import frames
 
 OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free
+_QUIET = 0.06  # a frame with this much of the typical energy counts half
 _BATCH = 16  # frames transformed at a time: a cache line of each row of a bin
 _ROUNDING = 1e-6  # of a bin's strongest direction: what float32 sums cannot resolve
 _SILENCE = 1e-10  # of the mean bin's
 
 
 class Spectra:
-    """An excerpt's frames of ``size`` rows, as the ``k`` strongest directions of each bin.
+    """Frames of ``size`` rows of [channel, row], as the ``k`` strongest directions of each bin.
 
     With x a bin's vector of microphones, ``bins`` holds z = K x, which is white, and x ≈ L z.
     A demixing W [bin, source, k] acts on z, so its rows of unit norm give unit variance.
+    ``presence`` is how much each frame counts, from 0 to 1: where nothing sounds, the background
+    noise would pass for sources that are perfectly cancelled, and outweigh all the rest.
     """
 
-    def __init__(self, excerpt: Excerpt, rate: float, size: int, k: int, threads: int) -> None:
+    def __init__(self, x: Array, rate: float, size: int, k: int, threads: int) -> None:
         self.size, self.spacing = size, rate / size
         self.window = np.sin(np.pi * (np.arange(size) + 0.5) / size)
-        self.bins = _transform(excerpt, self.window.astype(np.float32), threads)
+        self.bins, energy = _transform(x, self.window.astype(np.float32), threads)
+        typical = np.minimum(energy, np.sort(energy)[-len(energy) // 8]).mean() or energy.mean()
+        self.presence = energy**2 / (energy**2 + (_QUIET * typical) ** 2)
         variances, axes = np.linalg.eigh(self.bins.covariance())
         strongest = variances[:, -1:]
         floor = _ROUNDING * strongest + _SILENCE * strongest.mean() + 1e-30
@@ -63,22 +68,21 @@ class Spectra:
         return np.ascontiguousarray(W / (np.linalg.norm(W, axis=2, keepdims=True) + 1e-100))
 
 
-def _transform(excerpt: Excerpt, window: Array, threads: int) -> Bins:
+def _transform(x: Array, window: Array, threads: int) -> tuple[Bins, Array]:
+    """Return the spectra, and each frame's energy."""
     size = len(window)
-    if excerpt.samples.shape[1] == 1:
-        # Frames overhang a whole recording, as the filter will: in a short clip it would
-        # otherwise be free to do anything to the ends.
-        margins = [(0, 0), (0, 0), (size // 2,) * 2]
-        excerpt = Excerpt(np.pad(excerpt.samples, margins), excerpt.mean)
-    channels, pieces, rows = excerpt.samples.shape
-    count = FRAME_UNIT * (OVERLAP * pieces * (rows - size) // (size * FRAME_UNIT) + 1)
-    bins = Bins(size // 2 + 1, channels, count, threads)
-    target = bins.values.reshape(-1, channels, 2, count)
+    count = FRAME_UNIT * (OVERLAP * x.shape[1] // (size * FRAME_UNIT) + 1)
     places = (np.arange(count) + 0.5) / count
+    # Frames overhang the ends, as the filter will; or in a short clip it could do anything there.
+    padded = np.pad(x, [(0, 0), (size // 2, size // 2)])
+    bins = Bins(size // 2 + 1, len(x), count, threads)
+    target = bins.values.reshape(-1, len(x), 2, count)
+    energy = np.empty(count, np.float32)
     for first in range(0, count, _BATCH):
-        frames = excerpt.frames(size, places[first : first + _BATCH])
-        frames *= window
-        # One worker: how frames are grouped into vectors changes their last bits.
-        parts = fft.rfft(frames).view(np.float32).reshape(channels, _BATCH, -1, 2)
+        batch = frames(padded, size, places[first : first + _BATCH])
+        batch *= window
+        energy[first : first + _BATCH] = np.einsum("cft,cft->f", batch, batch)
+        parts = np.ascontiguousarray(fft.rfft(batch)).view(np.float32)
+        parts = parts.reshape(len(x), _BATCH, -1, 2)
         target[..., first : first + _BATCH] = parts.transpose(2, 0, 3, 1)
-    return bins
+    return bins, energy
