@@ -60,7 +60,7 @@ sanitize: .venv/group-test
 	rm -rf build/sanitized
 	"$(BIN)/python" -m pip install --quiet --no-build-isolation --no-deps --target build/sanitized . \
 		-Cbuild-dir=build/sanitizing -Csetup-args=-Db_sanitize=address,undefined \
-		-Csetup-args=-Db_lundef=false -Csetup-args=-Dc_args=-g1 -Csetup-args=-Dcpp_args=-g1
+		-Csetup-args=-Db_lundef=false -Csetup-args=-Dc_args="-O1 -g1" -Csetup-args=-Dcpp_args="-O1 -g1"
 	cd build/sanitized && \
 		PYTHONPATH="$$("$(BIN)/python" -c 'import sys; print(*sys.path, sep=":")')" \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \

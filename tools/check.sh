@@ -4,4 +4,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/checks"
 [[ $# -gt 0 ]] || set -- *.sh
-printf './%s.sh\n' "${@%.sh}" | xargs --max-args 1 --max-procs "${JOBS:-$(nproc)}" nice
+printf './%s.sh\n' "${@%.sh}" | xargs --max-args 1 --max-procs "${JOBS:-$(nproc)}" bash
