@@ -13,6 +13,11 @@ from typing import Any
 
 from .recordings import DEFAULT_MEMORY, Resources
 
+if sys.platform == "darwin":
+    # LLVM's OpenMP aborts the process on finding a second copy of itself, and PyTorch bundles one.
+    # threadpoolctl allows it in the same way, but is imported after our copy has started.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+
 try:
     import fastica_ext._kernels as _kernels
 except ModuleNotFoundError as error:

@@ -8,6 +8,7 @@ twine check --strict ./*.tar.gz
 
 # The sdist is built with the oldest tools that it allows, and the clone with the newest.
 declared build-system requires | sed 's/>=/==/' >oldest.txt
+sed -n "s/.*meson_version: '>=\(.*\)'.*/meson==\1/p" "$ROOT/meson.build" >>oldest.txt
 environment sdist python3 --no-cache-dir --build-constraint oldest.txt ./*.tar.gz \
     "${TEST_PACKAGES[@]}"
 environment clone python3 --no-cache-dir "git+file://$ROOT@$(git -C "$ROOT" rev-parse HEAD)"
