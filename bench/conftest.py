@@ -1,8 +1,17 @@
 import time
 import warnings
+from importlib.metadata import version
 
 import pytest
 from harness import DATA, SMALL, THREADS, at_best_threads, best_time, peak_megabytes
+
+from fastica_ext import _kernels
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    names = ("numpy", "scipy", "scikit-learn", "python-picard", "mne", "pyroomacoustics", "dask")
+    software = [f"{name} {version(name)}" for name in names]
+    machine_info["software"] = ", ".join([f"the {_kernels.architecture()} kernels", *software])
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: sizes, data, timing of peers and an independent measure of accuracy."""
+"""Sizes, data, the timing of peers, and an independent measure of accuracy."""
 
 import os
 import time

@@ -40,7 +40,8 @@ def gradients(X):
 def against_scikit_learn(compare, title, case, X, target=None, n_threads=None):
     threads = {} if n_threads is None else {"threads": [n_threads]}
     fit = compare(
-        title, case, lambda: fx.ica(X, n_threads=n_threads), "scikit-learn", lambda: scikit_learn(X),
+        title, case, lambda: fx.ica(X, n_threads=n_threads),
+        "scikit-learn", lambda: scikit_learn(X),
         gradients=gradients(X), target=target, **threads,
     )  # fmt: skip
     assert fit.converged
@@ -153,3 +154,13 @@ def test_transform(compare, k, n, dtype):
         "NumPy", lambda: (X - mean) @ W.T, target=1,
     )  # fmt: skip
     assert np.allclose(S[-100:], (X[-100:] - fit.mean) @ fit.unmixing.T, atol=1e-2)
+
+
+@pytest.mark.parametrize(("k", "n"), [(3, 2_000), (6, 30_000), (8, 2_000_000), (64, 300_000)])
+def test_cost_of_the_rules_on_clean_input(compare, k, n):
+    X = mixture(k, n)
+    fit = compare(
+        "Rules for silence and glitches, on clean input", f"{k} × {n:,}", lambda: fx.ica(X),
+        "clean=False", lambda: fx.ica(X, clean=False), target=0.87, threads=[1],
+    )  # fmt: skip
+    assert fit.n_samples == len(X)

@@ -137,20 +137,21 @@ def observer(
     callback: Callable[[Floats], object] | None, progress: bool
 ) -> Iterator[Callable[[Floats, float], None] | None]:
     """Yield what the driver should call after each iteration."""
-    if not progress:
-        yield None if callback is None else lambda W, _: callback(W.copy()) and None
-        return
-    from tqdm import tqdm
+    with contextlib.ExitStack() as stack:
+        bar = None
+        if progress:
+            from tqdm import tqdm
 
-    with tqdm(desc="separating", unit=" steps", delay=1, leave=False) as bar:
+            bar = stack.enter_context(tqdm(desc="separating", unit=" steps", delay=1, leave=False))
 
         def observe(W: Floats, gradient: float) -> None:
-            bar.set_postfix_str(f"gradient {gradient:.0e}", refresh=False)
-            bar.update()
+            if bar is not None:
+                bar.set_postfix_str(f"gradient {gradient:.0e}", refresh=False)
+                bar.update()
             if callback is not None:
                 callback(W.copy())
 
-        yield observe
+        yield observe if progress or callback is not None else None
 
 
 def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Settings) -> Unmixing:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._runtime import _kernels
+from . import _kernels
 from ._types import Array, Floats
 from .contrasts import Contrast, KernelForm
 from .recordings import Block

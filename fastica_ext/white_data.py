@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
@@ -11,7 +10,6 @@ from . import statistics
 from ._types import Floats
 from .contrasts import Contrast
 from .recordings import ArrayRecording, Block, Recording, Selection
-from .recordings.subset import Subset
 from .statistics import Frame, Moments, Sums
 
 _NARROW_ERROR = 5e-8  # of a gradient from float32 arithmetic on white data
@@ -69,7 +67,9 @@ class WhiteData:
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
             if form is None:
-                return statistics.callable_sums(block, frame, matrix, contrast, detail, against_input)
+                return statistics.callable_sums(
+                    block, frame, matrix, contrast, detail, against_input
+                )
             return statistics.score_sums(block, frame, matrix, form, wide, detail, against_input)
 
         total = self._recording.reduce(one, self._selection)
@@ -89,12 +89,15 @@ class WhiteData:
         count = min(self.n // length, most)
         starts = np.arange(count) * (self.n // length) // count * length
         selection = self._selection or Selection(self.n)
-        rows = selection.locate((starts[:, None] + np.arange(length)).ravel())
-        one = functools.partial(
-            statistics.block_covariances, frame=self._frame, matrix=W @ self._K, length=length
-        )
-        blocks = Subset(self._recording, rows, multiple=length).selected()
-        return np.concatenate([one(block) for block in blocks])
+        source, matrix, parts = self._recording, W @ self._K, []
+        step = max(source.resources.memory // (32 * length * (source.shape[1] + 3)), 1)
+        for first in range(0, count, step):
+            rows = selection.locate(
+                (starts[first : first + step, None] + np.arange(length)).ravel()
+            )
+            block = Block(source.take(rows), 0, None, source.resources.threads)
+            parts.append(statistics.block_covariances(block, self._frame, matrix, length))
+        return np.concatenate(parts)
 
     def _wide(self) -> bool:
         if self._forced is not None:

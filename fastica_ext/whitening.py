@@ -96,7 +96,7 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     _, d, Vt = svd(inverse)
     total = _total_std(moments) * unit
     if n_components is not None and n_components < 1:
-        n_components = np.cumsum((d / total) ** 2).searchsorted(n_components) + 1
+        n_components = int(np.cumsum((d / total) ** 2).searchsorted(n_components)) + 1
     Vt = Vt[: None if n_components is None else int(n_components)]
     K = Vt @ K
     # LAPACK's signs differ between machines: make each row's first real entry positive.

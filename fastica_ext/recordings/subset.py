@@ -10,14 +10,14 @@ from .base import Recording
 
 
 class Subset(Recording):
-    """The sorted ``rows`` of ``parent``, fetched on each pass in multiples of ``multiple``."""
+    """The sorted ``rows`` of ``parent``, fetched anew on each pass."""
 
-    def __init__(self, parent: Recording, rows: Array, multiple: int = 1) -> None:
+    def __init__(self, parent: Recording, rows: Array) -> None:
         self._parent, self._rows = parent, rows
         self.shape = (len(rows), parent.shape[1])
         self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
         row_bytes = self.shape[1] * self.dtype.itemsize
-        self._step = max(self.resources.memory // 4 // row_bytes // multiple, 1) * multiple
+        self._step = max(self.resources.memory // 4 // row_bytes, 1)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield as many rows at a time as fit in a quarter of the budget."""

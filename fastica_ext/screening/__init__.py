@@ -15,6 +15,7 @@ from ..unmixing import LeftOut
 from ..white_data import WhiteData
 from ..whitening import Whitening, already_white, principal
 from . import glitches
+from .ordinary import HARMLESS, Ordinary, heavy
 from .precision import Glance
 from .subsample import draw
 from .survey import survey
@@ -135,14 +136,14 @@ def _glitches(recording: Recording, selection: Selection, look: _Look) -> Array:
     if not len(K):
         return none
     # Glitches that the subsample missed leave it with less variance than the whole.
-    by_chance = (1 - math.sqrt(len(K) / own.n)) ** 2 * (1 - glitches.HARMLESS)
+    by_chance = (1 - math.sqrt(len(K) / own.n)) ** 2 * (1 - HARMLESS)
     missed = own is not moments and eigh(_white_covariance(own, K, moments))[0][0] < by_chance
     with np.errstate(all="ignore"):  # a glitch may be as large as any float
-        if not missed and not glitches.heavy(glance, moments, K):
+        if not missed and not heavy(glance, moments, K):
             return none
-        ordinary = glitches.Ordinary.of(glance)
+        ordinary = Ordinary.of(glance)
         if ordinary is None:
             return none
-        if not missed and ordinary.wild_share(glance.subsample) < glitches.HARMLESS / 2:
+        if not missed and ordinary.wild_share(glance.subsample) < HARMLESS / 2:
             return none
         return glitches.find(recording, selection, glance, ordinary)

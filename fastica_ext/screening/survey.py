@@ -30,8 +30,11 @@ def survey(
     recording: Recording, selection: Selection | None, frame: Frame, find_runs: bool = False
 ) -> tuple[Moments, Runs | None]:
     """Return the moments of the selected rows and, if asked, the runs of all rows."""
-    one = functools.partial(_survey_block, frame=frame, find_runs=find_runs)
-    sums, runs = recording.reduce(one, selection, _join)
+
+    def read(frame: Frame) -> Part:
+        return recording.reduce(lambda b: _survey_block(b, frame, find_runs), selection, _join)
+
+    sums, runs = read(frame)
     if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
         # Either a value is not finite, or its square is not.
         peak = recording.reduce(
@@ -40,7 +43,7 @@ def survey(
         frame = Frame(
             frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2**200)
         )
-        sums, _ = recording.reduce(functools.partial(one, frame=frame), selection, _join)
+        sums, _ = read(frame)
         if not np.isfinite(sums).all():
             raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
     moments = Moments.of(sums, frame)

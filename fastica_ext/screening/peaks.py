@@ -1,0 +1,85 @@
+"""Whether a wild row is a source's own peak."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._linalg import eigh
+from .._types import Array, Floats
+from ..contrasts import LOGCOSH
+from ..diagnostics import gaussian
+from ..recordings import Recording
+from ..solvers import Settings, solve
+from ..white_data import WhiteData
+from .ordinary import FAR, WILD, Ordinary, reach
+
+_REFERENCES = 64  # rows that each row is compared with
+
+
+def _electrical(X: Array, Z: Floats, ordinary: Ordinary) -> Array:
+    """Mark the rows that hold one code in all channels, or that one live channel explains."""
+    M = ordinary.metric
+    Y, lengths = Z @ M.T, np.maximum((M * M).sum(axis=0), 1e-300)
+    pull = Y @ M / lengths  # the change of each channel alone that best explains a row
+    allowed = reach(len(ordinary.K)) + 1e-9 * np.linalg.norm(Y, axis=1)
+    found = (X[:, :1] == X).all(axis=1)
+    for channel in (np.argmax(pull**2 * lengths, axis=1), np.abs(Z).argmax(axis=1)):
+        rest = Y - pull[np.arange(len(Y)), channel, None] * M.T[channel]
+        found |= (np.linalg.norm(rest, axis=1) < allowed) & ~ordinary.flat[channel]
+    return found
+
+
+def _recurring(X: Array, Z: Floats, ordinary: Ordinary) -> Array:
+    """Mark the rows that lie on one line with several others of their size, as a source's do."""
+    Y, matches = Z @ ordinary.metric.T, np.zeros(len(X), int)
+    for other in range(0, len(X), -(-len(X) // _REFERENCES)):
+        ratio = Y @ Y[other] / (Y[other] @ Y[other])
+        rest = np.linalg.norm(Y - ratio[:, None] * Y[other], axis=1)
+        # Rows at the same rail agree exactly on the wild channels, and on no others.
+        wildest = np.abs(Z[other]).argmax()
+        railed = (X[:, wildest] == X[other, wildest]) & (X[other] != X).any(axis=1)
+        matches += (rest < WILD * reach(len(ordinary.K))) & (np.abs(ratio) > 0.5) & ~railed
+    return matches > 3
+
+
+def from_a_source(X: Array, subsample: Recording, ordinary: Ordinary) -> Array:
+    """Mark the rows that a source explains, by separating the ordinary rows."""
+    selection, moments, K, metric, _ = ordinary
+    data = WhiteData(subsample, selection, moments, moments.frame, K, accuracy=1e-4)
+    start = np.random.default_rng(0).standard_normal((len(K), len(K)))
+    W = solve(data, start, Settings(tol=0.1 / math.sqrt(data.n), max_iter=100)).W
+    spare = np.r_[gaussian(data.sums(W, LOGCOSH), data.n), np.ones(len(metric) - len(K), bool)]
+
+    with np.errstate(over="ignore"):
+        Z = np.nan_to_num((X - moments.frame.centre) * moments.frame.scale)
+    Z /= np.maximum(np.abs(Z).max(axis=1, keepdims=True) / FAR, 1)
+    energy = (Z @ np.concatenate([W @ K, metric[len(K) :]]).T) ** 2
+    total, noise = energy.sum(axis=1), (WILD * reach(len(K))) ** 2 / 2
+    electrical = _electrical(X, Z, ordinary)
+
+    # A peak of one component, as a source with very heavy tails has. Where a single channel
+    # explains it as well, the component must have other such peaks.
+    component = energy[:, : len(K)].argmax(axis=1)
+    rest = total - energy[:, : len(K)].max(axis=1)
+    error = 0.01 + 2.5 * math.sqrt(len(K) / data.n)  # of a component's direction
+    exact = rest < noise
+    peaky = np.bincount(component[exact], minlength=len(K)) > 2
+    peak = exact | ((rest < noise + error**2 * total) & (~electrical | peaky[component]))
+    peak |= _recurring(X, Z, ordinary) & ~electrical
+
+    # A source that is otherwise silent, or lost in noise: its rows recur in no more directions
+    # than the other sources leave free, or else leave the other sources as they were.
+    others = energy[:, ~spare].sum(axis=1)
+    free = others < 0.1 * total
+    hidden = free & ~electrical
+    if hidden.sum() > 2:
+        lines = Z / np.linalg.norm(Z, axis=1, keepdims=True)
+        shares, E = eigh(lines[hidden].T @ lines[hidden] / hidden.sum())
+        count = min(hidden.sum() // 3, spare[: len(K)].sum() + Z.shape[1] - len(K))
+        if count and shares[-count:].sum() > 0.9:
+            count = (shares[::-1].cumsum() <= 0.9).sum() + 1
+            along = ((lines @ E[:, -count:]) ** 2).sum(axis=1) > 0.9
+            return peak | hidden | (free & (along | (others < 4 * noise)))
+    return peak | (hidden & (others < noise))

@@ -1,0 +1,126 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastica_ext as fx
+from fastica_ext import _kernels, _runtime
+from fastica_ext.solvers import METHODS
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and CPU affinity")
+
+
+@pytest.fixture(scope="module")
+def X():
+    rng = np.random.default_rng(0)
+    return rng.laplace(size=(150_000, 8)) @ rng.standard_normal((8, 8))
+
+
+def run(code, tmp_path, **environment):
+    env = {**os.environ, **environment}
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, env=env, cwd=tmp_path)
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_same_bits_for_any_number_of_threads(X, method):
+    fits = [fx.ica(X, method=method, n_threads=count) for count in (1, 2, 5)]
+    assert all(np.array_equal(fit.unmixing, fits[0].unmixing) for fit in fits)
+
+
+def test_fits_at_once_agree_and_restore_blas(X):
+    alone = fx.ica(X)
+    with threadpool_limits(2, user_api="blas"):
+        before, during = blas_threads(), []
+        with ThreadPoolExecutor(4) as pool:
+            fits = list(pool.map(lambda _: fx.ica(X), range(12)))
+        fx.ica(X, callback=lambda _: during.extend(blas_threads()))
+        with pytest.raises(ZeroDivisionError):
+            fx.ica(X, callback=lambda _: 1 / 0)
+        assert blas_threads() == before
+    assert set(during) <= {1}
+    assert all(np.array_equal(fit.unmixing, alone.unmixing) for fit in fits)
+
+
+def fit_on_two_threads(X):
+    return fx.ica(X, n_threads=2)
+
+
+@linux
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_fit_after_its_parent(X):
+    expected = fit_on_two_threads(X)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        fits = pool.map_async(fit_on_two_threads, [X, X]).get(timeout=120)
+    assert all(np.array_equal(fit.unmixing, expected.unmixing) for fit in fits)
+    assert np.array_equal(fit_on_two_threads(X).unmixing, expected.unmixing)
+
+
+def test_joblib(X):
+    joblib = pytest.importorskip("joblib")
+    fits = joblib.Parallel(2)(joblib.delayed(fx.ica)(X) for _ in range(2))
+    assert np.array_equal(fits[1].unmixing, fx.ica(X).unmixing)
+
+
+@linux
+def test_default_thread_count(tmp_path, monkeypatch):
+    code = "import fastica_ext._runtime as r; print(r.default_threads())"
+    assert run(code, tmp_path, OMP_NUM_THREADS="1").stdout == "1\n"
+    with threadpool_limits(1, user_api="openmp"):
+        assert _runtime.default_threads() == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sched_getaffinity", lambda _: {0})
+        assert _runtime.default_threads() == 1
+    monkeypatch.setattr(_runtime, "_cpu_quota", lambda: 1)
+    assert _runtime.default_threads() == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "cpus"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, None),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
+        ({}, None),
+    ],
+)
+def test_container_quotas(tmp_path, files, cpus):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert _runtime._cpu_quota(str(tmp_path)) == cpus
+
+
+def test_ctrl_c_stops_a_fit_that_would_never_end(X):
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            fx.ica(X, tol=0, max_iter=10**9)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_the_instruction_set_can_be_forced(tmp_path):
+    code, oldest = "import fastica_ext; fastica_ext.show_config()", _kernels.architectures()[-1]
+    assert f"instruction set  {oldest} " in run(code, tmp_path, FASTICA_EXT_ARCH=oldest).stdout
+    assert "this CPU runs" in run(code, tmp_path, FASTICA_EXT_ARCH="mmx").stderr
+
+
+def test_import_loads_only_numpy_and_the_kernels(tmp_path):
+    loaded = run("import sys, fastica_ext; print(*sys.modules)", tmp_path).stdout.split()
+    assert "fastica_ext._kernels" in loaded
+    assert not {"scipy", "sklearn", "matplotlib", "soundfile", "mne", "dask", "tqdm"} & {*loaded}
