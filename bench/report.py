@@ -1,4 +1,4 @@
-"""Rewrite the tables and the chart in docs/performance.md from the last saved run, or a given one"""
+"""Rewrite the tables and the chart in docs/performance.md from the last saved run."""
 
 import json
 import re

@@ -79,6 +79,13 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _set_threads(pool: Any, threads: int) -> None:
+    pool.set_num_threads(threads)
+    # From 3.8, threadpoolctl ignores all other threads until the one that set a limit lets go.
+    if hasattr(pool, "clear_controlling_thread"):
+        pool.clear_controlling_thread()
+
+
 class _BlasHold:
     """Who holds BLAS to one thread; counted, so that the last of several fits restores it."""
 
@@ -92,7 +99,7 @@ class _BlasHold:
             if not self.holders:
                 self.before = [(pool, pool.get_num_threads()) for pool in _blas().lib_controllers]
                 for pool, _ in self.before:
-                    pool.set_num_threads(1)
+                    _set_threads(pool, 1)
             self.holders.append(threading.get_ident())
 
     def __exit__(self, *_: object) -> None:
@@ -108,8 +115,7 @@ class _BlasHold:
 
     def _restore_if_free(self) -> None:
         while self.before and not self.holders:
-            pool, threads = self.before.pop()
-            pool.set_num_threads(threads)
+            _set_threads(*self.before.pop())
 
 
 _hold = _BlasHold()

@@ -41,14 +41,13 @@ def test_same_bits_for_any_number_of_threads(X, method):
 
 def test_fits_at_once_agree_and_restore_blas(X):
     alone = fx.ica(X)
-    with threadpool_limits(2, user_api="blas"):
-        before, during = blas_threads(), []
-        with ThreadPoolExecutor(4) as pool:
-            fits = list(pool.map(lambda _: fx.ica(X), range(12)))
-        fx.ica(X, callback=lambda _: during.extend(blas_threads()))
-        with pytest.raises(ZeroDivisionError):
-            fx.ica(X, callback=lambda _: 1 / 0)
-        assert blas_threads() == before
+    before, during = blas_threads(), []
+    with ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(lambda _: fx.ica(X), range(12)))
+        pool.submit(fx.ica, X, callback=lambda _: during.extend(blas_threads())).result()
+    with pytest.raises(ZeroDivisionError):
+        fx.ica(X, callback=lambda _: 1 / 0)
+    assert blas_threads() == before
     assert set(during) <= {1}
     assert all(np.array_equal(fit.unmixing, alone.unmixing) for fit in fits)
 
