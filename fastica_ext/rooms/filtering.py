@@ -85,18 +85,24 @@ class RoomFilter:
                 f"{recording.name} has {recording.shape[1]} channels, and this filter was fitted "
                 f"on {self.n_channels}; give the same microphones in the same order"
             )
-        return self._convolve(recording)
+        length = self.taps.shape[2]
+        size = fft.next_fast_len(length + min(recording.shape[0], 2 * length + 4096), real=True)
+        arrays = self.n_channels * (self.n_sources + 3) + 3 * self.n_sources
+        needs = size * arrays * np.dtype(_precision(recording)).itemsize
+        if needs > recording.resources.memory:
+            raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
+        return self._convolve(recording, size)
 
-    def _convolve(self, recording: Recording) -> Iterator[tuple[int, Array]]:
+    def _convolve(self, recording: Recording, size: int) -> Iterator[tuple[int, Array]]:
         """Overlap-save: of a circular convolution, keep the rows that did not wrap round."""
         n, length, dtype = recording.shape[0], self.taps.shape[2], _precision(recording)
-        size = fft.next_fast_len(length + min(n, max(2 * length, 1 << 14)), real=True)
-        response = fft.rfft((self.taps * recording.unit).astype(dtype), size)
+        response = [fft.rfft((taps * recording.unit).astype(dtype), size) for taps in self.taps]
         start = 0
         buffer = np.zeros((self.n_channels, size), dtype)
         for segment in _segments(recording, self.mean / recording.unit, buffer, length):
-            spectrum = np.einsum("smf,mf->sf", response, fft.rfft(segment))
-            sources = fft.irfft(spectrum, size)[:, length - 1 :][:, : n - start]
+            spectrum = fft.rfft(segment)
+            filtered = np.array([(row * spectrum).sum(axis=0) for row in response])
+            sources = fft.irfft(filtered, size)[:, length - 1 :][:, : n - start]
             yield start, sources.T
             start += sources.shape[1]
 

@@ -38,7 +38,7 @@ _STAGES = (
 _BANDS = 4  # the loudness is worked out this many times within a stage's `hertz`
 _MAX_STRETCH = 1.5  # of the frames, given more sound
 _MIN_ROWS = 512
-_MAX_SECONDS = 60  # that are fitted
+_MAX_SECONDS = 80  # that are fitted
 _PIECE_SECONDS = 4  # in pieces this long, if there is more
 _BYTES_PER_SAMPLE = 56  # excerpt, spectra and the cues for alignment
 _BYTES_PER_TAP = 64  # a bin's matrices, in several forms
@@ -53,7 +53,7 @@ def fit_room(
     Parameters
     ----------
     recording : Recording
-        Up to 8 microphones on one clock. At most a minute is read, from where there is sound;
+        Up to 8 microphones on one clock. At most 80 seconds are fitted, from where there is sound;
         less if the recording's memory budget cannot hold that.
     rate : float
         Samples per second.
