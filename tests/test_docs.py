@@ -19,7 +19,11 @@ def blocks(text):
 
 PAGES = {
     page: code
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for page in [
+        ROOT / "README.md",
+        ROOT / "CONTRIBUTING.md",
+        *sorted((ROOT / "docs").glob("*.md")),
+    ]
     if (code := list(blocks(page.read_text(encoding="utf-8"))))
 }
 
