@@ -106,10 +106,17 @@ def test_the_model_can_be_named(room):
 def test_a_loud_room_is_turned_down_as_a_whole(room, tmp_path):
     path, _, quiet = room
     X = 50 * (soundfile.read(path)[0] - quiet.fit.mean) + quiet.fit.mean
-    loud = fx.separate(X, tmp_path, model=quiet.fit, max_memory=1 << 20)
+    loud = fx.separate(X, tmp_path, model=quiet.fit)
     assert loud.rate == RATE
     expected = quiet.sources * 0.9 / np.abs(quiet.sources).max()
     np.testing.assert_allclose(loud.sources[:], expected, atol=1e-3)
+
+
+def test_a_long_room_is_written_as_a_short_one_is(room, tmp_path):
+    X = np.tile(soundfile.read(room[0])[0], (4, 1))
+    streamed = fx.separate(X, tmp_path, model=room[2].fit, max_memory=16 << 20).sources
+    assert not isinstance(streamed, np.ndarray)
+    np.testing.assert_allclose(streamed, fx.separate(X, model=room[2].fit).sources, atol=1e-6)
 
 
 def test_a_room_fit_refuses_another_rate(room):

@@ -127,9 +127,9 @@ def test_rf64_is_written_past_the_limit_of_wav(tmp_path, mix, monkeypatch):
 @pytest.mark.parametrize("output", [None, "out"])
 def test_a_large_result_is_never_in_memory(tmp_path, output):
     path = saved(tmp_path / "long.wav", np.tile(X, (25, 1)))
-    fx.separate(X)  # imports are not working memory
+    fx.separate(X, rate=RATE)  # imports are not working memory
     tracemalloc.start()
-    result = fx.separate(path, output and tmp_path / output, model="instant", max_memory=16 << 20)
+    result = fx.separate(path, output and tmp_path / output, max_memory=16 << 20)
     end = result.sources[-len(X) :]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
