@@ -41,7 +41,7 @@ def survey(
             functools.partial(_peak, name=recording.name), selection, np.maximum
         )
         frame = Frame(
-            frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2**200)
+            frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2.0**200)
         )
         sums, _ = read(frame)
         if not np.isfinite(sums).all():
