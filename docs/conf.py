@@ -11,9 +11,13 @@ html_theme = "furo"
 
 myst_heading_anchors = 3
 
-autodoc_default_options = {"members": True}
+# scikit-learn generates these methods, with docstrings that link into its own manual.
+_REQUESTS = [f"set_{name}_request" for name in ("fit", "transform", "inverse_transform")]
+autodoc_default_options = {"members": True, "exclude-members": ", ".join(_REQUESTS)}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give the types, in words
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+napoleon_preprocess_types = True  # or a word such as n_channels links to any attribute so named
+strip_signature_backslash = True  # keeps the underscore of components_

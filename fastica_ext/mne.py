@@ -1,6 +1,6 @@
 """Fit an ``mne.preprocessing.ICA`` with our solvers. Needs the ``mne`` extra.
 
-MNE has no hook for other solvers, so `fit_ica` fills in the attributes that its own fit would:
+MNE has no hook for other solvers, so `fit_ica` fills in the attributes that its own fit would::
 
     sources = unmixing_matrix_ @ pca_components_[:n_components_] @ (P @ data - pca_mean_)
 

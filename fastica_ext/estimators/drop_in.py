@@ -77,7 +77,7 @@ class FastICA(decomposition.FastICA):
         Keywords for a callable, or ``{"alpha": a}`` with 1 ≤ a ≤ 2 for ``"logcosh"``.
     max_iter : int
     tol : float
-        The fit ends when 1 − |cos| of every row's last turn is below this.
+        The fit ends when ``1 − |cos|`` of every row's last turn is below this.
     w_init : array-like of shape (n_components, n_components), optional
         The first W; by default, normal draws from ``random_state``.
     whiten_solver : {"svd", "eigh"}
