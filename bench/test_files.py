@@ -101,7 +101,7 @@ def test_wav_past_four_gigabytes(benchmark, folder):
     record(benchmark, f"`separate`, {figures['gigabytes']:.2f} GB WAV, 8 channels", figures, note)
     assert figures["peak_resident_mb"] < 512
     assert min(start.correlation.min(), end.correlation.min()) >= 0.995
-    assert SMALL or figures["reads_of_ica"] < 6.05  # whole passes, and the subsample's seeks
+    assert SMALL or figures["reads_of_ica"] <= 6
 
 
 def test_an_hour_in_a_room(benchmark, folder):

@@ -106,7 +106,7 @@ def ica(
     rng = np.random.default_rng(random_state)
 
     tiny = recording.shape[0] * recording.shape[1] ** 2 < 1 << 16  # BLAS starts no threads for it
-    with single_blas(not tiny), observer(callback, progress) as observe:
+    with single_blas(not tiny), _observer(callback, progress) as observe:
         screened = screen(
             recording,
             rng,
@@ -133,7 +133,7 @@ def random_start(k: int, rng: np.random.Generator) -> Floats:
 
 
 @contextlib.contextmanager
-def observer(
+def _observer(
     callback: Callable[[Floats], object] | None, progress: bool
 ) -> Iterator[Callable[[Floats, float], None] | None]:
     """Yield what the driver should call after each iteration."""
@@ -185,7 +185,7 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
         history=np.array(solution.history),
         explained_variance_ratio=share[order],
         kurtosis=sums.fourth[order] - 3,
-        method=settings.method,
+        method=solution.method or settings.method,
         n_samples=moments.n,
         left_out=screened.left_out,
     )

@@ -129,7 +129,7 @@ def stability(
         similarity = rows @ rows.T
         np.minimum(np.abs(similarity, out=similarity), 1, out=similarity)
         labels, centres = _cluster(estimates, similarity)
-        if not METHODS[method].likelihood and not METHODS[method].after:
+        if not METHODS[method].likelihood and not METHODS[method].sharpened:
             centres = orthonormal(centres)  # as each run's sources are uncorrelated
         worst = max(runs, key=lambda run: (not run.converged, run.history[-1]))
         fit = finish(screened, data, worst._replace(W=centres, sums=None), settings)

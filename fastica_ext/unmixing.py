@@ -74,6 +74,7 @@ class Unmixing:
     kurtosis : ndarray of shape (n_components,)
         Each source's excess kurtosis.
     method : str
+        The method asked for; ``"fastica"`` where ``"nonstationary"`` found only steady sources.
     n_samples : int
         The number of samples in the statistics.
     left_out : LeftOut

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .._checks import check_samples
+from .._ica import ica
 from .._types import Array
 from ..recordings import Block, Recording
 from ..statistics import project
 from ..unmixing import Unmixing
-from .instant import fit_instant
 
 if TYPE_CHECKING:
     from ..rooms import RoomFilter
@@ -42,7 +42,7 @@ def fit_model(
 
         if model == "room" or rooms.needs_room(recording, rate):
             return rooms.fit_room(recording, rate, n_sources, progress=progress)
-    return fit_instant(recording, n_sources, progress)
+    return ica(recording, n_sources, method="nonstationary", progress=progress)
 
 
 def _check_suits(fit: Fit, recording: Recording, rate: int | None, n_sources: int | None) -> None:

@@ -144,6 +144,7 @@ def _glitches(recording: Recording, selection: Selection, look: _Look) -> Array:
         ordinary = Ordinary.of(glance)
         if ordinary is None:
             return none
-        if not missed and ordinary.wild_share(glance.subsample) < HARMLESS / 2:
+        long = moments.n > 50 * own.n  # a pass then costs more than a fit of the subsample
+        if not missed and own is not moments and not glitches.in_subsample(glance, ordinary, long):
             return none
         return glitches.find(recording, selection, glance, ordinary)

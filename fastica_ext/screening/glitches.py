@@ -13,10 +13,11 @@ import numpy as np
 from .._types import Array, Floats
 from ..recordings import Block, Recording, Selection
 from ..statistics import square_norms
-from .ordinary import FAR, WILD, Ordinary, reach
+from .ordinary import FAR, HARMLESS, WILD, Ordinary, reach
 from .peaks import from_a_source
 from .precision import Glance
 
+_LEAST_ENERGY = HARMLESS / 2  # of an ordinary source's: less does not bend a fit
 _JUMP = 3.0  # times the distance of the row before or after
 _MOST_VALUES = 1 << 20  # in the list of extreme rows
 _MOST_SHARE = 0.2  # of the rows: what is more common than this is the signal
@@ -32,8 +33,10 @@ class _Extremes(NamedTuple):
     def bounded(self, most: int) -> _Extremes:
         if len(self.rows) > most:
             self = self._replace(bound=max(self.bound, np.sort(self.distance)[-most - 1]))
-        beyond = self.distance > self.bound
-        return _Extremes(self.rows[beyond], self.distance[beyond], self.bound)
+        return self.only(self.distance > self.bound)
+
+    def only(self, chosen: Array) -> _Extremes:
+        return _Extremes(self.rows[chosen], self.distance[chosen], self.bound)
 
 
 def _extremes(recording: Recording, selection: Selection, ordinary: Ordinary) -> _Extremes:
@@ -55,10 +58,10 @@ def _extremes(recording: Recording, selection: Selection, ordinary: Ordinary) ->
 
 
 def _abrupt(extremes: _Extremes) -> Array:
-    """Return the rows of the wild events that begin and end in one step."""
+    """Mark the rows of the wild events that begin and end in one step."""
     rows, d, bound = extremes
     if not len(rows):
-        return rows
+        return np.zeros(0, bool)
     # Where the sources' own peaks lie beyond the bound, a glitch must stand clear of those.
     near = d[d <= WILD * bound]
     wild = d > WILD * (np.median(near) if len(near) > 100 else bound)
@@ -81,12 +84,32 @@ def _abrupt(extremes: _Extremes) -> Array:
         # A smooth peak can also leave the bound in one step, but then goes on rising.
         edge = min(d[first], d[last])
         found[first : last + 1] = edge > min(d[first : last + 1].max() / 2, 10 * bound)
-    return rows[found]
+    return found
+
+
+def _unexplained(
+    recording: Recording, suspects: _Extremes, n: int, glance: Glance, ordinary: Ordinary
+) -> Array:
+    """Return the suspects that no source explains, if they matter among ``n`` rows."""
+    rows, energy = suspects.rows, suspects.distance**2
+    if energy.sum() < _LEAST_ENERGY * n or len(rows) > _MOST_SHARE * n:
+        return rows[:0]
+    alien = ~from_a_source(recording.take(rows), glance.subsample, ordinary)
+    return rows[alien] if energy[alien].sum() >= _LEAST_ENERGY * n else rows[:0]
+
+
+def in_subsample(glance: Glance, ordinary: Ordinary, judge: bool) -> bool:
+    """Return whether the subsample has wild rows that matter; to ``judge`` them takes a fit."""
+    subsample, n = glance.subsample, glance.subsample.shape[0]
+    extremes = _extremes(subsample, Selection(n), ordinary)
+    wild = extremes.only(extremes.distance > WILD * reach(len(ordinary.K)))
+    if (wild.distance**2).sum() < _LEAST_ENERGY * n:
+        return False
+    return not judge or len(_unexplained(subsample, wild, n, glance, ordinary)) > 0
 
 
 def find(recording: Recording, selection: Selection, glance: Glance, ordinary: Ordinary) -> Array:
     """Return the row numbers of the glitches among the selected rows; this takes a pass."""
-    rows = _abrupt(_extremes(recording, selection, ordinary))
-    if not 0 < len(rows) < _MOST_SHARE * selection.count():
-        return rows[:0]
-    return rows[~from_a_source(recording.take(rows), glance.subsample, ordinary)]
+    extremes = _extremes(recording, selection, ordinary)
+    suspects = extremes.only(_abrupt(extremes))
+    return _unexplained(recording, suspects, selection.count(), glance, ordinary)

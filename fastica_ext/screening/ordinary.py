@@ -75,11 +75,3 @@ class Ordinary(NamedTuple):
             frame, bound = moments.frame, reach(len(K))
             found = cls(selection, moments, K, metric, flat)
         return found
-
-    def wild_share(self, subsample: Recording) -> float:
-        """Return the summed variance of the subsample's wild rows; an ordinary source has 1."""
-        squares = _norms(subsample, self.moments.frame, self.metric, wide=True)
-        with np.errstate(over="ignore"):
-            return float(
-                squares[~(squares < (WILD * reach(len(self.K))) ** 2)].sum() / len(squares)
-            )

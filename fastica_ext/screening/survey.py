@@ -15,15 +15,9 @@ from .silence import Runs
 Part = tuple[Floats, Runs | None]
 
 
-def _survey_block(block: Block, frame: Frame, find_runs: bool) -> Part:
-    same = np.zeros(len(block.samples), np.uint8) if find_runs else None
-    sums = moment_sums(block, frame, same)
-    return sums, None if same is None else Runs.of(block, same, int(sums[-1]))
-
-
 def _join(a: Part, b: Part) -> Part:
     with np.errstate(over="ignore", invalid="ignore"):
-        return a[0] + b[0], a[1] and b[1] and a[1].joined(b[1])
+        return a[0] + b[0], a[1].joined(b[1]) if a[1] and b[1] else None
 
 
 def survey(
@@ -32,7 +26,12 @@ def survey(
     """Return the moments of the selected rows and, if asked, the runs of all rows."""
 
     def read(frame: Frame) -> Part:
-        return recording.reduce(lambda b: _survey_block(b, frame, find_runs), selection, _join)
+        def one(block: Block) -> Part:
+            same = np.zeros(len(block.samples), np.uint8) if find_runs else None
+            sums = moment_sums(block, frame, same)
+            return sums, None if same is None else Runs.of(block, same, int(sums[-1]))
+
+        return recording.reduce(one, selection, _join)
 
     sums, runs = read(frame)
     if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):

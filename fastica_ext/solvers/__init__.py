@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._types import Floats
-from ..contrasts import Contrast
+from .._types import Array, Floats
+from ..contrasts import LOGCOSH, Contrast
 from ..statistics import Sums
 from ..white_data import WhiteData
 from .deflation import deflation
@@ -15,7 +15,7 @@ from .driver import Driver
 from .fastica import fastica
 from .likelihood import infomax
 from .natural_gradient import natural_gradient
-from .nonstationary import nonstationary
+from .nonstationary import block_covariances, sharpen, varied_pairs
 from .problem import Problem
 
 __all__ = ["METHODS", "Driver", "Method", "Problem", "Settings", "Solution", "solve"]
@@ -29,7 +29,7 @@ class Method(NamedTuple):
     solver: Callable[[Problem, Floats], tuple[Floats, Sums | None]]
     max_iter: int = 2000
     likelihood: bool = False  # whether the contrast is taken for the sources' density
-    after: str | None = None  # the method whose answer it starts from
+    sharpened: bool = False  # whether joint diagonalisation goes on from the solver's answer
 
 
 METHODS = {
@@ -37,7 +37,7 @@ METHODS = {
     "deflation": Method(deflation),
     "natural-gradient": Method(natural_gradient, 20_000, likelihood=True),
     "infomax": Method(infomax, likelihood=True),
-    "nonstationary": Method(nonstationary, after="fastica"),
+    "nonstationary": Method(fastica, sharpened=True),
 }
 
 
@@ -64,6 +64,7 @@ class Solution(NamedTuple):
     converged: bool
     history: list[float]
     sums: Sums | None  # of log cosh at W, if the solver had them
+    method: str | None = None  # whose answer it is, if not that of the method asked for
 
 
 def solve(
@@ -72,22 +73,46 @@ def solve(
     """Run a method from W: on the ``subsample`` first, if there is one, and then on ``data``."""
     method = METHODS[settings.method]
     max_iter = settings.max_iter or method.max_iter
+    C = block_covariances(data) if method.sharpened else None
     history: list[float] = []
-    problem = Problem(
-        data, Driver(0, 0), settings.contrast, settings.learning_rate, settings.tol == 0
-    )
-    if method.after:
-        W = solve(data, W, Settings(method.after, settings.contrast), subsample).W
-    elif subsample is not None and max_iter > 1 and not settings.exact_steps:
+    if subsample is not None and max_iter > 1 and not settings.exact_steps:
         # Past a fraction of its sampling noise, the subsample has nothing more to tell.
         tol = max(settings.tol, 0.2 / math.sqrt(subsample.n))
-        driver = Driver(tol, max_iter // 2, settings.observe)
-        W, _ = method.solver(problem._replace(data=subsample, driver=driver), W)
-        history, problem = driver.history, problem._replace(warm=True)
-    driver = Driver(
-        settings.tol, max_iter - len(history), settings.observe, margin=lambda: data.error
-    )
-    if method.after or settings.exact_steps:
-        driver.margin = float
-    W, sums = method.solver(problem._replace(driver=driver), W)
-    return Solution(W, driver.converged, history + driver.history, sums)
+        rough = _run(subsample, W, settings._replace(tol=tol, max_iter=max_iter // 2))
+        W, history = rough.W, rough.history
+        if C is not None:
+            pairs = varied_pairs(C, W, rough.sums or subsample.sums(W, LOGCOSH))
+            # If every pair will be sharpened, FastICA's passes over all samples would be wasted.
+            if 0 < pairs.sum() == data.k * (data.k - 1):
+                return _sharpened(C, rough, pairs, settings)
+    solution = _run(data, W, settings._replace(max_iter=max_iter - len(history)), bool(history))
+    solution = solution._replace(history=history + solution.history)
+    if C is None:
+        return solution
+    pairs = varied_pairs(C, solution.W, solution.sums or data.sums(solution.W, LOGCOSH))
+    if not pairs.any():
+        return solution._replace(method="fastica")
+    return _sharpened(C, solution, pairs, settings)
+
+
+def _run(data: WhiteData, W: Floats, settings: Settings, warm: bool = False) -> Solution:
+    driver = _driver(settings)
+    if not settings.exact_steps:
+        driver.margin = lambda: data.error
+    textbook = settings.tol == 0
+    problem = Problem(data, driver, settings.contrast, settings.learning_rate, textbook, warm)
+    W, sums = METHODS[settings.method].solver(problem, W)
+    return Solution(W, driver.converged, driver.history, sums)
+
+
+def _sharpened(C: Floats, start: Solution, pairs: Array, settings: Settings) -> Solution:
+    driver = _driver(settings)
+    W = sharpen(C, start.W, pairs, driver)
+    # Pairs that are not sharpened keep FastICA's answer, and with it any failure to converge.
+    settled = start.converged or pairs.sum() == len(W) * (len(W) - 1)
+    return Solution(W, driver.converged and bool(settled), driver.history, None)
+
+
+def _driver(settings: Settings) -> Driver:
+    max_iter = settings.max_iter or METHODS[settings.method].max_iter
+    return Driver(settings.tol, max_iter, settings.observe)

@@ -6,12 +6,10 @@ import numpy as np
 
 from .._linalg import largest, log_det
 from .._types import Array, Floats
-from ..contrasts import LOGCOSH
 from ..statistics import Sums
 from ..white_data import WhiteData
 from .driver import Driver
 from .lbfgs import lbfgs, solve_pairs
-from .problem import Problem
 
 _BLOCK = 256
 _FLOOR = 1e-6  # of a source's variance: a block quieter than this is not trusted to be so
@@ -103,10 +101,3 @@ class Diagonaliser:
 def sharpen(C: Floats, W: Floats, pairs: Array, driver: Driver) -> Floats:
     """Return the joint diagonaliser of C that is reached from W by mixing these pairs only."""
     return driver(lbfgs(Diagonaliser(C, W, pairs))).W
-
-
-def nonstationary(problem: Problem, W: Floats) -> tuple[Floats, Sums | None]:
-    """Return FastICA's W, sharpened where the way its sources' loudness changes tells more."""
-    C, sums = block_covariances(problem.data), problem.data.sums(W, LOGCOSH)
-    pairs = varied_pairs(C, W, sums)
-    return sharpen(C, W, pairs, problem.driver), None if pairs.any() else sums
