@@ -14,6 +14,7 @@ _CANDIDATES = 2048  # pieces whose loudness is probed
 _PROBES = 64  # rows looked at in each
 _AUDIBLE = 0.03  # of a loud piece's amplitude
 _PAUSE = 0.02  # of a loud moment's amplitude
+_BANG = 4.0  # times a loud moment's amplitude
 _BACKGROUND = 1.3  # times the amplitude of a quiet moment
 _MOMENTS = 32  # in a piece
 _DEAD = 1e-4  # of the loudest channel's amplitude
@@ -24,7 +25,7 @@ _COPY = 1e-6  # a direction with this variance, among channels of variance 1, is
 class Excerpt:
     """Stretches of a recording joined into one."""
 
-    samples: Array  # [channel, row], float32, centred and scaled to a peak near 1
+    samples: Array  # [channel, row], float32, centred and scaled to a peak of 1
     mean: Floats  # of each channel, in the user's units
 
     def directions(self) -> tuple[Floats, Floats]:
@@ -66,28 +67,34 @@ def take_excerpt(recording: Recording, most: int, piece: int) -> Excerpt:
         before *= ramp[: before.shape[1]]
         after *= ramp[: after.shape[1]]
     offset = (origin + scale * mean)[:, 0] * recording.unit
-    return Excerpt(x.astype(np.float32).compress(sounding, axis=1), offset)
+    x = x.compress(sounding, axis=1)
+    x /= max(x.max(), -x.min()) or 1.0  # again, now that any bang is gone
+    return Excerpt(x.astype(np.float32), offset)
 
 
 def _audible_pieces(recording: Recording, piece: int, count: int) -> Array:
     """Return the first rows of ``count`` pieces, spread over those that are not quiet."""
     whole = recording.shape[0] // piece
-    starts = piece * _spread(whole, min(whole, max(_CANDIDATES, count)))
+    candidates = min(whole, _CANDIDATES, count * piece // _PROBES)  # no dearer than the pieces
+    starts = piece * _spread(whole, max(candidates, count))
     probes = _read(recording, starts, np.arange(_PROBES) * piece // _PROBES)
     loudness = abs(probes - probes[:, :, :1]).mean(axis=(0, 2))
     ranked = np.argsort(-loudness, kind="stable")
-    # Not the loudest piece, which may be a slammed door.
-    audible = np.count_nonzero(loudness > _AUDIBLE * loudness[ranked[count // 4]])
-    pool = np.sort(ranked[: max(audible, count)])
-    return starts[pool[_spread(len(pool), count)]]
+    # The loudest few may be all the sound there is, or only slammed doors: they are always taken,
+    # and the next one sets the standard for the others.
+    loudest, rest = np.split(ranked, [count // 4])
+    audible = np.count_nonzero(loudness[rest] > _AUDIBLE * loudness[rest[0]])
+    wanted = count - len(loudest)
+    pool = np.sort(rest[: max(audible, wanted)])
+    return np.sort(starts[np.r_[loudest, pool[_spread(len(pool), wanted)]]])
 
 
 def _sounding(x: Floats, moment: int) -> Array:
-    """Return for each row whether it is worth fitting: not silence, nor too much background."""
+    """Return for each row whether it is worth fitting: not silence, a bang or endless background."""
     firsts = np.arange(0, x.shape[1], moment)
     swing = (np.maximum.reduceat(x, firsts, axis=1) - np.minimum.reduceat(x, firsts, axis=1)).sum(0)
-    # As above, a few loud moments do not set the standard.
-    loud = np.sort(swing)[-min(_MOMENTS // 2, len(swing))] or swing.max()
+    # Here too, a few loud moments do not set the standard.
+    loud = np.sort(swing)[-min(_MOMENTS // 2, len(swing) // 4 + 1)] or swing.max()
     keep = _distances(swing >= _PAUSE * loud) <= 1
     background = _BACKGROUND * np.sort(swing[keep])[np.count_nonzero(keep) // 4]
     if loud > 2 * background:
@@ -95,6 +102,8 @@ def _sounding(x: Floats, moment: int) -> Array:
         distances = _distances(swing > background)
         most = min(np.count_nonzero(distances == 0) * 4 // 3, len(swing) - 1)
         keep &= distances <= max(np.sort(distances)[most], 2)
+    if loud > background:  # or else the loud few are all that there is to separate
+        keep &= swing <= _BANG * loud
     return np.repeat(keep, moment)[: x.shape[1]]
 
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from .._room_kernels import MAX_MICROPHONES, sum_nearby
 from .._runtime import single_blas
 from .._types import Array
+from ..diagnostics import warn
 from ..recordings import Recording
 from .alignment import align
 from .checks import check_rate
@@ -97,8 +98,7 @@ def _fit(
             if iteration in stage.alignments and k > 1:
                 W = align(spectra, W, search=taps is None)
             step()
-        loudness = (abs(spectra.mixing(W)[:, :, reference]) ** 2).sum(axis=0)
-        taps = spectra.taps(W, reference)[np.argsort(-loudness, kind="stable")]
+        taps = spectra.taps(W, reference)
         del spectra  # before the next is made
     assert taps is not None
     return taps
@@ -164,8 +164,5 @@ def _count_sources(wanted: int | None, rank: int, name: str) -> int:
     if not rank:
         raise ValueError(f"{name} is silent or constant, so there is nothing to separate")
     if wanted is not None and wanted > rank:
-        raise ValueError(
-            f"n_sources is {wanted}, but all except {rank} of the channels of {name} are dead or "
-            f"copies of others; ask for at most {rank}"
-        )
-    return rank if wanted is None else int(wanted)
+        warn(f"{wanted} sources were asked for, but only {rank} channels are live and distinct")
+    return min(int(wanted or rank), rank)

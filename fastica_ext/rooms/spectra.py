@@ -10,7 +10,7 @@ from .._types import Array, Floats
 from .excerpt import frames
 
 OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free
-_QUIET = 0.06  # a frame with this much of the typical energy counts half
+_QUIET = 0.06  # a frame with this much of the usual energy counts half
 _BATCH = 16  # frames transformed at a time: a cache line of each row of a bin
 _ROUNDING = 1e-6  # of a bin's strongest direction: what float32 sums cannot resolve
 _SILENCE = 1e-10  # of the mean bin's
@@ -29,8 +29,9 @@ class Spectra:
         self.size, self.spacing = size, rate / size
         self.window = np.sin(np.pi * (np.arange(size) + 0.5) / size)
         self.bins, energy = _transform(x, self.window.astype(np.float32), threads)
-        typical = np.minimum(energy, np.sort(energy)[-len(energy) // 8]).mean() or energy.mean()
-        self.presence = energy**2 / (energy**2 + (_QUIET * typical) ** 2)
+        ceiling = np.sort(energy)[-len(energy) // 8] or energy.max()
+        quiet = _QUIET * np.minimum(energy, ceiling).mean()
+        self.presence = (energy**2 / (energy**2 + quiet**2)).astype(np.float32)
         variances, axes = np.linalg.eigh(self.bins.covariance())
         strongest = variances[:, -1:]
         floor = _ROUNDING * strongest + _SILENCE * strongest.mean() + 1e-30
@@ -53,9 +54,11 @@ class Spectra:
 
         Multiplying each frame's spectrum and overlapping the frames is, on average over their
         positions, a convolution: with the periodic response times the window's autocorrelation.
-        Lag 0 is at ``size``.
+        Lag 0 is at ``size``, and the loudest source comes first.
         """
-        response = self.mixing(W)[:, :, [microphone]] * (W @ self.K)
+        heard = np.ascontiguousarray(self.mixing(W)[:, :, [microphone]] * W)
+        loudness = self.bins.power(heard, len(W))[0].sum(axis=1)
+        response = (heard @ self.K)[:, np.argsort(-loudness, kind="stable")]
         periodic = fft.irfft(response.transpose(1, 2, 0), self.size)
         taper = fft.fftshift(fft.irfft(abs(fft.rfft(self.window, 2 * self.size)) ** 2))
         return np.tile(periodic, 2) * (taper / taper[self.size])
@@ -77,7 +80,7 @@ def _transform(x: Array, window: Array, threads: int) -> tuple[Bins, Array]:
     padded = np.pad(x, [(0, 0), (size // 2, size // 2)])
     bins = Bins(size // 2 + 1, len(x), count, threads)
     target = bins.values.reshape(-1, len(x), 2, count)
-    energy = np.empty(count, np.float32)
+    energy = np.empty(count)
     for first in range(0, count, _BATCH):
         batch = frames(padded, size, places[first : first + _BATCH])
         batch *= window
