@@ -156,7 +156,8 @@ class DaskRecording(Recording):
             first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
             if last > first:
                 parts.append(tasks.add(partial(chunk.take, rows[first:last]), pieces))
-        return tasks.compute(tasks.add(np.concatenate, parts))
+        # From a cluster the rows arrive as a view of the message, which may not be aligned.
+        return readable(tasks.compute(tasks.add(np.concatenate, parts)))
 
     def map(
         self,

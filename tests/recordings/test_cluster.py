@@ -8,6 +8,7 @@ from cloudpickle import dumps
 from loopback import two_workers
 
 import fastica_ext as fx
+from fastica_ext.recordings import Resources, as_recording
 from fastica_ext.solvers import METHODS
 
 A = fx.signals.random_mixing(4)
@@ -53,6 +54,15 @@ def test_sources_are_lazy_or_fill_an_array_of_this_process(client):
     np.testing.assert_allclose(lazy.compute(), expected, atol=1e-12)
     fit.transform(X, out=out)
     np.testing.assert_allclose(out, expected, atol=1e-12)
+
+
+def test_rows_arrive_as_the_kernels_need_them(client):
+    X = mixture(60_000, 20_000).persist()
+    recording, samples = as_recording(X, Resources()), X.compute()
+    for count in 1, 100, 2000, 10_000, 60_000:  # a message's layout depends on its size
+        rows = recording.take(np.arange(count))
+        assert rows.flags.aligned
+        assert np.array_equal(rows, samples[:count])
 
 
 def test_a_workers_refusal_names_the_sample(client):
