@@ -16,6 +16,7 @@ from .storage import StrPath, check_file
 from .streamed import Reader, StreamedRecording
 
 _SEEK_BYTES = 1 << 15  # what could be read in the time of one more call
+_MAP_PAST_THE_END = 8  # Windows' error for it, which reads "not enough memory"
 
 
 class NpyRecording(StreamedRecording):
@@ -26,7 +27,9 @@ class NpyRecording(StreamedRecording):
         self.paths = (check_file(path),)
         try:
             layout: Any = np.lib.format.open_memmap(path, "r")
-        except ValueError as error:
+        except (ValueError, OSError) as error:
+            if isinstance(error, OSError) and getattr(error, "winerror", 0) != _MAP_PAST_THE_END:
+                raise
             raise ValueError(
                 f"{self.name} is not a whole .npy file of numbers ({error}); "
                 "save it again with numpy.save"

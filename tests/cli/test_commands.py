@@ -105,7 +105,7 @@ def test_a_file_name_stays_text(run):
     ("words", "cause"),
     [
         ("separate a.wav", "a.wav has a single channel"),
-        ("separate a.wav c.wav", "c.wav: No such file"),
+        ("separate a.wav c.wav", "c.wav: " if os.name == "nt" else "c.wav: No such file"),
         ("separate a.wav notes.txt", "notes.txt cannot be read as audio"),
         ("separate a.wav b.wav -o notes.txt", "notes.txt is a file"),
         ("separate a.wav b.wav -o notes.txt/out", "notes.txt"),

@@ -8,6 +8,7 @@ import soundfile
 
 from fastica_ext import IcaWarning
 from fastica_ext.recordings import Resources, as_recording
+from fastica_ext.recordings.audio import native
 
 RATE = 8000
 # Multiples of 2⁻⁷, which every encoding holds exactly.
@@ -29,7 +30,7 @@ def assert_holds(source, expected, resources=KEPT):
 
 
 def saved(path, samples=X, rate=RATE, **options):
-    soundfile.write(os.fsencode(path), samples, rate, **options)
+    soundfile.write(native(path), samples, rate, **options)
     return path
 
 

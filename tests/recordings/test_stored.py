@@ -1,3 +1,4 @@
+import os
 import threading
 import tracemalloc
 
@@ -119,6 +120,7 @@ def test_file_to_file_stays_in_the_budget(tmp_path):
     np.testing.assert_array_equal(result[-len(X) :], 2 * X)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no madvise")
 def test_a_large_map_does_not_stay_resident(tmp_path):
     process = pytest.importorskip("psutil").Process()
     samples = np.memmap(tmp_path / "x", np.int16, "w+", shape=(25_000_000, 4))
