@@ -90,7 +90,7 @@ def _audible_pieces(recording: Recording, piece: int, count: int) -> Array:
 
 
 def _sounding(x: Floats, moment: int) -> Array:
-    """Return for each row whether it is worth fitting: not silence, a bang or endless background."""
+    """Return which rows are worth fitting: not silence, a bang or endless background."""
     firsts = np.arange(0, x.shape[1], moment)
     swing = (np.maximum.reduceat(x, firsts, axis=1) - np.minimum.reduceat(x, firsts, axis=1)).sum(0)
     # Here too, a few loud moments do not set the standard.
@@ -100,7 +100,7 @@ def _sounding(x: Floats, moment: int) -> Array:
     if loud > 2 * background:
         # Steady sound may be noise or a source, so the part next to the events is kept.
         distances = _distances(swing > background)
-        most = min(np.count_nonzero(distances == 0) * 4 // 3, len(swing) - 1)
+        most = min(int(np.count_nonzero(distances == 0)) * 4 // 3, len(swing) - 1)
         keep &= distances <= max(np.sort(distances)[most], 2)
     if loud > background:  # or else the loud few are all that there is to separate
         keep &= swing <= _BANG * loud
