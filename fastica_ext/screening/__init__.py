@@ -17,7 +17,7 @@ from ..whitening import Whitening, already_white, principal
 from . import glitches
 from .ordinary import HARMLESS, Ordinary, heavy
 from .precision import Glance
-from .subsample import draw
+from .subsample import draw, enough_for
 from .survey import survey
 
 __all__ = ["Screened", "screen"]
@@ -43,7 +43,7 @@ class Screened(NamedTuple):
     def white_subsample(self) -> WhiteData | None:
         """Return the subsample in the same coordinates; None if it is no shortcut."""
         own, K = self.subsample_moments, self.whitening.scaled
-        if own.n == self.moments.n:
+        if own.n == self.moments.n or own.n < enough_for(len(K)):
             return None
         d, E = eigh(_white_covariance(own, K, self.moments))
         if not 0.2 < d[0] <= d[-1] < 5:  # it has missed a source that sounds only briefly

@@ -10,14 +10,20 @@ from ..recordings import Recording, Selection
 from ..recordings.subset import Subset
 
 _RUN = 8  # consecutive rows, which cost little more to fetch than one
-_MOST_VALUES = 1 << 22
+_MOST_VALUES = 1 << 23
 _LEAST_SAVING = 3
+
+
+def enough_for(k: int) -> int:
+    """Return the rows with which k sources stand out from chance, seen from a random start."""
+    return k * max(k, 100)
 
 
 def subsample_size(n: int, k: int) -> int:
     """Return the rows to draw from ``n``: all of them, if drawing would save little."""
     # Its error sets the number of full passes, and its size the cost of all the other iterations.
-    size = min(max(4096, 128 * k, int(5 * math.sqrt(n * k))), _MOST_VALUES // k) // _RUN * _RUN
+    size = max(4096, enough_for(k) * 5 // 4, int(5 * math.sqrt(n * k)))
+    size = min(size, _MOST_VALUES // k) // _RUN * _RUN
     return size if n >= _LEAST_SAVING * size else n
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from ..recordings import Block, Recording, Selection
 from ..statistics import Frame, Moments, moment_sums, power_of_two
 from .silence import Runs
 
-Part = tuple[Floats, Runs | None]
+
+class _Part(NamedTuple):
+    sums: Floats
+    runs: Runs | None
 
 
-def _join(a: Part, b: Part) -> Part:
+def _join(a: _Part, b: _Part) -> _Part:
     with np.errstate(over="ignore", invalid="ignore"):
-        return a[0] + b[0], a[1].joined(b[1]) if a[1] and b[1] else None
+        return _Part(a.sums + b.sums, a.runs.joined(b.runs) if a.runs and b.runs else None)
 
 
 def survey(
@@ -25,11 +29,11 @@ def survey(
 ) -> tuple[Moments, Runs | None]:
     """Return the moments of the selected rows and, if asked, the runs of all rows."""
 
-    def read(frame: Frame) -> Part:
-        def one(block: Block) -> Part:
+    def read(frame: Frame) -> _Part:
+        def one(block: Block) -> _Part:
             same = np.zeros(len(block.samples), np.uint8) if find_runs else None
             sums = moment_sums(block, frame, same)
-            return sums, None if same is None else Runs.of(block, same, int(sums[-1]))
+            return _Part(sums, None if same is None else Runs.of(block, same, int(sums[-1])))
 
         return recording.reduce(one, selection, _join)
 

@@ -13,6 +13,7 @@ from ..statistics import Sums
 from .lbfgs import MIN_CURVATURE, SHORT_STEP, lbfgs
 from .problem import Problem
 
+_NEAR = 0.2  # radians: the longest step from a start that is near the answer
 _PATIENCE = 3  # slow steps in a row before the fixed point is given up
 
 
@@ -100,11 +101,12 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
 
 def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
-    if problem.warm:
+    point = Rotation(problem, W if problem.warm else orthonormal(W), detail=False)
+    if problem.warm and largest(point.precondition(point.gradient())) < _NEAR:
         # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
-        yield from lbfgs(Rotation(problem, W, detail=False))
+        yield from lbfgs(point)
         return
-    steps = fixed_point(Rotation(problem, orthonormal(W), detail=False))
+    steps = fixed_point(point)
     if problem.textbook:
         yield from steps
     slow, best_norm, best_contrast = 0, np.inf, 0.0
