@@ -50,11 +50,17 @@ def log_det(A: Floats) -> float:
 def orthonormal(W: Floats) -> Floats:
     """Return the symmetric decorrelation (W Wᵀ)^-½ W."""
     if len(W) > 8:  # here eigenvectors take half the time, but square the condition number
-        d, E = eigh(W @ W.T)
+        root, d = inverse_root(W @ W.T)
         if d[0] > 1e-6 * d[-1]:
-            return (E / np.sqrt(d)) @ (E.T @ W)
+            return root @ W
     U, _, Vt = svd(W)
     return U.dot(Vt)
+
+
+def inverse_root(S: Floats, least: float = 1e-300) -> tuple[Floats, Floats]:
+    """Return S^-½ with eigenvalues raised to ``least``, and the rising eigenvalues as they were."""
+    d, E = eigh(S)
+    return (E / np.sqrt(np.maximum(d, least))).dot(E.T), d
 
 
 def largest(A: Floats) -> float:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import squareform
 
 from . import _checks
 from ._ica import finish, random_start
-from ._linalg import eigh, orthonormal
+from ._linalg import eigh, inverse_root, orthonormal
 from ._runtime import resources, single_blas
 from ._types import Array, Floats
 from .contrasts import Contrast, Function
@@ -150,8 +150,8 @@ def _fit_half(screened: Screened, settings: Settings, rng: np.random.Generator) 
     half = selection.without(blocks[2 * np.arange(pairs) + rng.integers(2, size=pairs)])
     moments, _ = survey(recording, half, whole.frame)
     # The least turn that makes this half exactly white too, as the solvers assume.
-    d, E = eigh(whitening.scaled @ moments.covariance @ whitening.scaled.T)
-    turn = (E / np.sqrt(np.maximum(d, _LEAST_VARIANCE))) @ E.T
+    C = whitening.scaled @ moments.covariance @ whitening.scaled.T
+    turn, _ = inverse_root(C, _LEAST_VARIANCE)
     K = turn @ whitening.scaled
     data = WhiteData(recording, half, moments, moments.frame, K, settings.tol)
     solution = solve(data, random_start(data.k, rng), settings)

@@ -42,6 +42,7 @@ class WhiteData:
         # Rounding W K to float32 moves y by more, the nearer the channels are to each other.
         spread = float((K * K).sum(axis=0) @ moments.covariance.diagonal())
         self._narrow_error = _NARROW_ERROR * (1 + math.sqrt(abs(spread)) / self.k / 2)
+        self._steepness = 1.0  # how much the contrast magnifies an error in y
         self.error = self._narrow_error  # of the last gradient
 
     def covariance(self) -> Floats:
@@ -62,7 +63,7 @@ class WhiteData:
             self._copy_if_it_pays()
         form = contrast.form
         wide = form is None or self._wide()
-        self.error = _WIDE_ERROR if wide else self._narrow_error
+        self.error = _WIDE_ERROR if wide else self._narrow_error * self._steepness
         matrix = (W if form is None or form.gamma == 1 else form.gamma * W).dot(self._K)
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
@@ -78,6 +79,8 @@ class WhiteData:
             sums = sums._replace(products=sums.products @ self._K.T)
         if form is not None and form.gamma != 1:
             sums = sums.stretched(form.gamma, against_input)
+        if form is not None and form.score == "cube":  # the only score that has no bound
+            self._steepness = max(float(sums.fourth.max()), 3.0)
         if form is not None and form.alpha:
             yz = W @ self.covariance()
             yu = yz if against_input else yz @ W.T
@@ -103,12 +106,15 @@ class WhiteData:
         if self._forced is not None:
             return self._forced
         # A solver's first pass only aims its first step, and may be rough.
-        return self._narrow_error > (self._accuracy / 4 if self._passes > 1 else 1e-5)
+        error = self._narrow_error * self._steepness
+        return error > (self._accuracy / 4 if self._passes > 1 else 1e-5)
 
     def _copy_if_it_pays(self) -> None:
         """Go on from a white copy in memory, which is quicker to read and safe in float32."""
         source = self._recording
-        wide = self._accuracy < 8 * _NARROW_ERROR if self._forced is None else self._forced
+        wide = self._forced
+        if wide is None:
+            wide = self._accuracy < 8 * _NARROW_ERROR * self._steepness
         dtype = np.dtype(np.float64 if wide else np.float32)
         smaller = self.n * self.k * dtype.itemsize < math.prod(source.shape) * source.dtype.itemsize
         pays = smaller or wide != self._wide() or not source.in_memory

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._linalg import eigh, svd
+from ._linalg import eigh, inverse_root, svd
 from ._types import Floats
 from .statistics import Frame, Moments
 
@@ -89,9 +89,9 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     units are many orders of magnitude apart.
     """
     # Noise floors that are far apart cost K up to twelve digits, which a second round restores.
-    d, E = eigh(K @ moments.covariance @ K.T)
+    root, d = inverse_root(K @ moments.covariance @ K.T)
     if d[0] > 0 and max(1 - d[0], d[-1] - 1) > 1e-12:
-        K = (E / np.sqrt(d)) @ E.T @ K
+        K = root @ K
     inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
     _, d, Vt = svd(inverse)
     total = _total_std(moments) * unit

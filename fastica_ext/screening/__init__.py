@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._linalg import eigh
+from .._linalg import eigh, inverse_root
 from .._types import Array, Floats
 from ..recordings import Recording, Selection
 from ..statistics import Moments
@@ -45,11 +45,11 @@ class Screened(NamedTuple):
         own, K = self.subsample_moments, self.whitening.scaled
         if own.n == self.moments.n or own.n < enough_for(len(K)):
             return None
-        d, E = eigh(_white_covariance(own, K, self.moments))
+        root, d = inverse_root(_white_covariance(own, K, self.moments))
         if not 0.2 < d[0] <= d[-1] < 5:  # it has missed a source that sounds only briefly
             return None
         # The least turn that makes the subsample exactly white too, as the solvers assume.
-        K = (E / np.sqrt(d)) @ E.T @ K * (self.moments.frame.scale / own.frame.scale)
+        K = root @ K * (self.moments.frame.scale / own.frame.scale)
         return WhiteData(self.subsample, None, own, own.frame, K, accuracy=1e-4)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -40,9 +39,7 @@ def survey(
     sums, runs = read(frame)
     if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
         # Either a value is not finite, or its square is not.
-        peak = recording.reduce(
-            functools.partial(_peak, name=recording.name), selection, np.maximum
-        )
+        peak = recording.reduce(lambda b: _peak(b, recording.name), selection, _larger)
         frame = Frame(
             frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2.0**200)
         )
@@ -54,6 +51,10 @@ def survey(
     if not 1e-12 < min(variances) <= max(variances) < 1e12:  # the frame was a poor guess
         moments = moments.standardised(narrow=recording.dtype.itemsize <= 4)
     return moments, runs
+
+
+def _larger(a: Floats, b: Floats) -> Floats:
+    return np.maximum(a, b)
 
 
 def _peak(block: Block, name: str) -> Floats:

@@ -112,6 +112,17 @@ def test_convergence_is_truthful_however_alike_the_channels(condition):
         assert np.abs(G - G.T).max() / 2 < 1e-6
 
 
+def test_convergence_is_truthful_with_the_cube_of_very_heavy_tails():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        S = rng.laplace(size=(40_000, 4)) ** 3
+        X = (S @ rng.standard_normal((4, 4))).astype("f4")
+        fit = fx.ica(X, contrast="cube", clean=False)
+        Y = (X - fit.mean) @ fit.unmixing.T
+        G = (Y**3).T @ Y / len(Y)
+        assert np.abs(G - G.T).max() / 2 < 1e-6
+
+
 @pytest.mark.parametrize("method", ["infomax", "natural-gradient"])
 @pytest.mark.parametrize("name", PRIORS)
 def test_likelihood_methods_meet_their_tolerance(method, name):
