@@ -23,6 +23,14 @@ class Directions(NamedTuple):
     def of(cls, covariance: Floats, floors: Floats) -> Directions:
         """Find them; ``floors`` are the channels' noise amplitudes in the covariance's units."""
         strength, E = eigh(covariance / floors / floors[:, None])
+        if strength[0] < len(E):
+            # Subtracting a reference rounds every channel the same way. Along the channels' sum
+            # those errors add up in amplitude, where independent ones add up in power.
+            shared = E.sum(axis=0) ** 2
+            is_sum = shared > 0.9 * np.abs(E).sum(axis=0) ** 2
+            noise = np.where(is_sum & (strength < shared / 2), np.maximum(shared / 2, 1), 1)
+            order = (strength / noise).argsort(kind="stable")
+            strength, E = (strength / noise)[order], (E / np.sqrt(noise))[:, order]
         return cls(strength, E.T / floors)
 
     def whitener(self) -> Floats:

@@ -51,6 +51,10 @@ def average_reference(X):
     return X - X.mean(1, keepdims=True)
 
 
+def whole_reference(X):
+    return np.rint(average_reference(X)).astype(X.dtype)
+
+
 def after(name, change, k=K, channels=None, min_corr=0.998):
     """Add the case of a clean mixture that went through `change(X, rng)`."""
 
@@ -79,6 +83,12 @@ after(
     "average_reference_upcast", lambda X, _: average_reference(X.astype("f4")).astype("f8"), **WIDE
 )
 after("average_reference_f16", lambda X, _: average_reference(X).astype("f2"), channels=K + 1)
+after("average_reference_int16", lambda X, _: whole_reference(counts(X, 8000)), **WIDE)
+after(
+    "average_reference_cut_to_int16",
+    lambda X, _: average_reference(counts(X, 8000)).astype("i2"),
+    **WIDE,
+)
 after("offset_f32_upcast", lambda X, _: (X + 3e3).astype("f4").astype("f8"), channels=K + 2)
 after("rank_deficient_int16", lambda X, _: counts(X, 8000), channels=K + 1)
 after("rank_deficient_int16_as_float", lambda X, _: counts(X, 8000) / 32768, channels=K + 1)
@@ -230,6 +240,24 @@ glitched("spike_after_average_reference", 1, set_to(300), channels=K + 1, prepar
 glitched(
     "spikes_after_average_reference", 12, set_to(50), channels=K + 1, prepare=average_reference
 )
+
+
+def then(name, first, change):
+    """Add the case `first` after it went through `change(X)`."""
+
+    def make(rng):
+        case = CASES[first](rng)
+        return case._replace(X=change(case.X))
+
+    CASES[name] = make
+
+
+SPARE = {"channels": K + 1, "prepare": lambda X: counts(average_reference(X), 1500)}
+glitched("rails_and_a_spare_channel", 40, set_to(30000), **SPARE)
+glitched("burst_and_a_spare_channel", 1, set_to(30000), width=40, **SPARE)
+then("rails_before_an_int16_reference", "rails_and_a_spare_channel", whole_reference)
+then("rails_before_a_float_reference", "rails_and_a_spare_channel", average_reference)
+then("burst_before_a_reference", "burst_and_a_spare_channel", average_reference)
 
 
 # Sources that only look like glitches

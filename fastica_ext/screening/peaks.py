@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,16 +19,30 @@ from .ordinary import FAR, WILD, Ordinary, reach
 _REFERENCES = 64  # rows that each row is compared with
 
 
+def _faults(ordinary: Ordinary) -> Iterator[tuple[Floats, float]]:
+    """Yield F and its relative error; column j is a fault in channel j, seen in the metric."""
+    _, moments, K, metric, flat = ordinary
+    yield metric, 1e-9
+    if len(K) + flat.sum() < len(flat):
+        # A fault from before a re-reference has been spread over the channels, by the projection
+        # (in the user's units) that emptied the redundant directions.
+        scale = moments.frame.scale / moments.frame.scale[~flat].max()
+        empty = metric[len(K) : len(flat)] * np.where(flat, 0, scale)
+        Q, _ = np.linalg.qr(empty[np.abs(empty).max(axis=1) > 0].T)
+        yield (metric * scale) @ (np.eye(len(flat)) - Q @ Q.T), 3 / math.sqrt(moments.n)
+
+
 def _electrical(X: Array, Z: Floats, ordinary: Ordinary) -> Array:
     """Mark the rows that hold one code in all channels, or that one live channel explains."""
-    M = ordinary.metric
-    Y, lengths = Z @ M.T, np.maximum((M * M).sum(axis=0), 1e-300)
-    pull = Y @ M / lengths  # the change of each channel alone that best explains a row
-    allowed = reach(len(ordinary.K)) + 1e-9 * np.linalg.norm(Y, axis=1)
+    Y = Z @ ordinary.metric.T
     found = (X[:, :1] == X).all(axis=1)
-    for channel in (np.argmax(pull**2 * lengths, axis=1), np.abs(Z).argmax(axis=1)):
-        rest = Y - pull[np.arange(len(Y)), channel, None] * M.T[channel]
-        found |= (np.linalg.norm(rest, axis=1) < allowed) & ~ordinary.flat[channel]
+    for F, error in _faults(ordinary):
+        allowed = reach(len(ordinary.K)) + error * np.linalg.norm(Y, axis=1)
+        lengths = np.maximum((F * F).sum(axis=0), 1e-300)
+        pull = Y @ F / lengths  # the fault in each channel alone that best explains a row
+        for channel in (np.argmax(pull**2 * lengths, axis=1), np.abs(Z).argmax(axis=1)):
+            rest = Y - pull[np.arange(len(Y)), channel, None] * F.T[channel]
+            found |= (np.linalg.norm(rest, axis=1) < allowed) & ~ordinary.flat[channel]
     return found
 
 
