@@ -163,6 +163,27 @@ CASES["padding_with_a_code"] = lambda rng: take_in_silence(rng, flat(rng, 50_000
 CASES["silence_99_9"] = lambda rng: take_in_silence(rng, peaked(rng, 3_000_000, 2), 3000, 0, 0.99)
 
 
+def take_in_noise(name, n, length, k, min_corr):
+    def make(rng):
+        X, S, _, rows, *_ = take_in_silence(rng, peaked(rng, n, k), length, 0, min_corr)
+        return Case(counts(X, 20000) + rng.integers(-1, 2, X.shape, np.int16), S, min_corr, rows)
+
+    CASES[name] = make
+
+
+take_in_noise("take_in_dither", 50_000, 5000, 6, 0.99)
+take_in_noise("stereo_take_in_dither", 50_000, 5000, 2, 0.99)
+take_in_noise("take_in_long_dither", 600_000, 3000, 3, 0.99)
+
+
+@case
+def code_in_a_take_in_dither(rng):
+    X, S, min_corr, rows, *_ = CASES["take_in_dither"](rng)
+    X, row = X.astype("f4"), rng.choice(np.flatnonzero(rows))
+    X[row, 1], rows[row] = 1e7, False
+    return Case(X, S, min_corr, rows, glitches=1)
+
+
 @case
 def dropouts_that_hold_the_last_value(rng):
     S = flat(rng, 40_000)
@@ -236,6 +257,16 @@ glitched("code_on_all_channels", 40, set_to(-9999, slice(None)))
 glitched("zero_as_a_code_beside_an_offset", 30, set_to(0), prepare=lambda X: X + 500)
 glitched("bursts_on_one_channel", 5, set_to(999, 0), width=25)
 glitched("garbage_rows", 24, garbage)
+glitched("garbage_packet", 1, garbage, n=100_000, width=512)
+glitched("long_rail", 1, set_to(999, 0), width=1500)
+glitched(
+    "dropout_after_average_reference",
+    1,
+    set_to(3, 0),
+    channels=K + 1,
+    prepare=average_reference,
+    width=100,
+)
 glitched("spike_after_average_reference", 1, set_to(300), channels=K + 1, prepare=average_reference)
 glitched(
     "spikes_after_average_reference", 12, set_to(50), channels=K + 1, prepare=average_reference
@@ -261,10 +292,11 @@ then("burst_before_a_reference", "burst_and_a_spare_channel", average_reference)
 
 
 # Sources that only look like glitches
-def with_source(name, source, n=N, min_corr=0.998, noise=0.0):
+def with_source(name, source, n=N, min_corr=0.998, noise=0.0, level=1.0):
     def make(rng):
         S = np.column_stack([peaked(rng, n, K - 1), source(rng, n)])
         S /= S.std(0)
+        S[:, -1] *= level
         return Case(mixed(rng, S) + noise * rng.standard_normal(S.shape), S, min_corr)
 
     CASES[name] = make
@@ -289,6 +321,7 @@ with_source("rare_clicks_over_a_floor", lambda rng, n: clicks(rng, n) + 3e-3 * r
 with_source("rare_clicks_in_sensor_noise", clicks, noise=0.01)
 with_source("blinks", blinks)
 with_source("cauchy_source", lambda rng, n: rng.standard_cauchy(n))
+with_source("brief_and_soft_source", brief, n=100_000, level=0.05)
 with_source("brief_source", brief, n=600_000)
 with_source("brief_source_in_sensor_noise", brief, n=600_000, noise=0.01)
 

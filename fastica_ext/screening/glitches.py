@@ -14,7 +14,8 @@ from .._types import Array, Floats
 from ..recordings import Block, Recording, Selection
 from ..statistics import square_norms
 from .ordinary import FAR, HARMLESS, WILD, Ordinary, reach
-from .peaks import from_a_source
+from .passages import by_passage
+from .peaks import from_a_fault, from_a_source
 from .precision import Glance
 
 _LEAST_ENERGY = HARMLESS / 2  # of an ordinary source's: less does not bend a fit
@@ -88,13 +89,17 @@ def _abrupt(extremes: _Extremes) -> Array:
 
 
 def _unexplained(
-    recording: Recording, suspects: _Extremes, n: int, glance: Glance, ordinary: Ordinary
+    recording: Recording, far: _Extremes, suspect: Array, n: int, glance: Glance, ordinary: Ordinary
 ) -> Array:
-    """Return the suspects that no source explains, if they matter among ``n`` rows."""
-    rows, energy = suspects.rows, suspects.distance**2
+    """Return the ``suspect`` rows that no source explains, if they matter among ``n`` rows."""
+    rows, energy = far.rows[suspect], far.distance[suspect] ** 2
     if energy.sum() < _LEAST_ENERGY * n or len(rows) > _MOST_SHARE * n:
         return rows[:0]
-    alien = ~from_a_source(recording.take(rows), glance.subsample, ordinary)
+    X = recording.take(rows)
+    electrical = from_a_fault(X, ordinary)
+    sound, alien = by_passage(X, rows, electrical, far.rows, far.distance, n, ordinary)
+    if not (sound | alien).all():
+        alien |= ~sound & ~from_a_source(X, electrical, glance.subsample, ordinary)
     return rows[alien] if energy[alien].sum() >= _LEAST_ENERGY * n else rows[:0]
 
 
@@ -102,14 +107,13 @@ def in_subsample(glance: Glance, ordinary: Ordinary, judge: bool) -> bool:
     """Return whether the subsample has wild rows that matter; to ``judge`` them takes a fit."""
     subsample, n = glance.subsample, glance.subsample.shape[0]
     extremes = _extremes(subsample, Selection(n), ordinary)
-    wild = extremes.only(extremes.distance > WILD * reach(len(ordinary.K)))
-    if (wild.distance**2).sum() < _LEAST_ENERGY * n:
+    wild = extremes.distance > WILD * reach(len(ordinary.K))
+    if (extremes.distance[wild] ** 2).sum() < _LEAST_ENERGY * n:
         return False
-    return not judge or len(_unexplained(subsample, wild, n, glance, ordinary)) > 0
+    return not judge or len(_unexplained(subsample, extremes, wild, n, glance, ordinary)) > 0
 
 
 def find(recording: Recording, selection: Selection, glance: Glance, ordinary: Ordinary) -> Array:
     """Return the row numbers of the glitches among the selected rows; this takes a pass."""
     extremes = _extremes(recording, selection, ordinary)
-    suspects = extremes.only(_abrupt(extremes))
-    return _unexplained(recording, suspects, selection.count(), glance, ordinary)
+    return _unexplained(recording, extremes, _abrupt(extremes), selection.count(), glance, ordinary)

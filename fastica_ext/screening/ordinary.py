@@ -75,3 +75,10 @@ class Ordinary(NamedTuple):
             frame, bound = moments.frame, reach(len(K))
             found = cls(selection, moments, K, metric, flat)
         return found
+
+    def framed(self, X: Array) -> Floats:
+        """Return rows in the frame's units, cut to a length whose square is finite."""
+        centre, scale = self.moments.frame
+        with np.errstate(over="ignore"):
+            Z = np.nan_to_num((X - centre) * scale)
+        return Z / np.maximum(np.abs(Z).max(axis=1, keepdims=True) / FAR, 1)

@@ -14,7 +14,7 @@ from ..diagnostics import gaussian
 from ..recordings import Recording
 from ..solvers import Settings, solve
 from ..white_data import WhiteData
-from .ordinary import FAR, WILD, Ordinary, reach
+from .ordinary import WILD, Ordinary, reach
 
 _REFERENCES = 64  # rows that each row is compared with
 
@@ -32,8 +32,9 @@ def _faults(ordinary: Ordinary) -> Iterator[tuple[Floats, float]]:
         yield (metric * scale) @ (np.eye(len(flat)) - Q @ Q.T), 3 / math.sqrt(moments.n)
 
 
-def _electrical(X: Array, Z: Floats, ordinary: Ordinary) -> Array:
+def from_a_fault(X: Array, ordinary: Ordinary) -> Array:
     """Mark the rows that hold one code in all channels, or that one live channel explains."""
+    Z = ordinary.framed(X)
     Y = Z @ ordinary.metric.T
     found = (X[:, :1] == X).all(axis=1)
     for F, error in _faults(ordinary):
@@ -59,20 +60,20 @@ def _recurring(X: Array, Z: Floats, ordinary: Ordinary) -> Array:
     return matches > 3
 
 
-def from_a_source(X: Array, subsample: Recording, ordinary: Ordinary) -> Array:
-    """Mark the rows that a source explains, by separating the ordinary rows."""
+def from_a_source(X: Array, electrical: Array, subsample: Recording, ordinary: Ordinary) -> Array:
+    """Mark the rows that a source explains, by separating the ordinary rows.
+
+    ``electrical`` marks those that a fault explains.
+    """
     selection, moments, K, metric, _ = ordinary
     data = WhiteData(subsample, selection, moments, moments.frame, K, accuracy=1e-4)
     start = np.random.default_rng(0).standard_normal((len(K), len(K)))
     W = solve(data, start, Settings(tol=0.1 / math.sqrt(data.n), max_iter=100)).W
     spare = np.r_[gaussian(data.sums(W, LOGCOSH), data.n), np.ones(len(metric) - len(K), bool)]
 
-    with np.errstate(over="ignore"):
-        Z = np.nan_to_num((X - moments.frame.centre) * moments.frame.scale)
-    Z /= np.maximum(np.abs(Z).max(axis=1, keepdims=True) / FAR, 1)
+    Z = ordinary.framed(X)
     energy = (Z @ np.concatenate([W @ K, metric[len(K) :]]).T) ** 2
     total, noise = energy.sum(axis=1), (WILD * reach(len(K))) ** 2 / 2
-    electrical = _electrical(X, Z, ordinary)
 
     # A peak of one component, as a source with very heavy tails has. Where a single channel
     # explains it as well, the component must have other such peaks.
