@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from . import contrasts
+from ._linalg import eigh
 from ._types import Array, Floats
 from .diagnostics import warn
 from .recordings import Recording
 from .solvers import DEFAULT_TOL, METHODS, Settings
+from .statistics import Moments
+from .whitening import Whitening
 
 
 def check_samples(recording: Recording, least_channels: int = 2) -> None:
@@ -25,9 +28,46 @@ def check_samples(recording: Recording, least_channels: int = 2) -> None:
             f"{name} has a single channel; separation needs two or more, one for each source"
         )
     if n <= k:
+        remedy = "give a longer recording"
+        if name == "X" or name.lower().endswith(".npy"):
+            remedy = "arrays are (n_samples, n_channels), so if it is transposed, pass X.T"
         raise ValueError(
-            f"{name} has {n:,} samples of {k:,} channels, and needs more samples than channels; "
-            "arrays are (n_samples, n_channels), so if it is transposed, pass X.T"
+            f"{name} has shape {(n, k)}, and needs more samples than channels; {remedy}"
+        )
+
+
+def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> None:
+    """Refuse data that were said to be centred and white, and are too far from it to separate."""
+    if settings.exact_steps:  # the published steps, on whatever they are given
+        return
+    allowed = 0.1 + 3 * math.sqrt(len(whitening.scaled) / moments.n)  # a sample is never exact
+    K, C = whitening.scaled, moments.covariance
+    offset = np.abs(moments.frame.centre * moments.frame.scale)
+    if (offset > allowed * np.sqrt(np.abs(C.diagonal()))).any():
+        raise ValueError("X is not centred, as whiten=False needs; leave whiten=True")
+    if METHODS[settings.method].likelihood:  # these search all matrices, not only rotations
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        C = K @ C @ K.T
+    if not np.isfinite(C).all() or np.abs(np.sqrt(np.abs(eigh(C)[0])) - 1).max() > allowed:
+        raise ValueError(
+            f"X is not white in the {moments.n:,} samples that count, as whiten=False needs; "
+            "leave whiten=True"
+        )
+
+
+def _check_prior(contrast: contrasts.Contrast, method: str) -> None:
+    """Refuse a φ whose density does not fall off to both sides."""
+    with np.errstate(all="ignore"):
+        a = np.array([[-30.0, 30.0]])
+        pull = a * contrast.phi(a)
+    # p(a) can be integrated only if it falls faster than 1/|a|, that is, if a φ(a) < −1 far out.
+    if (pull >= -1).any():
+        remedy = "use it with fastica or deflation, or choose another contrast"
+        if (pull > 1).all():
+            remedy = "φ is the slope of log p, so change its sign, as in lambda a: -np.tanh(a)"
+        raise ValueError(
+            f"the {contrast.name} contrast has no proper prior, which {method} needs; {remedy}"
         )
 
 
@@ -39,11 +79,8 @@ def checked_settings(
         raise ValueError(f"method is {method!r}; give one of {', '.join(METHODS)}")
     if contrast is not None:
         contrast = contrasts.get(contrast)
-        if METHODS[method].likelihood and contrast is contrasts.get("exp"):
-            raise ValueError(
-                f"the exp contrast has no proper prior, which {method} needs; "
-                "use it with fastica or deflation, or choose another contrast"
-            )
+        if METHODS[method].likelihood:
+            _check_prior(contrast, method)
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
         raise ValueError(f"tol is {tol!r}; give a number from 0, or None")
     if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):

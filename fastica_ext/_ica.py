@@ -57,7 +57,9 @@ def ica(
         The activation φ; see `fastica_ext.contrasts`. By default ``"logcosh"`` for FastICA, and a
         heavy- or light-tailed model chosen for each source for the likelihood methods.
     whiten : bool
-        False if X is already centred and white.
+        False if X is already centred and white. X that is far from it is refused, unless
+        ``tol=0`` or ``learning_rate`` asks for textbook steps; the likelihood methods need it only
+        centred.
     tol : float, optional
         The bound on the largest entry of the relative gradient; 1e-6 by default. With 0, exactly
         ``max_iter`` textbook steps are taken, on all samples and in the input's precision.
@@ -117,6 +119,8 @@ def ica(
             glitch="drop" if clean else "ignore",
         )
         _checks.warn_of_missing_components(n_components, screened.whitening.rank)
+        if not whiten:
+            _checks.check_white(screened.moments, screened.whitening, settings)
         narrow = recording.dtype.kind == "f" and recording.dtype.itemsize <= 4
         data = screened.white(settings.tol, not narrow if settings.exact_steps else None)
         if w_init is None:
@@ -192,7 +196,7 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
 
     if not fit.converged and settings.tol > 0:
         diagnostics.warn(
-            f"{fit.method} did not converge: after {fit.n_iter:,} iterations the gradient is "
+            f"{fit.method} did not converge: at iteration {fit.n_iter:,} the gradient is "
             f"{fit.history[-1]:.1e}, against tol={settings.tol:g}; raise max_iter or tol, or ask "
             "for fewer components",
             ConvergenceWarning,

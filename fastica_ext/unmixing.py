@@ -178,7 +178,8 @@ class Unmixing:
         """
         chosen = np.zeros(self.n_components, bool)
         try:
-            chosen[np.asarray(components) if np.size(components) else []] = True
+            # At least 1-D: as an index, a lone True would mean all of them.
+            chosen[np.atleast_1d(components) if np.size(components) else []] = True
         except IndexError:
             raise ValueError(
                 f"components is {components!r}; give whole numbers from 0 to {len(chosen) - 1}"

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.stats import kurtosis
 
 import fastica_ext as fx
@@ -57,12 +58,34 @@ def test_whiten_false_takes_the_data_as_they_are():
     assert amari_distance(fit.unmixing @ whitening.matrix, fx.ica(X).mixing) < 1e-4
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_whiten_false_refuses_data_that_it_would_get_wrong(method):
+    X, A = mixture()
+    with pytest.raises(ValueError, match="not centred"):
+        fx.ica(fx.whiten(X)[0] + 1, whiten=False, method=method)
+    if METHODS[method].likelihood:
+        assert amari_distance(fx.ica(fx.center(X), whiten=False, method=method).unmixing, A) < 0.02
+    else:
+        with pytest.raises(ValueError, match="not white"):
+            fx.ica(fx.center(X), whiten=False, method=method)
+    nearly = np.random.default_rng(0).laplace(size=(1000, 4)) / np.sqrt(2)
+    assert fx.ica(nearly, whiten=False, method=method).converged
+
+
+def test_a_file_that_is_too_short_is_not_called_transposed(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.eye(2) / 2, 8000)
+    with pytest.raises(ValueError, match="give a longer recording"):
+        fx.ica(tmp_path / "a.wav")
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"method": "jade"}, "method is 'jade'"),
         ({"contrast": "exp", "method": "infomax"}, "no proper prior"),
         ({"contrast": lambda a: a * np.nan}, "not finite"),
+        ({"contrast": np.tanh, "method": "infomax"}, "change its sign"),
+        ({"contrast": lambda a: a**3, "method": "natural-gradient"}, "change its sign"),
         ({"tol": -1}, "tol"),
         ({"max_iter": 0}, "max_iter"),
         ({"learning_rate": 0.1}, "takes no learning_rate"),

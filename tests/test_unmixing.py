@@ -45,7 +45,7 @@ def test_remove_keeps_what_was_not_modelled(X):
     assert np.array_equal(fit.remove(X, []), X)
     assert np.allclose(fit.remove(X, [0, 3, 3]), X - S[:, [0, 3]] @ fit.mixing[:, [0, 3]].T)
     assert np.allclose(fit.transform(fit.remove(X, 1)), S * [1, 0, 1, 1])
-    for components in ([4], [0.5]):
+    for components in ([4], [0.5], True):
         with pytest.raises(ValueError, match="from 0 to 3"):
             fit.remove(X, components)
 
