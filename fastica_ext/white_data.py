@@ -14,6 +14,7 @@ from .statistics import Frame, Moments, Sums
 
 _NARROW_ERROR = 5e-8  # of a gradient from float32 arithmetic on white data
 _WIDE_ERROR = 1e-15
+_ROUGH_ERRORS = {1: 1e-5, 2: 2e-6}  # by pass
 _PASSES_BEFORE_COPY = 6  # by then a fit is a long one, and a copy will pay for itself
 
 
@@ -105,9 +106,9 @@ class WhiteData:
     def _wide(self) -> bool:
         if self._forced is not None:
             return self._forced
-        # A solver's first pass only aims its first step, and may be rough.
+        # A solver's first passes only aim its first steps, and may be rough.
         error = self._narrow_error * self._steepness
-        return error > (self._accuracy / 4 if self._passes > 1 else 1e-5)
+        return error > max(self._accuracy / 3, _ROUGH_ERRORS.get(self._passes, 0))
 
     def _copy_if_it_pays(self) -> None:
         """Go on from a white copy in memory, which is quicker to read and safe in float32."""

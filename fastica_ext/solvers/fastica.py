@@ -101,7 +101,7 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
 
 def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
-    point = Rotation(problem, W if problem.warm else orthonormal(W), detail=False)
+    point = Rotation(problem, W if problem.warm else orthonormal(W), detail=problem.warm)
     if problem.warm and largest(point.precondition(point.gradient())) < _NEAR:
         # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
         yield from lbfgs(point)
