@@ -13,6 +13,15 @@ from ._types import Floats
 from .statistics import Frame, Moments
 
 
+def _shared_noise(k: Floats | int) -> Floats:
+    """Return the noise variance along the sum of k channels whose average was subtracted.
+
+    The average's error is the same in every channel, so it adds up in amplitude; and it comes
+    from log₂ k rounded additions.
+    """
+    return np.asarray(k * np.log2(k) / 2)
+
+
 class Directions(NamedTuple):
     """The principal directions of channels that were each divided by their noise floor."""
 
@@ -23,12 +32,11 @@ class Directions(NamedTuple):
     def of(cls, covariance: Floats, floors: Floats) -> Directions:
         """Find them; ``floors`` are the channels' noise amplitudes in the covariance's units."""
         strength, E = eigh(covariance / floors / floors[:, None])
-        if strength[0] < len(E):
-            # Subtracting a reference rounds every channel the same way. Along the channels' sum
-            # those errors add up in amplitude, where independent ones add up in power.
-            shared = E.sum(axis=0) ** 2
-            is_sum = shared > 0.9 * np.abs(E).sum(axis=0) ** 2
-            noise = np.where(is_sum & (strength < shared / 2), np.maximum(shared / 2, 1), 1)
+        if strength[0] < _shared_noise(len(E)):
+            shared = E.sum(axis=0) ** 2  # the number of channels, for a direction that is their sum
+            is_sum = shared > np.maximum(0.9 * np.abs(E).sum(axis=0) ** 2, 2)
+            noise = _shared_noise(np.where(is_sum, shared, 2))
+            noise = np.where(strength < noise, noise, 1)
             order = (strength / noise).argsort(kind="stable")
             strength, E = (strength / noise)[order], (E / np.sqrt(noise))[:, order]
         return cls(strength, E.T / floors)

@@ -89,6 +89,13 @@ after(
     lambda X, _: average_reference(counts(X, 8000)).astype("i2"),
     **WIDE,
 )
+after(
+    "average_reference_removes_an_offset_f32",
+    lambda X, _: average_reference((X + 300).astype("f4")),
+    k=31,
+    channels=32,
+    min_corr=0.99,
+)
 after("offset_f32_upcast", lambda X, _: (X + 3e3).astype("f4").astype("f8"), channels=K + 2)
 after("rank_deficient_int16", lambda X, _: counts(X, 8000), channels=K + 1)
 after("rank_deficient_int16_as_float", lambda X, _: counts(X, 8000) / 32768, channels=K + 1)
@@ -258,6 +265,7 @@ glitched("zero_as_a_code_beside_an_offset", 30, set_to(0), prepare=lambda X: X +
 glitched("bursts_on_one_channel", 5, set_to(999, 0), width=25)
 glitched("garbage_rows", 24, garbage)
 glitched("garbage_packet", 1, garbage, n=100_000, width=512)
+glitched("corrupt_block", 1, garbage, n=100_000, width=2048)
 glitched("long_rail", 1, set_to(999, 0), width=1500)
 glitched(
     "dropout_after_average_reference",
