@@ -13,7 +13,8 @@ from .lbfgs import lbfgs, solve_pairs
 
 _BLOCK = 256
 _FLOOR = 1e-6  # of a source's variance: a block quieter than this is not trusted to be so
-_MOST_BLOCKS = 2048
+_PAUSE = 1e-3, 0.1  # of the mean power: a block below the first is a pause, none above the second
+_LEAST_BLOCKS, _MOST_BLOCKS = 8, 2048
 _MOST_VALUES = 1 << 19
 # Below this hᵢⱼhⱼᵢ, a pair's errors hᵢⱼ / (hᵢⱼhⱼᵢ − 1) / n are about FastICA's, or larger.
 _VARIED = 4.0
@@ -28,7 +29,19 @@ def block_covariances(data: WhiteData) -> Floats:
     length = max(min(_BLOCK, data.n // 32), 2)
     most = max(min(_MOST_BLOCKS, _MOST_VALUES // data.k**2), 32)
     identity = np.eye(data.k)
-    return data.block_covariances(identity, length, most) + _FLOOR * identity
+    return _sounding(data.block_covariances(identity, length, most)) + _FLOOR * identity
+
+
+def _sounding(C: Floats) -> Floats:
+    """Leave out the blocks in which every source pauses.
+
+    The loss weighs a quiet block like a loud one, and would mix the sources to decorrelate the
+    noise in these. If few are left, their mean stands for them, which moves no pair.
+    """
+    power = np.einsum("bii->b", C) / C.shape[1]
+    noise = np.sort(power)[len(power) // 50]
+    kept = C[power > np.clip(4 * noise, *_PAUSE)]
+    return kept if len(kept) >= _LEAST_BLOCKS else C.mean(axis=0, keepdims=True)
 
 
 def varied_pairs(C: Floats, W: Floats, sums: Sums) -> Array:

@@ -51,6 +51,17 @@ def test_noise_in_the_pauses_does_no_harm():
     assert min(gain_over_scikit_learn(BAND, seed, noise=0.1) for seed in range(10, 16)) > -0.5
 
 
+@pytest.mark.parametrize(("lengths", "hiss"), [(0.3, 30), (2, 100), (9, 1)])
+def test_hiss_after_the_take_does_no_harm(lengths, hiss):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        S = rng.laplace(size=(40_000, 4)) * (rng.random((40, 4)) ** 3).repeat(1000, axis=0)
+        X = mixed(S, seed)
+        after = np.rint(rng.normal(0, hiss, (int(lengths * len(X)), 4))).astype(X.dtype)
+        alone, padded = (fx.separate(Y).sources[: len(X)] for Y in (X, np.vstack([X, after])))
+        assert match(padded, S).sdr.mean() > match(alone, S).sdr.mean() - 3
+
+
 def test_sources_that_really_are_correlated_are_sharpened():
     S = BAND.copy()
     S[:, 1] += 0.3 * S[:, 0] * (np.abs(S[:, 1]) > 0.5)
