@@ -33,7 +33,8 @@ def compare(benchmark):
             threads=THREADS):  # fmt: skip
         benchmark.group, info = title, benchmark.extra_info
         info.update(case=case, target=target)
-        once, _ = best_time(ours, seconds=0)
+        time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
+        once, _ = best_time(ours, seconds=0.2)
         with warnings.catch_warnings(action="ignore"):
             rounds = 1 if SMALL else max(2, min(int(1 / once), 1000))
             result = benchmark.pedantic(ours, rounds=rounds)
@@ -47,7 +48,6 @@ def compare(benchmark):
                 info["peer_megabytes"] = peak_megabytes(theirs)
             if gradients:
                 info["peer_gradient"] = gradients[1](their_result)
-        time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
         return result
 
     return run

@@ -194,11 +194,12 @@ cdef class Pass:
         # One more cache line per row keeps the rows out of each other's cache sets.
         job.stride = padded(job.length) + 64 // job.ops.itemsize
         cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
-        cdef Py_ssize_t each = (k + job.rows + TILE_PANEL) * row_bytes + TILE_STAGE + 512 * k
+        cdef Py_ssize_t each = (k + job.rows + TILE_PANEL) * row_bytes + TILE_STAGE + 512 * k + 64
 
         cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
         cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
         cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
+        chunks = min(chunks, max(tiles // 8, 16))  # a chunk's first tile is not fetched ahead
         cdef int threads = <int> min(self.threads, (chunks + 1) // 2)
         cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
         cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
@@ -208,6 +209,8 @@ cdef class Pass:
         cdef double *sums = <double *> (buffers + threads * each)
         cdef Py_ssize_t first = 0, count, i, j
         with nogil:
+            for j in range(threads):
+                memset(buffers + j * each, 0, sizeof(Lookahead))
             for j in range(size):
                 total[j] = 0
             while first < chunks:
@@ -228,13 +231,13 @@ cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, P
                     double *sums) noexcept nogil:
     cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize, t, start, count
     cdef Tiles tiles
-    cdef Lookahead ahead
+    cdef Lookahead *ahead = <Lookahead *> buffer  # it outlives the chunk, with the last tile's turns
     # Only rows that lie side by side are fetched ahead; the CPU itself follows whole columns.
     # With many channels the wait for memory is nothing beside the arithmetic.
     cdef bint dense = job.rows < 96 and 0 < job.x.channel_step <= job.x.row_step
     dense = dense and job.x.row_step <= 2 * job.x.channels * job.x.channel_step
-    ahead.turns, tiles.ahead = 0, &ahead
-    tiles.x = buffer
+    tiles.ahead = ahead
+    tiles.x = buffer + 64
     tiles.panel = tiles.x + job.x.channels * row_bytes
     tiles.y = tiles.panel + TILE_PANEL * row_bytes
     tiles.stage = tiles.y + job.rows * row_bytes
@@ -347,7 +350,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
 
 cdef Py_ssize_t tile_length(Py_ssize_t rows, Py_ssize_t itemsize) noexcept:
     """Long enough to pay for the sums across lanes, short enough for the second-level cache."""
-    return padded(max(min(2048, (1 << 19) // rows) // itemsize, 1))
+    return padded(max(min(3072, (1 << 19) // rows) // itemsize, 1))
 
 
 cdef describe(array, Samples *samples, int flags):

@@ -44,37 +44,39 @@ void project(const void *w, Index rows, Index k, const void *x, void *y, Index s
 }
 
 template <int A, int B, class T>
+TILE_INLINE void add_products(const T *a, const T *b, Index stride, Vec<T> *sum) {
+    Vec<T> right[B];
+    TILE_UNROLL
+    for (int j = 0; j < B; ++j) right[j] = Vec<T>::load_aligned(b + j * stride);
+    TILE_UNROLL
+    for (int i = 0; i < A; ++i) {
+        const auto left = Vec<T>::load_aligned(a + i * stride);
+        TILE_UNROLL
+        for (int j = 0; j < B; ++j) sum[i * B + j] = xsimd::fma(left, right[j], sum[i * B + j]);
+    }
+}
+
+template <int A, int B, class T>
 void products_block(const T *a, const T *b, Index stride, Index width, double *out, Index step,
                     Lookahead &shared) {
     constexpr int N = LANES<T>, PADDED = (A * B + N - 1) / N * N;
-    constexpr int COPIES = A * B <= 2 ? 4 : A * B <= 6 ? 2 : 1;  // enough sums to hide latency
-    Vec<T> copies[COPIES][PADDED], *sum = copies[0];
+    constexpr bool FEW = A * B <= 6;  // then a second set of sums hides the latency of the first
+    Vec<T> sum[PADDED], second[A * B];
     Lookahead ahead = shared;
     TILE_UNROLL
-    for (int c = 0; c < COPIES; ++c) {
-        TILE_UNROLL
-        for (int i = 0; i < PADDED; ++i) copies[c][i] = T(0);
-    }
-    for (Index s = 0; s < width;) {
-        TILE_UNROLL
-        for (int c = 0; c < COPIES; ++c, s += N) {
-            if (c % 2 == 0) fetch(ahead);
-            Vec<T> right[B];
-            TILE_UNROLL
-            for (int j = 0; j < B; ++j) right[j] = Vec<T>::load_aligned(b + j * stride + s);
-            TILE_UNROLL
-            for (int i = 0; i < A; ++i) {
-                const auto left = Vec<T>::load_aligned(a + i * stride + s);
-                TILE_UNROLL
-                for (int j = 0; j < B; ++j)
-                    copies[c][i * B + j] = xsimd::fma(left, right[j], copies[c][i * B + j]);
-            }
-        }
-    }
+    for (int i = 0; i < PADDED; ++i) sum[i] = second[i % (A * B)] = T(0);
+    Index s = 0;
+    do {
+        fetch(ahead);
+        add_products<A, B>(a + s, b + s, stride, sum);
+        fetch(ahead);
+        add_products<A, B>(a + s + N, b + s + N, stride, FEW ? second : sum);
+    } while ((s += 2 * N) < width);
     shared = ahead;
-    TILE_UNROLL
-    for (int i = 0; i < (COPIES - 1) * A * B; ++i)
-        sum[i % (A * B)] += copies[1 + i / (A * B)][i % (A * B)];
+    if constexpr (FEW) {
+        TILE_UNROLL
+        for (int i = 0; i < A * B; ++i) sum[i] += second[i];
+    }
     // Every tile ends in float64, so float32 rounding does not grow with the recording.
     alignas(64) T totals[PADDED];
     TILE_UNROLL
@@ -90,7 +92,7 @@ void products(const void *a, Index a_rows, const void *b, Index b_rows, Index st
     constexpr int A = TILE_PANEL, B = MANY_REGISTERS ? 4 : 3;
     Lookahead idle = {};
     if (!ahead) ahead = &idle;
-    for (Index i = 0; i < a_rows; i += A)
+    for (Index i = 0; i < a_rows && width > 0; i += A)
         with_count<A>(a_rows - i, [=](auto left) {
             constexpr int LEFT = decltype(left)::value;
             for (Index j = 0; j < b_rows; j += B)
