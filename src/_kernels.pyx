@@ -199,7 +199,6 @@ cdef class Pass:
         cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
         cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
         cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
-        chunks = min(chunks, max(tiles // 8, 16))  # a chunk's first tile is not fetched ahead
         cdef int threads = <int> min(self.threads, (chunks + 1) // 2)
         cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
         cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
@@ -350,7 +349,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
 
 cdef Py_ssize_t tile_length(Py_ssize_t rows, Py_ssize_t itemsize) noexcept:
     """Long enough to pay for the sums across lanes, short enough for the second-level cache."""
-    return padded(max(min(3072, (1 << 19) // rows) // itemsize, 1))
+    return padded(max(min(2048 if rows < 64 else 3072, (1 << 19) // rows) // itemsize, 1))
 
 
 cdef describe(array, Samples *samples, int flags):
