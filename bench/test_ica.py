@@ -81,11 +81,12 @@ def test_real_audio(compare, five_sources):
 @pytest.mark.parametrize(
     ("method", "k", "target"), [("fastica", 8, 8), ("fastica", 32, 4), ("deflation", 8, 5)]
 )
-def test_thirty_iterations(compare, method, k, target):
-    X, fixed = mixture(k, 200_000), {"tol": 0, "max_iter": 30}
+@pytest.mark.parametrize("n", [200_000, 1_000_000])
+def test_thirty_iterations(compare, method, k, target, n):
+    X, fixed = mixture(k, n), {"tol": 0, "max_iter": 30}
     algorithm = "parallel" if method == "fastica" else method
     fit = compare(
-        "Methods", f"{method}, 30 fixed iterations, {k} × 200,000",
+        "Methods", f"{method}, 30 fixed iterations, {k} × {n:,}",
         lambda: fx.ica(X, method=method, **fixed),
         "scikit-learn", lambda: scikit_learn(X, algorithm=algorithm, **fixed),
         gradients=gradients(X) if method == "fastica" else None, target=target,

@@ -34,8 +34,8 @@ def apply(
             f"(n_samples, {matrix.shape[1]}); give the same columns as it was made with"
         )
 
-    unit = recording.unit
-    matrix, mean = matrix * unit, mean / unit
+    if (unit := recording.unit) != 1:
+        matrix, mean = matrix * unit, mean / unit
 
     def one(block: Block, target: Array) -> None:
         project(block, matrix, mean, target)

@@ -163,15 +163,22 @@ def projected(
     """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
     if out is None:
         out = np.empty((len(frame.scale if matrix is None else matrix), len(block.samples))).T
-    _pass(block._replace(keep=None), frame, matrix, wide).project(out)
+    _pass(block if block.keep is None else block._replace(keep=None), frame, matrix, wide).project(
+        out
+    )
     return out
 
 
 def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
     """Set ``target`` to ``(samples - mean) @ matrix.T``, all in the user's units."""
     wide = target.itemsize == 8
-    scale = power_of_two(np.abs(matrix).max(axis=0), narrow=not wide)
-    projected(block, Frame(np.ascontiguousarray(mean, float), scale), matrix / scale, target, wide)
+    size = np.abs(matrix)
+    if wide or 1e-30 < size.item(size.argmin()) <= size.item(size.argmax()) < 1e30:
+        scale = np.ones(len(mean))
+    else:  # some of the matrix may lie outside float32's range
+        scale = power_of_two(size.max(axis=0), narrow=True)
+        matrix = matrix / scale
+    projected(block, Frame(np.ascontiguousarray(mean, float), scale), matrix, target, wide)
 
 
 def square_norms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Array:

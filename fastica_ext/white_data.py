@@ -15,6 +15,7 @@ from .statistics import Frame, Moments, Sums
 _NARROW_ERROR = 5e-8  # of a gradient from float32 arithmetic on white data
 _WIDE_ERROR = 1e-15
 _ROUGH_ERRORS = {1: 1e-5, 2: 2e-6}  # by pass
+_CACHE_BYTES = 1 << 25
 _PASSES_BEFORE_COPY = 6  # by then a fit is a long one, and a copy will pay for itself
 
 
@@ -61,7 +62,7 @@ class WhiteData:
         """Return the expectations for y = W z, with products against y or, if asked, z."""
         self._passes += 1
         if self._passes == _PASSES_BEFORE_COPY:
-            self._copy_if_it_pays()
+            self._copy_if_it_pays(len(W))
         form = contrast.form
         wide = form is None or self._wide()
         self.error = _WIDE_ERROR if wide else self._narrow_error * self._steepness
@@ -110,7 +111,7 @@ class WhiteData:
         error = self._narrow_error * self._steepness
         return error > max(self._accuracy / 3, _ROUGH_ERRORS.get(self._passes, 0))
 
-    def _copy_if_it_pays(self) -> None:
+    def _copy_if_it_pays(self, rows: int) -> None:
         """Go on from a white copy in memory, which is quicker to read and safe in float32."""
         source = self._recording
         wide = self._forced
@@ -118,7 +119,9 @@ class WhiteData:
             wide = self._accuracy < 8 * _NARROW_ERROR * self._steepness
         dtype = np.dtype(np.float64 if wide else np.float32)
         smaller = self.n * self.k * dtype.itemsize < math.prod(source.shape) * source.dtype.itemsize
-        pays = smaller or wide != self._wide() or not source.in_memory
+        # A pass for one row is mostly reading, and a copy that stays in cache needs no transposing.
+        cached = rows == 1 and self.n * self.k * dtype.itemsize <= _CACHE_BYTES
+        pays = smaller or cached or wide != self._wide() or not source.in_memory
         # The subsample and the blocks being read share the rest of the budget.
         fits = self.n * self.k * dtype.itemsize <= source.resources.memory // 3
         if not (source.local and pays and fits):
