@@ -35,7 +35,7 @@ def gradient(Y, likelihood=False):
         for _ in range(12):
             g = np.tanh(Y)
             moment = (Y * g).mean(0)
-            Y /= 1 + (moment - 1) / (moment + ((1 - g**2) * Y**2).mean(0))
+            Y /= moment ** (moment / (moment + ((1 - g**2) * Y**2).mean(0)))  # Newton, in logarithms
         return float(np.abs(np.tanh(Y).T @ Y / len(Y) - np.eye(Y.shape[1])).max())
     Y /= Y.std(0)
     g = np.tanh(Y)
@@ -50,12 +50,13 @@ def gradient_of(X, unmixing, likelihood=False):
 
 def best_time(function, seconds=1.0):
     """The least time of repeated calls, and the last result."""
-    times = []
-    while not times or (not SMALL and (len(times) < 2 or sum(times) < seconds) and sum(times) < 8):
+    times, total = [], 0.0
+    while not times or (not SMALL and (len(times) < 2 or total < seconds) and total < 8):
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
             result = function()
         times.append(time.perf_counter() - start)
+        total += times[-1]
     return min(times), result
 
 

@@ -38,7 +38,8 @@ print(json.dumps({
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, benchmark):
+    benchmark.group = "Files"
     yield tmp_path
     shutil.rmtree(tmp_path)  # pytest would keep the gigabytes
 
@@ -65,7 +66,6 @@ def job(name, path, *more):
 
 
 def record(benchmark, case, figures, note):
-    benchmark.group = "Files"
     note = "{real_time_factor:,.0f}x real time, {peak_resident_mb:.0f} MB resident, " + note
     benchmark.extra_info.update(figures, case=case, note=note.format(**figures))
 
@@ -129,7 +129,6 @@ def test_the_command_from_start_to_exit(benchmark, folder):
     for name, channel in zip(["a.wav", "b.wav"], X.T, strict=True):
         soundfile.write(folder / name, channel / np.abs(X).max(), 8000)
     command = [sys.executable, "-m", "fastica_ext", "separate", "a.wav", "b.wav", "--force"]
-    benchmark.group = "Files"
     benchmark.extra_info["case"] = "the command from start to exit, 2 files of 6 s"
     rounds = 1 if SMALL else 10
     benchmark.pedantic(subprocess.check_output, (command,), {"cwd": folder}, rounds=rounds)
