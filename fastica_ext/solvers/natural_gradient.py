@@ -11,7 +11,7 @@ from .lbfgs import line_search
 from .likelihood import Likelihood
 from .problem import Problem
 
-_LEAST_RATE = 0.01  # shorter steps change the gradient by less than its rounding error
+_VISIBLE = 10  # rounding errors
 _DIVERGED = 1e12  # a gradient that no step recovers from
 
 
@@ -36,8 +36,10 @@ def own_rate(point: Likelihood) -> Iterator[Likelihood]:
         y = new.gradient() - point.gradient()
         curvature = float(np.vdot(s, y))
         eta = curvature / float(np.vdot(y, y)) if curvature > 0 else 2 * eta
-        eta = max(eta, _LEAST_RATE)
         point = new.adapted()
+        # A step must change the gradient by more than its rounding error, or η never recovers.
+        visible = _VISIBLE * point.problem.data.error
+        eta = max(eta, visible / max(point.gradient_norm(), visible))
         yield point
     yield point
 

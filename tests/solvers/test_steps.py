@@ -112,6 +112,13 @@ def test_convergence_is_truthful_however_alike_the_channels(condition):
         assert np.abs(G - G.T).max() / 2 < 1e-6
 
 
+def test_the_natural_gradient_does_not_stall_at_the_rounding_error():
+    rng = np.random.default_rng(0)
+    X = (rng.laplace(size=(50_000, 32)) @ rng.standard_normal((32, 32))).astype("f4")
+    for seed in range(3):
+        assert fx.ica(X, method="natural-gradient", random_state=seed, max_iter=600).converged
+
+
 def test_convergence_is_truthful_with_the_cube_of_very_heavy_tails():
     for seed in range(5):
         rng = np.random.default_rng(seed)
