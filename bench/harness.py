@@ -35,7 +35,7 @@ def gradient(Y, likelihood=False):
         for _ in range(12):
             g = np.tanh(Y)
             moment = (Y * g).mean(0)
-            Y /= moment ** (moment / (moment + ((1 - g**2) * Y**2).mean(0)))  # Newton, in logarithms
+            Y /= moment ** (moment / (moment + ((1 - g**2) * Y**2).mean(0)))  # Newton on log scale
         return float(np.abs(np.tanh(Y).T @ Y / len(Y) - np.eye(Y.shape[1])).max())
     Y /= Y.std(0)
     g = np.tanh(Y)
