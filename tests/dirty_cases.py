@@ -263,6 +263,7 @@ glitched("rail_on_two_channels", 36, set_to(32767, [1, 4]), prepare=lambda X: co
 glitched("code_on_all_channels", 40, set_to(-9999, slice(None)))
 glitched("zero_as_a_code_beside_an_offset", 30, set_to(0), prepare=lambda X: X + 500)
 glitched("bursts_on_one_channel", 5, set_to(999, 0), width=25)
+glitched("spike_in_an_unused_channel", 1, set_to(40, K), prepare=lambda X: np.c_[X, 0 * X[:, 0]])
 glitched("garbage_rows", 24, garbage)
 glitched("garbage_packet", 1, garbage, n=100_000, width=512)
 glitched("corrupt_block", 1, garbage, n=100_000, width=2048)

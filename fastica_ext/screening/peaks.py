@@ -33,17 +33,19 @@ def _faults(ordinary: Ordinary) -> Iterator[tuple[Floats, float]]:
 
 
 def from_a_fault(X: Array, ordinary: Ordinary) -> Array:
-    """Mark the rows that hold one code in all channels, or that one live channel explains."""
+    """Mark the rows that hold one code in all channels, or that one channel explains."""
     Z = ordinary.framed(X)
     Y = Z @ ordinary.metric.T
     found = (X[:, :1] == X).all(axis=1)
+    # A channel that is flat but for several pulses carries them as its signal, like a trigger.
+    pulsed = ordinary.flat & ((np.abs(Z) > 1e-6).sum(axis=0) > 2)
     for F, error in _faults(ordinary):
         allowed = reach(len(ordinary.K)) + error * np.linalg.norm(Y, axis=1)
         lengths = np.maximum((F * F).sum(axis=0), 1e-300)
         pull = Y @ F / lengths  # the fault in each channel alone that best explains a row
         for channel in (np.argmax(pull**2 * lengths, axis=1), np.abs(Z).argmax(axis=1)):
             rest = Y - pull[np.arange(len(Y)), channel, None] * F.T[channel]
-            found |= (np.linalg.norm(rest, axis=1) < allowed) & ~ordinary.flat[channel]
+            found |= (np.linalg.norm(rest, axis=1) < allowed) & ~pulsed[channel]
     return found
 
 
