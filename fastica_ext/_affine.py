@@ -44,5 +44,5 @@ def apply(
         if add_input:
             target += block.samples if unit == 1 else block.samples * unit
 
-    narrow = recording.dtype.kind == "f" and recording.dtype.itemsize <= 4
-    return recording.map(one, len(matrix), np.dtype(np.float32 if narrow else np.float64), out)
+    dtype = np.dtype(np.float32 if recording.narrow else np.float64)
+    return recording.map(one, len(matrix), dtype, out)

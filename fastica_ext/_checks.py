@@ -43,7 +43,7 @@ def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> N
     allowed = 0.1 + 3 * math.sqrt(len(whitening.scaled) / moments.n)  # a sample is never exact
     K, C = whitening.scaled, moments.covariance
     offset = np.abs(moments.frame.centre * moments.frame.scale)
-    if (offset > allowed * np.sqrt(np.abs(C.diagonal()))).any():
+    if (offset > allowed * moments.std()).any():
         raise ValueError("X is not centred, as whiten=False needs; leave whiten=True")
     if METHODS[settings.method].likelihood:  # these search all matrices, not only rotations
         return

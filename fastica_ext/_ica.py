@@ -121,8 +121,7 @@ def ica(
         _checks.warn_of_missing_components(n_components, screened.whitening.rank)
         if not whiten:
             _checks.check_white(screened.moments, screened.whitening, settings)
-        narrow = recording.dtype.kind == "f" and recording.dtype.itemsize <= 4
-        data = screened.white(settings.tol, not narrow if settings.exact_steps else None)
+        data = screened.white(settings.tol, not recording.narrow if settings.exact_steps else None)
         if w_init is None:
             W, subsample = random_start(data.k, rng), screened.white_subsample()
         else:

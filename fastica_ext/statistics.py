@@ -50,10 +50,14 @@ class Moments(NamedTuple):
         frame = Frame(frame.centre + shift / frame.scale, frame.scale)
         return cls(frame, n, means[:k] - shift[:, None] * shift)
 
+    def std(self) -> Floats:
+        """Return each channel's standard deviation, in the frame's units."""
+        return np.sqrt(np.abs(self.covariance.diagonal()))  # rounding may leave a zero negative
+
     def standardised(self, narrow: bool) -> Moments:
         """Return the same moments in units of about each channel's standard deviation."""
         centre, old = self.frame
-        std = np.sqrt(np.abs(self.covariance.diagonal())) / old
+        std = self.std() / old
         scale = power_of_two(std, narrow, inverse=True)
         change = np.where(std > 0, scale / old, 0)
         return Moments(Frame(centre, scale), self.n, self.covariance * change * change[:, None])

@@ -131,5 +131,5 @@ def already_white(moments: Moments, unit: float) -> Whitening:
 
 
 def _total_std(moments: Moments) -> float:
-    std = np.sqrt(np.abs(moments.covariance.diagonal())) / moments.frame.scale
+    std = moments.std() / moments.frame.scale
     return float(np.hypot.reduce(std))  # squares could overflow

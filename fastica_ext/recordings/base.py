@@ -65,6 +65,11 @@ class Recording(ABC):
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows
 
+    @property
+    def narrow(self) -> bool:
+        """Whether the input's float precision is float32 or less; integers count as float64."""
+        return self.dtype.kind == "f" and self.dtype.itemsize <= 4
+
     @abstractmethod
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, samples)`` in order. A block is valid until the next is asked for."""

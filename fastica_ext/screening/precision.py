@@ -71,7 +71,7 @@ class Glance:
 def _floors(moments: Moments, eps: Floats | float, step: Floats) -> Floats:
     """Return the amplitude, in the frame's units, below which a channel holds only rounding."""
     centre, scale = moments.frame
-    std = np.sqrt(np.abs(moments.covariance.diagonal()))
+    std = moments.std()
     rounding = np.maximum(
         (_FLOAT_FLOOR * eps) * np.hypot(std, centre * scale), _GRID_FLOOR * step * scale
     )
