@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from harness import SMALL, THREADS, mixture
 
-from fastica_ext import contrasts, statistics
+from fastica_ext import contrasts
 from fastica_ext.recordings import Block
+from fastica_ext.sums import blocks, moments
 
 CHANNELS = [2, 8, 19, 32, 64, 128, 256][: 4 if SMALL else None]
 
@@ -13,12 +14,12 @@ CHANNELS = [2, 8, 19, 32, 64, 128, 256][: 4 if SMALL else None]
 def arguments(k, dtype, threads):
     X = mixture(k, 8_000_000 // k, dtype)
     W = np.linalg.qr(np.random.default_rng(0).standard_normal((k, k)))[0] / np.sqrt(k)
-    return Block(X, 0, None, threads), statistics.Frame(np.zeros(k), np.ones(k)), W
+    return Block(X, 0, None, threads), moments.Frame(np.zeros(k), np.ones(k)), W
 
 
 def fused(block, frame, W, name="logcosh"):
     form, wide = contrasts.get(name).form, block.samples.itemsize == 8
-    return lambda: statistics.score_sums(block, frame, W, form, wide, False, False)
+    return lambda: blocks.score_sums(block, frame, W, form, wide, False, False)
 
 
 @pytest.mark.parametrize("k", CHANNELS[3:])
@@ -56,10 +57,10 @@ def test_kernel(benchmark, kernel, k, dtype):
     block = block._replace(samples=block.samples[: len(block.samples) // 256 * 256])
     out, wide = np.empty(block.samples.shape, np.result_type(dtype, "f4")), dtype == "float64"
     others = {
-        "moments": lambda: statistics.moment_sums(block, frame),
-        "project": lambda: statistics.projected(block, frame, W, out, wide),
-        "norms": lambda: statistics.square_norms(block, frame, W, wide),
-        "blocks": lambda: statistics.block_covariances(block, frame, W, 256),
+        "moments": lambda: moments.moment_sums(block, frame),
+        "project": lambda: blocks.projected(block, frame, W, out, wide),
+        "norms": lambda: blocks.square_norms(block, frame, W, wide),
+        "blocks": lambda: blocks.block_covariances(block, frame, W, 256),
     }
     benchmark.group = "kernels"
     result = benchmark.pedantic(others.get(kernel) or fused(block, frame, W, kernel), rounds=10)

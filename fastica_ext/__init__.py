@@ -6,41 +6,43 @@ Importing the package loads NumPy and the kernels only; each name loads its modu
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._runtime import show_config
-from ._types import ConvergenceWarning, IcaWarning
+from ._base.config import show_config
+from ._base.types import ConvergenceWarning, IcaWarning
 
 if TYPE_CHECKING:
     from . import contrasts, metrics, mne, plot, signals  # noqa: F401
-    from ._ica import ica
-    from ._load import load
-    from ._stability import stability
-    from ._whiten import center, whiten
+    from ._models import load
     from .audio import separate
     from .contrasts import Contrast
     from .estimators import ICA, FastICA, fastica  # noqa: F401
+    from .fitting.ica import ica
+    from .fitting.preprocessing import center, whiten
+    from .fitting.stability import Stability, stability
+    from .screening.whitening import Whitening
     from .unmixing import Unmixing
-    from .whitening import Whitening
 
 _SUBMODULES = ("contrasts", "metrics", "mne", "plot", "rooms", "signals")
 _HOMES = {
     "Contrast": "contrasts",
     "FastICA": "estimators",
     "ICA": "estimators",
+    "Stability": "fitting.stability",
     "Unmixing": "unmixing",
-    "Whitening": "whitening",
-    "center": "_whiten",
+    "Whitening": "screening.whitening",
+    "center": "fitting.preprocessing",
     "fastica": "estimators",
-    "ica": "_ica",
-    "load": "_load",
+    "ica": "fitting.ica",
+    "load": "_models",
     "separate": "audio",
-    "stability": "_stability",
-    "whiten": "_whiten",
+    "stability": "fitting.stability",
+    "whiten": "fitting.preprocessing",
 }
 # Without the names that need an extra, so that `import *` works on a plain install.
 __all__ = [
     "Contrast",
     "ConvergenceWarning",
     "IcaWarning",
+    "Stability",
     "Unmixing",
     "Whitening",
     "center",

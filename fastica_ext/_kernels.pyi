@@ -1,4 +1,4 @@
-from ._types import Array, Floats
+from ._base.types import Array, Floats
 
 OPENMP: bool
 SCORES: dict[str, int]

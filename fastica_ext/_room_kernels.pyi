@@ -1,4 +1,4 @@
-from ._types import Array
+from ._base.types import Array
 
 MAX_MICROPHONES: int
 FRAME_UNIT: int

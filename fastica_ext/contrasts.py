@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._types import Array
+from ._base.types import Array
 
 __all__ = ["NAMES", "Contrast", "get"]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._columns import as_columns, standardized
-from ._types import Array, Floats
+from ._base.columns import as_columns, standardized
+from ._base.types import Array, Floats
 
 __all__ = ["Match", "amari_distance", "kurtosis", "match"]
 

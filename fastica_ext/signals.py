@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._columns import as_columns, standardized
-from ._types import Floats
+from ._base.columns import as_columns, standardized
+from ._base.types import Floats
 
 __all__ = ["mix", "random_mixing", "sawtooth", "sine_wave", "square_wave", "triangle_wave"]
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _archive
-from ._affine import apply
-from ._types import Array, Floats
+from ._base import archive
+from ._base.types import Array, Floats
+from .sums.affine import apply
 
 _MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
 
@@ -199,7 +199,7 @@ class Unmixing:
         arrays = {name: getattr(self, name) for name in names}
         for name, value in self.left_out._asdict().items():
             arrays[f"left_out_{name}"] = np.array(value, np.int64)
-        _archive.write(path, "instant", arrays)
+        archive.write(path, "instant", arrays)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Unmixing:

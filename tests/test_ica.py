@@ -6,8 +6,9 @@ import soundfile
 from scipy.stats import kurtosis
 
 import fastica_ext as fx
+from fastica_ext._base.resources import Resources
 from fastica_ext.metrics import amari_distance
-from fastica_ext.recordings import ArrayRecording, Resources
+from fastica_ext.recordings import ArrayRecording
 from fastica_ext.solvers import METHODS
 
 
@@ -157,16 +158,15 @@ def test_more_than_two_billion_values():
     # Untouched pages cost no memory; the last rows lie past 2³¹ bytes from the first.
     X = np.zeros((n, 2), np.int8)
     X[-period:] = pattern
-    from fastica_ext import contrasts, statistics
+    from fastica_ext import contrasts
     from fastica_ext.recordings import Block
+    from fastica_ext.sums import blocks, moments
 
-    block, frame = Block(X, 0, None, 2), statistics.Frame(np.zeros(2), np.full(2, 2.0**-6))
+    block, frame = Block(X, 0, None, 2), moments.Frame(np.zeros(2), np.full(2, 2.0**-6))
     Z = pattern / 64
-    moments = statistics.moment_sums(block, frame)
+    moments = moments.moment_sums(block, frame)
     assert moments[-2] == n
     assert np.allclose(moments[:4], (Z.T @ Z).ravel())
-    sums = statistics.score_sums(
-        block, frame, np.eye(2), contrasts.LOGCOSH.form, False, False, False
-    )
+    sums = blocks.score_sums(block, frame, np.eye(2), contrasts.LOGCOSH.form, False, False, False)
     assert sums[-1] == n
     assert np.allclose(sums[:4], (np.tanh(Z).T @ Z).ravel(), atol=1e-3)

@@ -11,7 +11,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastica_ext as fx
-from fastica_ext import _kernels, _runtime
+from fastica_ext import _kernels
+from fastica_ext._base import threads
 from fastica_ext.solvers import METHODS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and CPU affinity")
@@ -74,15 +75,15 @@ def test_joblib(X):
 
 @linux
 def test_default_thread_count(tmp_path, monkeypatch):
-    code = "import fastica_ext._runtime as r; print(r.default_threads())"
+    code = "import fastica_ext._base.threads as r; print(r.default_threads())"
     assert run(code, tmp_path, OMP_NUM_THREADS="1").stdout == "1\n"
     with threadpool_limits(1, user_api="openmp"):
-        assert _runtime.default_threads() == 1
+        assert threads.default_threads() == 1
     with monkeypatch.context() as patch:
         patch.setattr(os, "sched_getaffinity", lambda _: {0})
-        assert _runtime.default_threads() == 1
-    monkeypatch.setattr(_runtime, "_cpu_quota", lambda: 1)
-    assert _runtime.default_threads() == 1
+        assert threads.default_threads() == 1
+    monkeypatch.setattr(threads, "_cpu_quota", lambda: 1)
+    assert threads.default_threads() == 1
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_container_quotas(tmp_path, files, cpus):
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert _runtime._cpu_quota(str(tmp_path)) == cpus
+    assert threads._cpu_quota(str(tmp_path)) == cpus
 
 
 def test_ctrl_c_stops_a_fit_that_would_never_end(X):

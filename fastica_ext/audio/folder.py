@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._termination import orderly_termination, uninterrupted
+from .._base.termination import orderly_termination, uninterrupted
 
 Test = Callable[[Path], bool]
 

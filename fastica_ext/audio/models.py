@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .._checks import check_samples
-from .._ica import ica
-from .._types import Array
+from .._base.types import Array
+from ..fitting.arguments import check_samples
+from ..fitting.ica import ica
 from ..recordings import Block, Recording
-from ..statistics import project
+from ..sums.blocks import project
 from ..unmixing import Unmixing
 
 if TYPE_CHECKING:

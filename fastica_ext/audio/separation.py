@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import resources
-from .._types import Floats
+from .._base.resources import resources
+from .._base.types import Floats
 from ..recordings import Recording, as_recording
-from ..recordings.audio import AudioFile, AudioRecording
 from ..recordings.npy import NpyRecording
 from ..recordings.saving import write_npy
+from ..recordings.sound.reading import AudioFile, AudioRecording
+from ..recordings.sound.writing import WavColumns, write_wavs
 from ..recordings.storage import StrPath
 from ..unmixing import Unmixing
 from .folder import ARRAY_NAME, blamed, staged, wav_names
 from .models import Fit, fit_model
 from .sources import Sources
-from .wavs import WavColumns, write_wavs
 
 _DEPTHS = ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from ..recordings import Recording
 from ..recordings.saving import Blocks, write_rows
 from ..unmixing import Unmixing
@@ -32,7 +32,7 @@ class Sources:
         self.gains: Floats = np.ones(k)
         self._limited = False
         self.kept: Array | None = None
-        if n * k * dtype.itemsize <= recording.resources.memory // 2:
+        if recording.resources.holds("kept", n * k * dtype.itemsize):
             kept = np.empty(self.shape, dtype, "F")
             for start, block in self.blocks("separating"):
                 kept[start : start + len(block)] = block

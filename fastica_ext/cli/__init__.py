@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .._types import IcaWarning
+from .._base.types import IcaWarning
 from . import commands
 from .summary import printable
 

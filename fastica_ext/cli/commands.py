@@ -44,7 +44,7 @@ def info(arguments: Namespace) -> None:
 def _separate(
     arguments: Namespace, read: Sequence[str], save: Path | None, options: dict[str, Any]
 ) -> None:
-    from .._termination import orderly_termination
+    from .._base.termination import orderly_termination
     from ..audio.folder import blamed, check_replaceable, created
 
     # Whatever can be known to fail does so before the work.

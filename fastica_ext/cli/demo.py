@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from .. import metrics, signals
-from .._files import atomic
-from .._termination import orderly_termination
-from .._types import Floats
+from .._base.files import atomic
+from .._base.termination import orderly_termination
+from .._base.types import Floats
 from ..audio import separate
 from ..audio.folder import blamed, check_replaceable, created, staged
 from ..audio.sources import PEAK
-from ..audio.wavs import write_wavs
+from ..recordings.sound.writing import write_wavs
 from ..rooms import simulate_room
 from .sounds import RATE, band
 from .summary import printable, table

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import plot
-from .._files import atomic
+from .._base.files import atomic
 from ..audio import Separation
 from ..audio.folder import blamed
 

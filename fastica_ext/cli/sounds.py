@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 
 RATE = 16_000
 _BEAT = 0.55  # seconds

@@ -15,13 +15,12 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import contrasts
-from .._affine import apply
-from .._linalg import largest
-from .._runtime import single_blas
-from .._types import Array, Floats
-from ..diagnostics import warn
+from .._base.linalg import largest
+from .._base.threads import single_blas
+from .._base.types import Array, Floats, warn
 from ..recordings import MAX_CHANNELS
 from ..solvers import METHODS, Driver, Problem
+from ..sums.affine import apply
 from .spheres import sphere
 
 _FLOATS = [np.float64, np.float32]

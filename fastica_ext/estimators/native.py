@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._ica import ica
 from ..contrasts import Contrast, Function
+from ..fitting.ica import ica
 from ..recordings.storage import is_path
 
 

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-from .._linalg import eigh, svd
-from .._runtime import resources
-from .._types import Array, Floats
-from ..diagnostics import warn
+from .._base.linalg import eigh, svd
+from .._base.resources import resources
+from .._base.types import Array, Floats, warn
 from ..recordings import MAX_CHANNELS, as_recording
 from ..screening import Screened, screen
-from ..white_data import WhiteData
-from ..whitening import Whitening
+from ..screening.whitening import Whitening
+from ..sums.white import WhiteData
 
 _FLOAT32_ACCURACY = 1e-5
 _RESOLVED = 1e-10  # of the largest eigenvalue: smaller ones have lost too many digits

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._columns import as_columns
-from .._types import Floats
+from .._base.columns import as_columns
+from .._base.types import Floats
 from ..contrasts import Contrast
 from ..contrasts import get as get_contrast
 from ._layout import LITERAL, grid, legend, names, panels, shown

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from .._types import Array, Floats
+from .._base.resources import Resources
+from .._base.types import Array, Floats
 from ..metrics import match
-from ..recordings import Block, Recording, Resources, as_recording
+from ..recordings import Block, Recording, as_recording
 from ._layout import LITERAL, grid, names, panels, shown
 
 _STRETCHES = 2000  # more than a panel has pixels across

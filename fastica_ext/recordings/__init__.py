@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from .._base.resources import DEFAULT_MEMORY, Resources
 from .arrays import ArrayRecording
-from .base import DEFAULT_MEMORY, MAX_CHANNELS, Block, Recording, Resources
+from .base import MAX_CHANNELS, Block, Recording
 from .checks import check_layout, plain
 from .selection import Selection
 from .storage import StrPath, is_npy, is_path
 
 __all__ = [
-    "DEFAULT_MEMORY",
     "MAX_CHANNELS",
     "ArrayRecording",
     "Block",
     "Recording",
-    "Resources",
     "Selection",
     "as_recording",
     "check_layout",
@@ -61,7 +60,7 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
 
 def _open_files(paths: Sequence[StrPath], resources: Resources) -> Recording:
     if not (arrays := list(filter(is_npy, paths))):
-        from .audio import AudioRecording
+        from .sound.reading import AudioRecording
 
         return AudioRecording(paths, resources)
     if len(paths) > 1:

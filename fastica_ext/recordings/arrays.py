@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from .base import Recording, Resources, readable
+from .._base.resources import Resources
+from .._base.types import Array
+from .base import Recording, readable
 from .storage import mapped_files, same_store, touches
 
 _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen between calls
@@ -16,8 +17,8 @@ _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen bet
 
 def block_rows(k: int, resources: Resources) -> int:
     """Return the most rows of ``k`` channels that a block may have."""
-    # A block may need a float64 copy, and a few numbers per row, in a quarter of the budget.
-    return max(min(resources.memory // (32 * (k + 2)), _MAX_WORK // max(k * k, 1)), 1)
+    # A block may need a float64 copy, and a few numbers per row.
+    return min(resources.count("block", 8 * (k + 2)), max(_MAX_WORK // max(k * k, 1), 1))
 
 
 class ArrayRecording(Recording):

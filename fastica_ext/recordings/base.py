@@ -6,28 +6,19 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._types import Array
+from .._base.resources import Resources
+from .._base.types import Array
 from .selection import Selection
 from .storage import is_path, touches
 
 T = TypeVar("T")
 
-DEFAULT_MEMORY = 256 << 20
 MAX_CHANNELS = 4096
 _COMMON = frozenset(map(np.dtype, "fdh"))
-
-
-@dataclass(frozen=True)
-class Resources:
-    """The threads and the bytes of working memory that one job may use."""
-
-    threads: int = 1
-    memory: int = DEFAULT_MEMORY
 
 
 class Block(NamedTuple):

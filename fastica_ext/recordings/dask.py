@@ -16,10 +16,11 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
-from .._runtime import single_blas
-from .._types import Array
+from .._base.resources import Resources
+from .._base.threads import single_blas
+from .._base.types import Array
 from .arrays import ArrayRecording
-from .base import Block, Recording, Resources, T, readable
+from .base import Block, Recording, T, readable
 from .checks import check_layout, plain
 from .selection import Selection
 
@@ -122,7 +123,7 @@ class DaskRecording(Recording):
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Bring the samples to this process, about a quarter of the budget or a chunk at a time."""
-        rows = 1 + self.resources.memory // (4 * self.dtype.itemsize * max(self.shape[1], 1))
+        rows = self.resources.count("block", self.dtype.itemsize * self.shape[1])
         for _, batch in itertools.groupby(self._chunks, lambda each: (each[0].stop - 1) // rows):
             tasks = _Tasks("fetch", self._samples)
             opened = {chunk.start: tasks.add(chunk.open, pieces) for chunk, pieces in batch}

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from .base import Resources
+from .._base.resources import Resources
+from .._base.types import Array
 from .checks import check_layout
 from .storage import StrPath, check_file
 from .streamed import Reader, StreamedRecording

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._files import atomic
-from .._types import Array
+from .._base.files import atomic
+from .._base.types import Array
 from .storage import StrPath, is_npy
 
 Blocks = Iterable[tuple[int, Array]]

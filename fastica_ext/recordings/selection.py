@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 
 _STRIDE = 1 << 18  # rows looked at in one go, so that no mask of the whole length is made
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._types import Array
-from .base import Resources
+from .._base.resources import Resources
+from .._base.types import Array
 from .checks import check_layout, plain
 from .storage import mapped_files, owners, same_store
 from .streamed import Reader, StreamedRecording
@@ -56,7 +56,11 @@ class MappedRecording(SlicedRecording):
     def suits(samples: Any, resources: Resources) -> bool:
         """Whether ``samples`` is such a map. Copy-on-write pages are the only copy: they stay."""
         shared = getattr(samples, "mode", None) in ("r", "r+", "w+")
-        return shared and samples.nbytes > resources.memory and hasattr(mmap, "MADV_DONTNEED")
+        return (
+            shared
+            and not resources.holds("stage", samples.nbytes)
+            and hasattr(mmap, "MADV_DONTNEED")
+        )
 
     def _read(self, start: int, out: Array) -> None:
         super()._read(start, out)

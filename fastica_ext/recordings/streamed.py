@@ -6,16 +6,16 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from .._types import Array
+from .._base.resources import Resources
+from .._base.types import Array
 from .arrays import ArrayRecording, block_rows
-from .base import Recording, Resources, readable
+from .base import Recording, readable
 
 Reader = Callable[[int, Array], None]  # read(start, out) fills `out` with rows from `start` on
 
@@ -34,9 +34,9 @@ class StreamedRecording(Recording):
         self.shape = n, k = shape
         self.dtype = dtype
         self.row_bytes = max(k * dtype.itemsize, 1)
-        self.in_memory = n * self.row_bytes <= resources.memory // 2
+        self.in_memory = resources.holds("kept", n * self.row_bytes)
         kept = n * self.row_bytes if self.in_memory else 0
-        self.resources = replace(resources, memory=resources.memory - kept)
+        self.resources = resources.less(kept)
         # Blocks end where the store's chunks of rows do, so that none is decoded twice.
         most = block_rows(k, self.resources)
         self._rows = min(max(min(_BLOCK_BYTES // self.row_bytes, most) // chunk, 1) * chunk, most)

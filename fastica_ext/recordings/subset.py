@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._types import Array
+from .._base.types import Array
 from .arrays import ArrayRecording
 from .base import Recording
 
@@ -17,7 +17,7 @@ class Subset(Recording):
         self.shape = (len(rows), parent.shape[1])
         self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
         row_bytes = self.shape[1] * self.dtype.itemsize
-        self._step = max(self.resources.memory // 4 // row_bytes, 1)
+        self._step = self.resources.count("subsample", row_bytes)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield as many rows at a time as fit in a quarter of the budget."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from .._base.types import Array
 from .._room_kernels import assign, sum_nearby
-from .._types import Array
 from .spectra import Spectra
 
 _TOP = 8000.0  # Hz; the bins above it follow those below, and have no vote

@@ -7,7 +7,7 @@ import numbers
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 
 MAX_RATE = 768_000
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from ..recordings import Recording
 from .checks import check_rate
 from .excerpt import frames, take_excerpt
@@ -65,7 +65,7 @@ def delay_score(recording: Recording, rate: float) -> float:
     if n < least or k < 2:
         return 0.0
     size = _power_of_two(np.clip(_FRAME_SECONDS * rate, _MIN_FRAME, _MAX_FRAME))
-    affordable = min(_MAX_VALUES, recording.resources.memory // 64) // k
+    affordable = min(_MAX_VALUES, recording.resources.count("block", 16)) // k
     most = max(min(_MAX_SPAN * size, affordable), 2 * least)
     excerpt = take_excerpt(recording, most, most // 3)
     z = excerpt.directions()[1][:_DIRECTIONS].astype(np.float32) @ excerpt.samples

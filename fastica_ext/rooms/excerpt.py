@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from ..recordings import Recording
 from .checks import check_finite
 

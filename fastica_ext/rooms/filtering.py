@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from .. import _archive
-from .._runtime import resources
-from .._types import Array, Floats
+from .._base import archive
+from .._base.resources import resources
+from .._base.types import Array, Floats
 from ..recordings import Recording, as_recording
 from .checks import check_finite, check_rate
 
@@ -89,7 +89,7 @@ class RoomFilter:
         size = fft.next_fast_len(length + min(recording.shape[0], 2 * length + 4096), real=True)
         arrays = self.n_channels * (self.n_sources + 3) + 3 * self.n_sources
         needs = size * arrays * np.dtype(_precision(recording)).itemsize
-        if needs > recording.resources.memory:
+        if not recording.resources.holds("stage", needs):
             raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
         return self._convolve(recording, size)
 
@@ -109,7 +109,7 @@ class RoomFilter:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the filter to an ``.npz`` file that `fastica_ext.load` reads."""
         arrays = {"taps": self.taps, "mean": self.mean, "rate": np.asarray(self.rate)}
-        _archive.write(path, "room", arrays)
+        archive.write(path, "room", arrays)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> RoomFilter:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy import fft
 from tqdm import tqdm
 
+from .._base.threads import single_blas
+from .._base.types import Array, warn
 from .._room_kernels import MAX_MICROPHONES, sum_nearby
-from .._runtime import single_blas
-from .._types import Array
-from ..diagnostics import warn
 from ..recordings import Recording
 from .alignment import align
 from .checks import check_rate
@@ -129,9 +128,9 @@ def _choose_excerpt(recording: Recording, rate: float) -> Excerpt:
         size = _frame_size(_STAGES[-1].seconds, rate, rows)
         return channels * (_BYTES_PER_SAMPLE * rows + _BYTES_PER_TAP * channels * size)
 
-    while most > piece and needs(most) > recording.resources.memory:
+    while most > piece and not recording.resources.holds("stage", needs(most)):
         most = (most - 1) // piece * piece
-    if needs(most) > recording.resources.memory:
+    if not recording.resources.holds("stage", needs(most)):
         raise ValueError(
             f"the room model needs {needs(most) / 1e6:,.0f} MB for {channels} microphones at "
             f"{rate:g} Hz; raise max_memory, or resample to a lower rate"

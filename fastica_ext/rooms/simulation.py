@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from .._columns import as_columns
-from .._types import Floats
+from .._base.columns import as_columns
+from .._base.types import Floats
 from .checks import check_rate
 
 _SOUND_SPEED = 343.0  # m/s

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
+from .._base.types import Array, Floats
 from .._room_kernels import FRAME_UNIT, Bins, invert
-from .._types import Array, Floats
 from .excerpt import frames
 
 OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free

@@ -7,18 +7,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._linalg import eigh, inverse_root
-from .._types import Array, Floats
+from .._base.linalg import eigh, inverse_root
+from .._base.types import Array, Floats
 from ..recordings import Recording, Selection
-from ..statistics import Moments
+from ..sums.moments import Moments
+from ..sums.white import WhiteData
 from ..unmixing import LeftOut
-from ..white_data import WhiteData
-from ..whitening import Whitening, already_white, principal
 from . import glitches
+from .glance import Glance
 from .ordinary import HARMLESS, Ordinary, heavy
-from .precision import Glance
 from .subsample import draw, enough_for
 from .survey import survey
+from .whitening import Whitening, already_white, principal
 
 __all__ = ["Screened", "screen"]
 

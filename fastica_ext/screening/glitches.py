@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from ..recordings import Block, Recording, Selection
-from ..statistics import square_norms
+from ..sums.blocks import square_norms
+from .glance import Glance
 from .ordinary import FAR, HARMLESS, WILD, Ordinary, reach
 from .passages import by_passage
 from .peaks import from_a_fault, from_a_source
-from .precision import Glance
 
 _LEAST_ENERGY = HARMLESS / 2  # of an ordinary source's: less does not bend a fit
 _JUMP = 3.0  # times the distance of the row before or after

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import eigh
-from .._types import Array, Floats
+from .._base.linalg import eigh
+from .._base.types import Array, Floats
 from ..recordings import Recording, Selection
-from ..statistics import Frame, Moments, square_norms
-from .precision import Glance
+from ..sums.blocks import square_norms
+from ..sums.moments import Frame, Moments
+from .glance import Glance
 from .survey import survey
 
 HARMLESS = 0.1  # share of one direction's variance that far-out rows may hold unexamined

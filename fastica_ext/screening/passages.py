@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from .ordinary import WILD, Ordinary, reach
 
 _PAUSE = 32  # rows: wild ones that are no farther apart belong to one passage

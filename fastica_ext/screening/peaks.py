@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._linalg import eigh
-from .._types import Array, Floats
+from .._base.linalg import eigh
+from .._base.types import Array, Floats
 from ..contrasts import LOGCOSH
-from ..diagnostics import gaussian
+from ..fitting.diagnostics import gaussian
 from ..recordings import Recording
 from ..solvers import Settings, solve
-from ..white_data import WhiteData
+from ..sums.white import WhiteData
 from .ordinary import WILD, Ordinary, reach
 
 _REFERENCES = 64  # rows that each row is compared with

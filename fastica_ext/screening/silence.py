@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 from ..recordings import Block
 
 SHORTEST = 16  # rows, and also times the recording's typical run of equal rows

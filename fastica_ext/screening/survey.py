@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from ..recordings import Block, Recording, Selection
-from ..statistics import Frame, Moments, moment_sums, power_of_two
+from ..sums.moments import Frame, Moments, moment_sums, power_of_two
 from .silence import Runs
 
 

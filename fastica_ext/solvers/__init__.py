@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from ..contrasts import LOGCOSH, Contrast
-from ..statistics import Sums
-from ..white_data import WhiteData
+from ..sums.blocks import Sums
+from ..sums.white import WhiteData
 from .deflation import deflation
 from .driver import Driver
 from .fastica import fastica

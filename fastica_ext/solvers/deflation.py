@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._linalg import largest
-from .._types import Floats
+from .._base.linalg import largest
+from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from .problem import Problem
 

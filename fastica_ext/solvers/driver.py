@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Protocol, TypeVar
 
-from .._types import Floats
+from .._base.types import Floats
 
 
 class Iterate(Protocol):

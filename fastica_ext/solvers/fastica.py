@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._linalg import largest, orthonormal, solve
-from .._types import Floats
+from .._base.linalg import largest, orthonormal, solve
+from .._base.types import Floats
 from ..contrasts import LOGCOSH
-from ..statistics import Sums
+from ..sums.blocks import Sums
 from .lbfgs import MIN_CURVATURE, SHORT_STEP, lbfgs
 from .problem import Problem
 

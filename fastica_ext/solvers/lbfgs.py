@@ -8,8 +8,8 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from .._linalg import largest
-from .._types import Floats
+from .._base.linalg import largest
+from .._base.types import Floats
 
 MEMORY = 10
 MIN_CURVATURE = 1e-2

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._linalg import largest, log_det
-from .._types import Floats
+from .._base.linalg import largest, log_det
+from .._base.types import Floats
 from ..contrasts import LOGCOSH
-from ..statistics import Sums
+from ..sums.blocks import Sums
 from .lbfgs import lbfgs, solve_pairs
 from .problem import Problem
 

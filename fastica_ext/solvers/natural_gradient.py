@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from .lbfgs import line_search
 from .likelihood import Likelihood
 from .problem import Problem

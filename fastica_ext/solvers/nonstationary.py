@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._linalg import largest, log_det
-from .._types import Array, Floats
-from ..statistics import Sums
-from ..white_data import WhiteData
+from .._base.linalg import largest, log_det
+from .._base.types import Array, Floats
+from ..sums.blocks import Sums
+from ..sums.white import WhiteData
 from .driver import Driver
 from .lbfgs import lbfgs, solve_pairs
 

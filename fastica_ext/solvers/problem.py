@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..contrasts import Contrast
-from ..white_data import WhiteData
+from ..sums.white import WhiteData
 from .driver import Driver
 
 

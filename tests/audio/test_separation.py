@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import fastica_ext as fx
-from fastica_ext.audio import wavs
 from fastica_ext.metrics import match
+from fastica_ext.recordings.sound import writing
 
 RATE = 8000
 _rng = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def test_an_array_with_a_rate_gives_wav_files(tmp_path):
 
 
 def test_rf64_is_written_past_the_limit_of_wav(tmp_path, mix, monkeypatch):
-    monkeypatch.setattr(wavs, "_WAV_LIMIT", 2 * len(X))
+    monkeypatch.setattr(writing, "_WAV_LIMIT", 2 * len(X))
     result = fx.separate(mix, tmp_path / "out")
     assert soundfile.info(result.paths[0]).format == "RF64"
     np.testing.assert_allclose(written(result), result.sources, atol=2**-16)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fastica_ext import plot
-from fastica_ext.recordings import ArrayRecording, Resources
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import ArrayRecording
 
 
 def outline(ax, lane):

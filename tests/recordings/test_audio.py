@@ -7,8 +7,9 @@ import pytest
 import soundfile
 
 from fastica_ext import IcaWarning
-from fastica_ext.recordings import Resources, as_recording
-from fastica_ext.recordings.audio import native
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import as_recording
+from fastica_ext.recordings.sound.reading import native
 
 RATE = 8000
 # Multiples of 2⁻⁷, which every encoding holds exactly.

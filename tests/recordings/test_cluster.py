@@ -8,7 +8,8 @@ from cloudpickle import dumps
 from loopback import two_workers
 
 import fastica_ext as fx
-from fastica_ext.recordings import Resources, as_recording
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import as_recording
 from fastica_ext.solvers import METHODS
 
 A = fx.signals.random_mixing(4)

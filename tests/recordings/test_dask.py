@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastica_ext.recordings import Resources, Selection, as_recording
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import Selection, as_recording
 
 X = np.arange(180).reshape(60, 3)
 SMALL = Resources(threads=2, memory=1000)  # six rows in a block

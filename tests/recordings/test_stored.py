@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastica_ext.recordings import Resources, as_recording
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import as_recording
 
 X = np.random.default_rng(0).standard_normal((30_000, 4))
 KEPT, STREAMED = Resources(), Resources(memory=200_000)

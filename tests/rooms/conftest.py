@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from fastica_ext._runtime import resources
+from fastica_ext._base.resources import resources
 from fastica_ext.recordings import as_recording
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from ..recordings import Recording
-from ..statistics import Frame, Moments, power_of_two
-from ..whitening import Directions
+from ..sums.moments import Frame, Moments, power_of_two
+from .rank import Directions
 
 # A direction is noise if it is no larger than what these allow.
 _RELATIVE_FLOOR = 1e-6  # times the channel's standard deviation: what a covariance can resolve
@@ -62,7 +62,7 @@ class Glance:
             directions = Directions.of(moments.covariance, floors)
             if directions.strength[0] > 1:
                 return directions, floors
-        most = max(min(_STUDY, self.subsample.resources.memory // 32 // len(step)), _GLANCE)
+        most = max(min(_STUDY, self.subsample.resources.count("block", 8 * len(step))), _GLANCE)
         eps, step = np.transpose([_precision(x) for x in _sorted_values(self.subsample, most)])
         floors = _floors(moments, np.maximum(eps, least), step)
         return Directions.of(moments.covariance, floors), floors

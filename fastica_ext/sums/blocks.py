@@ -6,72 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _kernels
-from ._types import Array, Floats
-from .contrasts import Contrast, KernelForm
-from .recordings import Block
+from .. import _kernels
+from .._base.types import Array, Floats
+from ..contrasts import Contrast, KernelForm
+from ..recordings import Block
+from .moments import Frame, kernel_pass, power_of_two
 
 _CALLABLE_VALUES = 1 << 14  # per call of a user's contrast: its temporaries stay in cache
-
-
-class Frame(NamedTuple):
-    """The units that kernels work in: z = (x − centre) · scale, with z of order one."""
-
-    centre: Floats
-    scale: Floats  # powers of two
-
-
-def power_of_two(size: Floats, narrow: bool, inverse: bool = False) -> Floats:
-    """Return powers of two near ``size`` or its inverse (1 for 0), in float32's range if asked."""
-    limit = 120 if narrow else 1000
-    exponent = np.minimum(np.maximum(np.frexp(size)[1], -limit), limit)
-    return np.ldexp(1.0, -exponent if inverse else exponent)
-
-
-def _pass(block: Block, frame: Frame, matrix: Floats | None, wide: bool) -> _kernels.Pass:
-    keep = None if block.keep is None else np.ascontiguousarray(block.keep).view(np.uint8)
-    return _kernels.Pass(block.samples, keep, *frame, matrix, wide, block.threads)
-
-
-class Moments(NamedTuple):
-    """The mean and covariance of ``n`` rows, in a frame's units."""
-
-    frame: Frame  # centred on the mean
-    n: int
-    covariance: Floats
-
-    @classmethod
-    def of(cls, sums: Floats, frame: Frame) -> Moments:
-        """Make them from the total of `moment_sums` in the same frame."""
-        k = len(frame.scale)
-        n = int(sums[-2])
-        means = sums[:-2].reshape(k + 1, k) / n
-        shift = means[k]
-        frame = Frame(frame.centre + shift / frame.scale, frame.scale)
-        return cls(frame, n, means[:k] - shift[:, None] * shift)
-
-    def std(self) -> Floats:
-        """Return each channel's standard deviation, in the frame's units."""
-        return np.sqrt(np.abs(self.covariance.diagonal()))  # rounding may leave a zero negative
-
-    def standardised(self, narrow: bool) -> Moments:
-        """Return the same moments in units of about each channel's standard deviation."""
-        centre, old = self.frame
-        std = self.std() / old
-        scale = power_of_two(std, narrow, inverse=True)
-        change = np.where(std > 0, scale / old, 0)
-        return Moments(Frame(centre, scale), self.n, self.covariance * change * change[:, None])
-
-
-def moment_sums(block: Block, frame: Frame, same: Array | None = None) -> Floats:
-    """Return, in float64 and end to end: Σ z zᵀ, Σ z, the rows counted and the rows repeated.
-
-    ``same``, if given, is a zeroed uint8 per row, and is set where a row equals the one before.
-    """
-    k = len(frame.scale)
-    out = np.empty(k * (k + 1) + 2)
-    _pass(block, frame, None, True).moments(out, same)
-    return out
 
 
 class Sums(NamedTuple):
@@ -125,7 +66,9 @@ def score_sums(
     """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
     rows, k = matrix.shape
     out = np.empty(rows * (4 + (k if against_input else rows)) + 1)
-    _pass(block, frame, matrix, wide).sums(_kernels.SCORES[form.score], detail, against_input, out)
+    kernel_pass(block, frame, matrix, wide).sums(
+        _kernels.SCORES[form.score], detail, against_input, out
+    )
     return out
 
 
@@ -167,9 +110,9 @@ def projected(
     """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
     if out is None:
         out = np.empty((len(frame.scale if matrix is None else matrix), len(block.samples))).T
-    _pass(block if block.keep is None else block._replace(keep=None), frame, matrix, wide).project(
-        out
-    )
+    kernel_pass(
+        block if block.keep is None else block._replace(keep=None), frame, matrix, wide
+    ).project(out)
     return out
 
 
@@ -188,13 +131,13 @@ def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
 def square_norms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Array:
     """Return |matrix @ z|² of every row, whether it counts or not."""
     out = np.empty((len(block.samples), 1), np.float64 if wide else np.float32)
-    _pass(Block(block.samples, 0, None, block.threads), frame, matrix, wide).norms(out)
+    kernel_pass(Block(block.samples, 0, None, block.threads), frame, matrix, wide).norms(out)
     return out[:, 0]
 
 
 def block_covariances(block: Block, frame: Frame, matrix: Floats, length: int) -> Floats:
     """Return E[y yᵀ] of each ``length`` rows of a block that holds a whole number of them."""
     out = np.zeros((len(block.samples) // length, len(matrix), len(matrix)))
-    _pass(block, frame, matrix, True).block_products(out)
+    kernel_pass(block, frame, matrix, True).block_products(out)
     out /= length
     return out

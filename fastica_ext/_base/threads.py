@@ -1,58 +1,21 @@
-"""Threads, memory and the instruction set."""
+"""How many threads a job may use, and keeping BLAS's out of their way."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import math
-import numbers
 import os
 import sys
 import threading
 from typing import Any
 
-from .recordings import DEFAULT_MEMORY, Resources
-
-if sys.platform == "darwin":
-    # LLVM's OpenMP aborts the process on finding a second copy of itself, and PyTorch bundles one.
-    # threadpoolctl allows it in the same way, but is imported after our copy has started.
-    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
-
-try:
-    import fastica_ext._kernels as _kernels
-except ModuleNotFoundError as error:
-    raise ImportError(
-        f"the compiled kernels are not in {os.path.dirname(__file__)}. If that is the source "
-        "folder, it hides the installed package: run Python from another folder, or use the "
-        "editable install that `make install` puts in .venv"
-    ) from error
-
-MIN_MEMORY = 1 << 20
-
-if _wanted := os.environ.get("FASTICA_EXT_ARCH"):
-    if _wanted not in _kernels.architectures():
-        raise ImportError(
-            f"FASTICA_EXT_ARCH is {_wanted!r}; this CPU runs {', '.join(_kernels.architectures())}"
-        )
-    _kernels.use_architecture(_wanted)
-
-
-def resources(n_threads: int | None = None, max_memory: float | None = None) -> Resources:
-    """Check the user's limits and fill in the defaults."""
-    if n_threads is None:
-        n_threads = default_threads()
-    elif not isinstance(n_threads, numbers.Integral) or n_threads < 1:
-        raise ValueError(f"n_threads is {n_threads!r}; give a whole number from 1, or None")
-    if max_memory is None:
-        max_memory = DEFAULT_MEMORY
-    elif not isinstance(max_memory, numbers.Real) or not MIN_MEMORY <= max_memory < math.inf:
-        raise ValueError(f"max_memory is {max_memory!r}; give a number of bytes from {MIN_MEMORY}")
-    return Resources(int(n_threads), int(max_memory))
+from .compiled import kernels
 
 
 def default_threads() -> int:
     """OpenMP's count (OMP_NUM_THREADS, threadpoolctl), within the CPUs that we may use."""
-    threads = _kernels.default_threads()
+    threads = kernels.default_threads()
     if sys.platform == "linux":
         threads = min(threads, len(os.sched_getaffinity(0)), _cpu_quota() or threads)
     return threads
@@ -72,7 +35,7 @@ def _cpu_quota(root: str = "/sys/fs/cgroup") -> int | None:
 
 
 @functools.cache
-def _blas() -> Any:
+def blas_pools() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
@@ -97,7 +60,9 @@ class _BlasHold:
     def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
-                self.before = [(pool, pool.get_num_threads()) for pool in _blas().lib_controllers]
+                self.before = [
+                    (pool, pool.get_num_threads()) for pool in blas_pools().lib_controllers
+                ]
                 for pool, _ in self.before:
                     _set_threads(pool, 1)
             self.holders.append(threading.get_ident())
@@ -120,30 +85,10 @@ class _BlasHold:
 
 _hold = _BlasHold()
 if sys.platform != "win32":
-    os.register_at_fork(before=_kernels.stop_threads, after_in_child=_hold.after_fork)
+    os.register_at_fork(before=kernels.stop_threads, after_in_child=_hold.after_fork)
 
 
 def single_blas(needed: bool = True) -> contextlib.AbstractContextManager[None]:
     """Hold BLAS to one thread: its idle threads spin, and starve the kernels'."""
     # A BLAS built on OpenMP shares its setting with the kernels, which pass their own count.
     return _hold if needed else contextlib.nullcontext()
-
-
-def show_config() -> None:
-    """Print the version, the instruction set, the threads and the BLAS in use."""
-    from importlib.metadata import version
-
-    runs = ", ".join(_kernels.architectures())
-    threading_kind = "OpenMP" if _kernels.OPENMP else "built without OpenMP"
-    lines = {
-        "fastica_ext": version("fastica_ext"),
-        "instruction set": f"{_kernels.architecture()} (this CPU runs {runs})",
-        "threads": f"{default_threads()} ({threading_kind})",
-        "Python": sys.version.split()[0],
-        "NumPy": version("numpy"),
-        "SciPy": version("scipy"),
-        "BLAS": "; ".join(f"{pool['internal_api']} {pool['version']}" for pool in _blas().info())
-        or "the system's",
-    }
-    for name, value in lines.items():
-        print(f"{name:<16} {value}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._types import Floats
+from .types import Floats
 
 
 def as_columns(X: ArrayLike, name: str) -> Floats:

@@ -10,13 +10,12 @@ from itertools import accumulate
 import numpy as np
 import soundfile
 
-from .._types import Array
-from ..diagnostics import warn
-from .base import Resources
-from .checks import check_layout
-from .storage import StrPath, check_file
-from .streamed import Reader, StreamedRecording
-from .wav import Excerpt, raw_layout
+from ..._base.resources import Resources
+from ..._base.types import Array, warn
+from ..checks import check_layout
+from ..storage import StrPath, check_file
+from ..streamed import Reader, StreamedRecording
+from .headers import Excerpt, raw_layout
 
 # The PCM encoding that holds each deep one exactly; 16 bits hold, or outdo, all others.
 _DEEP = {

@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 
-from . import statistics
-from ._types import Floats
-from .contrasts import Contrast
-from .recordings import ArrayRecording, Block, Recording, Selection
-from .statistics import Frame, Moments, Sums
+from .._base.types import Floats
+from ..contrasts import Contrast
+from ..recordings import ArrayRecording, Block, Recording, Selection
+from . import blocks
+from .blocks import Sums
+from .moments import Frame, Moments
 
 _NARROW_ERROR = 5e-8  # of a gradient from float32 arithmetic on white data
 _WIDE_ERROR = 1e-15
@@ -70,10 +71,8 @@ class WhiteData:
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
             if form is None:
-                return statistics.callable_sums(
-                    block, frame, matrix, contrast, detail, against_input
-                )
-            return statistics.score_sums(block, frame, matrix, form, wide, detail, against_input)
+                return blocks.callable_sums(block, frame, matrix, contrast, detail, against_input)
+            return blocks.score_sums(block, frame, matrix, form, wide, detail, against_input)
 
         total = self._recording.reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta)
@@ -95,13 +94,13 @@ class WhiteData:
         starts = np.arange(count) * (self.n // length) // count * length
         selection = self._selection or Selection(self.n)
         source, matrix, parts = self._recording, W @ self._K, []
-        step = max(source.resources.memory // (32 * length * (source.shape[1] + 3)), 1)
+        step = source.resources.count("block", 8 * length * (source.shape[1] + 3))
         for first in range(0, count, step):
             rows = selection.locate(
                 (starts[first : first + step, None] + np.arange(length)).ravel()
             )
             block = Block(source.take(rows), 0, None, source.resources.threads)
-            parts.append(statistics.block_covariances(block, self._frame, matrix, length))
+            parts.append(blocks.block_covariances(block, self._frame, matrix, length))
         return np.concatenate(parts)
 
     def _wide(self) -> bool:
@@ -123,7 +122,7 @@ class WhiteData:
         cached = rows == 1 and self.n * self.k * dtype.itemsize <= _CACHE_BYTES
         pays = smaller or cached or wide != self._wide() or not source.in_memory
         # The subsample and the blocks being read share the rest of the budget.
-        fits = self.n * self.k * dtype.itemsize <= source.resources.memory // 3
+        fits = source.resources.holds("copy", self.n * self.k * dtype.itemsize)
         if not (source.local and pays and fits):
             return
         Z, filled = np.empty((self.k, self.n), dtype).T, 0
@@ -131,7 +130,7 @@ class WhiteData:
             if block.keep is not None:
                 block = block._replace(samples=block.samples[block.keep])
             target = Z[filled : filled + len(block.samples)]
-            statistics.projected(block, self._frame, self._K, target, wide=self._wide())
+            blocks.projected(block, self._frame, self._K, target, wide=self._wide())
             filled += len(target)
         self.covariance()
         self._recording, self._selection = ArrayRecording(Z, source.resources), None

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ._affine import apply
-from ._checks import check_samples, warn_of_missing_components
-from ._runtime import resources, single_blas
-from .recordings import Selection, as_recording
-from .screening import screen
-from .screening.precision import Glance
-from .screening.survey import survey
-from .whitening import Whitening, check_components
+from .._base.resources import resources
+from .._base.threads import single_blas
+from ..recordings import Selection, as_recording
+from ..screening import screen
+from ..screening.glance import Glance
+from ..screening.survey import survey
+from ..screening.whitening import Whitening, check_components
+from ..sums.affine import apply
+from .arguments import check_samples, warn_of_missing_components
 
 
 def center(X: Any) -> Any:

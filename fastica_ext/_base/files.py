@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ._termination import orderly_termination
+from .termination import orderly_termination
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Floats
+from .types import Floats
 
 
 @functools.cache

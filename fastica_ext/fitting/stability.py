@@ -12,19 +12,20 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
-from . import _checks
-from ._ica import finish, random_start
-from ._linalg import eigh, inverse_root, orthonormal
-from ._runtime import resources, single_blas
-from ._types import Array, Floats
-from .contrasts import Contrast, Function
-from .recordings import as_recording
-from .screening import Screened, screen
-from .screening.survey import survey
-from .solvers import METHODS, Settings, Solution, solve
-from .unmixing import Unmixing
-from .white_data import WhiteData
-from .whitening import check_components
+from .._base.linalg import eigh, inverse_root, orthonormal
+from .._base.resources import resources
+from .._base.threads import single_blas
+from .._base.types import Array, Floats
+from ..contrasts import Contrast, Function
+from ..recordings import as_recording
+from ..screening import Screened, screen
+from ..screening.survey import survey
+from ..screening.whitening import check_components
+from ..solvers import METHODS, Settings, Solution, solve
+from ..sums.white import WhiteData
+from ..unmixing import Unmixing
+from . import arguments
+from .ica import finish, random_start
 
 MAX_ESTIMATES = 16_384  # runs × components: their similarities then take 1 GiB
 _BLOCK_PAIRS = 100
@@ -97,19 +98,19 @@ def stability(
     Stability
         ``index`` for each component of ``fit``; `fastica_ext.plot.stability` draws it.
     """
-    settings = _checks.checked_settings(method, contrast, tol, max_iter, None)
+    settings = arguments.checked_settings(method, contrast, tol, max_iter, None)
     check_components(n_components)
     if not isinstance(n_runs, numbers.Integral) or n_runs < 2:
         raise ValueError(f"n_runs is {n_runs!r}; give a whole number from 2")
     recording = as_recording(X, resources(n_threads, max_memory))
-    _checks.check_samples(recording)
-    mask = _checks.checked_mask(mask, recording)
+    arguments.check_samples(recording)
+    mask = arguments.checked_mask(mask, recording)
     rng = np.random.default_rng(random_state)
 
     with single_blas():
         glitch: Any = "drop" if clean else "ignore"
         screened = screen(recording, rng, n_components, mask=mask, silence=clean, glitch=glitch)
-        _checks.warn_of_missing_components(n_components, screened.whitening.rank)
+        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
         data = screened.white(settings.tol)
         if n_runs * data.k > MAX_ESTIMATES:
             raise ValueError(

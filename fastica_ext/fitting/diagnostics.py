@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import math
-import sys
-import warnings
 
 import numpy as np
 
-from ._types import Array, Floats, IcaWarning
-from .contrasts import Contrast
-from .statistics import Sums
+from .._base.types import Array, Floats
+from ..contrasts import Contrast
+from ..sums.blocks import Sums
 
 SAMPLES_PER_COMPONENT = 50
 # For white Gaussian y, √n times the standard error of E[sech² y − y tanh y] and of E[y⁴].
 _STEIN_ERROR, _FOURTH_ERROR = 0.3535, math.sqrt(24)
-
-
-def warn(message: str, category: type[Warning] = IcaWarning) -> None:
-    """Warn at the first line outside this package."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == __package__:
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
 
 
 def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, _linalg, diagnostics
-from ._runtime import resources, single_blas
-from ._types import ConvergenceWarning, Floats
-from .contrasts import LOGCOSH, Contrast, Function
-from .recordings import as_recording
-from .screening import Screened, screen
-from .solvers import METHODS, Settings, Solution, solve
-from .unmixing import Unmixing
-from .white_data import WhiteData
-from .whitening import check_components
+from .._base import linalg
+from .._base.resources import resources
+from .._base.threads import single_blas
+from .._base.types import ConvergenceWarning, Floats, warn
+from ..contrasts import LOGCOSH, Contrast, Function
+from ..recordings import as_recording
+from ..screening import Screened, screen
+from ..screening.whitening import check_components
+from ..solvers import METHODS, Settings, Solution, solve
+from ..sums.white import WhiteData
+from ..unmixing import Unmixing
+from . import arguments, diagnostics
 
 
 def ica(
@@ -99,10 +101,10 @@ def ica(
     IcaWarning
         If the fit did not converge, or the data cannot support it.
     """
-    settings = _checks.checked_settings(method, contrast, tol, max_iter, learning_rate)
+    settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate)
     check_components(n_components)
     recording = as_recording(X, resources(n_threads, max_memory))
-    _checks.check_samples(recording)
+    arguments.check_samples(recording)
     if not whiten and n_components not in (None, recording.shape[1]):
         raise ValueError("n_components needs whiten=True; pick the columns of X instead")
     rng = np.random.default_rng(random_state)
@@ -114,25 +116,25 @@ def ica(
             rng,
             n_components,
             whiten=whiten,
-            mask=_checks.checked_mask(mask, recording),
+            mask=arguments.checked_mask(mask, recording),
             silence=clean,
             glitch="drop" if clean else "ignore",
         )
-        _checks.warn_of_missing_components(n_components, screened.whitening.rank)
+        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
         if not whiten:
-            _checks.check_white(screened.moments, screened.whitening, settings)
+            arguments.check_white(screened.moments, screened.whitening, settings)
         data = screened.white(settings.tol, not recording.narrow if settings.exact_steps else None)
         if w_init is None:
             W, subsample = random_start(data.k, rng), screened.white_subsample()
         else:
-            W, subsample = _checks.checked_start(w_init, data.k), None
+            W, subsample = arguments.checked_start(w_init, data.k), None
         solution = solve(data, W, settings._replace(observe=observe), subsample)
         return finish(screened, data, solution, settings)
 
 
 def random_start(k: int, rng: np.random.Generator) -> Floats:
     """Return a random orthogonal matrix."""
-    return _linalg.orthonormal(rng.standard_normal((k, k)))
+    return linalg.orthonormal(rng.standard_normal((k, k)))
 
 
 @contextlib.contextmanager
@@ -172,7 +174,7 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
         sums = data.sums(solution.W / std[:, None], LOGCOSH)
 
     # C Uᵀ, corrected for the slight correlation that the likelihood methods leave in the sources.
-    A = _linalg.solve(R, A.T).T * std / scale[:, None]
+    A = linalg.solve(R, A.T).T * std / scale[:, None]
     share = ((A / whitening.total_std) ** 2).sum(axis=0)
     order = (-share).argsort(kind="stable")
     signs = np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
@@ -194,7 +196,7 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
     )
 
     if not fit.converged and settings.tol > 0:
-        diagnostics.warn(
+        warn(
             f"{fit.method} did not converge: at iteration {fit.n_iter:,} the gradient is "
             f"{fit.history[-1]:.1e}, against tol={settings.tol:g}; raise max_iter or tol, or ask "
             "for fewer components",
@@ -202,5 +204,5 @@ def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Se
         )
     prior = settings.contrast if METHODS[fit.method].likelihood else None
     for message in diagnostics.doubts(sums, moments.n, prior):
-        diagnostics.warn(message)
+        warn(message)
     return fit

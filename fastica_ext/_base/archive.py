@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._files import atomic
-from ._types import Array
+from .files import atomic
+from .types import Array
 
 FORMAT = "fastica_ext"
 VERSION = 1

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from . import contrasts
-from ._linalg import eigh
-from ._types import Array, Floats
-from .diagnostics import warn
-from .recordings import Recording
-from .solvers import DEFAULT_TOL, METHODS, Settings
-from .statistics import Moments
-from .whitening import Whitening
+from .. import contrasts
+from .._base.linalg import eigh
+from .._base.types import Array, Floats, warn
+from ..recordings import Recording
+from ..screening.whitening import Whitening
+from ..solvers import DEFAULT_TOL, METHODS, Settings
+from ..sums.moments import Moments
 
 
 def check_samples(recording: Recording, least_channels: int = 2) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from . import _archive
+from ._base import archive
 from .unmixing import Unmixing
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
     ValueError
         If the file is damaged, is not a fit, or comes from a newer version.
     """
-    kind, arrays = _archive.read(path)
+    kind, arrays = archive.read(path)
     try:
         if kind == "instant":
             return Unmixing.from_arrays(arrays)
@@ -37,5 +37,5 @@ def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
 
             return RoomFilter.from_arrays(arrays)
     except (KeyError, TypeError, ValueError) as error:
-        raise _archive.damaged(path) from error
-    raise _archive.damaged(path)
+        raise archive.damaged(path) from error
+    raise archive.damaged(path)

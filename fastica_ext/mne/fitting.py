@@ -1,4 +1,4 @@
-"""Fit an ``mne.preprocessing.ICA`` with our solvers. Needs the ``mne`` extra.
+"""`fit_ica`.
 
 MNE has no hook for other solvers, so `fit_ica` fills in the attributes that its own fit would::
 
@@ -15,31 +15,23 @@ import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import mne
 import numpy as np
+from mne._fiff.pick import _picks_to_idx
+from mne.preprocessing.ica import _check_for_unsupported_ica_channels, _check_start_stop
 
-from . import _checks
-from ._ica import finish, random_start
-from ._linalg import eigh
-from ._runtime import resources, single_blas
-from ._types import Array, Floats
-from .recordings import as_recording
-from .screening import screen
-from .solvers import solve
-from .statistics import Moments
-from .unmixing import Unmixing
-from .whitening import check_components
-
-try:
-    import mne
-    from mne._fiff.pick import _picks_to_idx
-    from mne.preprocessing.ica import _check_for_unsupported_ica_channels, _check_start_stop
-except ModuleNotFoundError as error:
-    if error.name != "mne":
-        raise
-    message = "fastica_ext.mne needs MNE: pip install 'fastica_ext[mne]'"
-    raise ModuleNotFoundError(message, name="mne") from error
-
-__all__ = ["fit_ica"]
+from .._base.linalg import eigh
+from .._base.resources import resources
+from .._base.threads import single_blas
+from .._base.types import Array, Floats
+from ..fitting import arguments
+from ..fitting.ica import finish, random_start
+from ..recordings import as_recording
+from ..screening import screen
+from ..screening.whitening import check_components
+from ..solvers import solve
+from ..sums.moments import Moments
+from ..unmixing import Unmixing
 
 # For each of our methods, MNE's name and `fit_params` for the same model.
 _MARKS = {
@@ -103,7 +95,7 @@ def fit_ica(
         )
     if method not in _MARKS:
         raise ValueError(f"method is {method!r}; give one of {', '.join(_MARKS)}")
-    settings = _checks.checked_settings(method, None, tol, max_iter, None)
+    settings = arguments.checked_settings(method, None, tol, max_iter, None)
     check_components(n_components)
     limits, rng = resources(n_threads, max_memory), np.random.default_rng(random_state)
     if not isinstance(decim := 1 if decim is None else decim, numbers.Integral) or decim < 1:
@@ -147,10 +139,10 @@ def fit_ica(
     with single_blas():
         level = _pre_whiten(ica, data, level)
         recording = as_recording(data.T, limits)
-        _checks.check_samples(recording)
+        arguments.check_samples(recording)
         glitch: Any = "drop" if clean else "ignore"
         screened = screen(recording, rng, n_components, silence=clean, glitch=glitch)
-        _checks.warn_of_missing_components(n_components, screened.whitening.rank)
+        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
         white = screened.white(settings.tol)
         solution = solve(white, random_start(white.k, rng), settings, screened.white_subsample())
         _fill(ica, finish(screened, white, solution, settings), screened.moments, level)

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
-from fastica_ext import _kernels, contrasts, statistics
+from fastica_ext import _kernels, contrasts
 from fastica_ext.recordings import Block
-from fastica_ext.statistics import Frame, Moments, Sums
+from fastica_ext.sums import blocks
+from fastica_ext.sums.blocks import Sums
+from fastica_ext.sums.moments import Frame, Moments, moment_sums
 
 pytestmark = pytest.mark.kernels
 
@@ -46,7 +48,7 @@ def assert_close(actual, expected, tol):
 
 def check_sums(block, frame, W, Z, name, wide, tol, against_input=False):
     contrast = contrasts.get(name)
-    total = statistics.score_sums(
+    total = blocks.score_sums(
         block, frame, W, contrast.form, wide=wide, detail=True, against_input=against_input
     )
     sums, Y = Sums.of(total, len(W), contrast.form.beta), Z @ W.T
@@ -65,15 +67,15 @@ def test_all_kernels_for_1_to_70_channels(wide, tol):
         X, frame, W, Z = case(k, LENGTHS[k % len(LENGTHS)], dtype=dtype)
         block = Block(X, 0, None, 2)
         check_sums(block, frame, W, Z, "logcosh", wide, tol)
-        moments = Moments.of(statistics.moment_sums(block, frame), frame)
+        moments = Moments.of(moment_sums(block, frame), frame)
         assert_close(moments.frame.centre, X.mean(0, dtype=float), 1e-12)
         assert_close(
             moments.covariance, np.atleast_2d(np.cov(Z.T, bias=True)) * (len(X) > 1), 1e-12
         )
         for order in "CF":
             out = np.empty(X.shape, dtype, order)
-            assert_close(statistics.projected(block, frame, W, out, wide), Z @ W.T, tol)
-        assert_close(statistics.square_norms(block, frame, W, wide), ((Z @ W.T) ** 2).sum(1), tol)
+            assert_close(blocks.projected(block, frame, W, out, wide), Z @ W.T, tol)
+        assert_close(blocks.square_norms(block, frame, W, wide), ((Z @ W.T) ** 2).sum(1), tol)
 
 
 @PRECISIONS
@@ -92,7 +94,7 @@ def test_scores_at_single_values(name, wide, tol):
     for y in [0.0, *np.geomspace(1e-3, 1e6, 60), *-np.geomspace(1e-3, 1e6, 60)]:
         X = np.full((64, 1), y, "f4")
         contrast = contrasts.get(name)
-        total = statistics.score_sums(
+        total = blocks.score_sums(
             Block(X, 0, None, 1),
             frame,
             W,
@@ -111,7 +113,7 @@ def test_every_dtype_and_layout_is_read_as_it_is(layout, wide, tol):
         for k in (1, 2, 3, 6, 16, 19):
             X, frame, W, Z = case(k, 1100, dtype=dtype)
             block = Block(LAYOUTS[layout](X), 0, None, 1)
-            assert_close(statistics.projected(block, frame, W, wide=wide), Z @ W.T, tol)
+            assert_close(blocks.projected(block, frame, W, wide=wide), Z @ W.T, tol)
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5, 8, 11, 17])
@@ -121,7 +123,7 @@ def test_projection_writes_only_its_target(k, dtype):
     for wide in (False, True):
         for window in (np.s_[10:-10, :k], np.s_[10:-10, ::2]):
             whole = np.full((1120, k if window[1].step is None else 2 * k), 7, dtype)
-            statistics.projected(Block(X, 0, None, 2), frame, W, whole[window], wide)
+            blocks.projected(Block(X, 0, None, 2), frame, W, whole[window], wide)
             assert_close(whole[window], Z @ W.T, 1e-5)
             whole[window] = 7
             assert (whole == 7).all()
@@ -135,7 +137,7 @@ def test_rows_left_out_do_not_count_even_if_nan(wide, tol):
     X[~keep] = np.nan
     block = Block(X, 0, keep, 2)
     check_sums(block, frame, W, Z[keep], "logcosh", wide, tol)
-    moments = Moments.of(statistics.moment_sums(block, frame), frame)
+    moments = Moments.of(moment_sums(block, frame), frame)
     assert moments.n == keep.sum()
     assert_close(moments.covariance, np.cov(Z[keep].T, bias=True), 1e-12)
 
@@ -144,9 +146,7 @@ def test_a_large_offset_costs_no_accuracy_in_float32():
     X, frame, W, _ = case(4, 1000)
     for dtype, offset in [("f4", 1e5), ("f8", 1e11), ("i4", 2e9)]:
         shifted, centre = (X + offset).astype(dtype), frame.centre + offset
-        Y = statistics.projected(
-            Block(shifted, 0, None, 1), Frame(centre, frame.scale), W, wide=False
-        )
+        Y = blocks.projected(Block(shifted, 0, None, 1), Frame(centre, frame.scale), W, wide=False)
         assert_close(Y, (shifted - centre) * frame.scale @ W.T, 1e-5)
 
 
@@ -155,7 +155,7 @@ def test_repeated_rows_are_marked(k):
     rng = np.random.default_rng(k)
     X = np.repeat(rng.integers(0, 2, (900, k)), rng.integers(1, 5, 900), axis=0).astype("i2")
     same = np.zeros(len(X), np.uint8)
-    sums = statistics.moment_sums(Block(X, 0, None, 2), Frame(np.zeros(k), np.ones(k)), same)
+    sums = moment_sums(Block(X, 0, None, 2), Frame(np.zeros(k), np.ones(k)), same)
     expected = np.r_[False, (X[1:] == X[:-1]).all(1)]
     assert (same == expected).all()
     assert sums[-1] == expected.sum()
@@ -165,7 +165,7 @@ def test_repeated_rows_are_marked(k):
 def test_block_covariances(length):
     X, frame, W, Z = case(6, 9 * length, 5)
     Y = (Z @ W.T).reshape(9, length, 5)
-    actual = statistics.block_covariances(Block(X, 0, None, 2), frame, W, length)
+    actual = blocks.block_covariances(Block(X, 0, None, 2), frame, W, length)
     assert_close(actual, Y.swapaxes(1, 2) @ Y / length, 1e-12)
 
 
@@ -175,8 +175,8 @@ def test_same_bits_for_any_thread_count(k, n):
     how = {"wide": False, "detail": True, "against_input": False}
     results = [
         np.r_[
-            statistics.score_sums(block, frame, W, contrasts.LOGCOSH.form, **how),
-            statistics.moment_sums(block, frame),
+            blocks.score_sums(block, frame, W, contrasts.LOGCOSH.form, **how),
+            moment_sums(block, frame),
         ]
         for block in (Block(X, 0, None, threads) for threads in (1, 2, 7))
     ]
@@ -186,6 +186,6 @@ def test_same_bits_for_any_thread_count(k, n):
 def test_mismatched_arrays_are_refused():
     X, frame, W, _ = case(3, 10)
     with pytest.raises(ValueError, match="do not match"):
-        statistics.projected(Block(X, 0, None, 1), frame, W, np.empty((9, 3)))
+        blocks.projected(Block(X, 0, None, 1), frame, W, np.empty((9, 3)))
     with pytest.raises(ValueError, match="do not match"):
-        statistics.moment_sums(Block(X, 0, np.ones(9, bool), 1), frame)
+        moment_sums(Block(X, 0, np.ones(9, bool), 1), frame)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._runtime import resources
-from ._types import Array, Floats
-from .recordings import Block, as_recording
-from .statistics import project
+from .._base.resources import resources
+from .._base.types import Array, Floats
+from ..recordings import Block, as_recording
+from .blocks import project
 
 
 def apply(

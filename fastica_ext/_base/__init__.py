@@ -1,0 +1,1 @@
+"""What every layer shares: types, threads, the memory budget, linear algebra and safe files."""

@@ -1,0 +1,1 @@
+"""`ica`, `stability`, `center` and `whiten`, and the one recipe behind every door."""

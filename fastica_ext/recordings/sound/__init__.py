@@ -1,0 +1,1 @@
+"""Sound files: all code that calls a decoder or an encoder."""

@@ -1,0 +1,1 @@
+"""The kernels' callers: sums of one block, and of a whitened recording."""
