@@ -16,8 +16,8 @@ def pytest_benchmark_update_machine_info(machine_info):
 
 @pytest.fixture(scope="session")
 def data():
-    if not DATA.is_dir():
-        pytest.skip("the real recordings are not here")
+    if DATA is None:
+        pytest.skip("FASTICA_EXT_DATA does not name the folder of real recordings")
     return DATA
 
 
@@ -29,10 +29,9 @@ def compare(benchmark):
     that turn our result and the peer's into the gradient reached. Returns our result.
     """
 
-    def run(title, case, ours, peer=None, theirs=None, *, gradients=None, target=None,
-            threads=THREADS):  # fmt: skip
+    def run(title, case, ours, peer=None, theirs=None, *, gradients=None, threads=THREADS):
         benchmark.group, info = title, benchmark.extra_info
-        info.update(case=case, target=target)
+        info.update(case=case)
         time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
         once, _ = best_time(ours, seconds=0.2)
         with warnings.catch_warnings(action="ignore"):

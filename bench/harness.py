@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 SMALL = os.environ.get("FASTICA_BENCH_SMALL") == "1"
 THREADS = (1,) if SMALL else (1, 2)
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(folder).resolve() if (folder := os.environ.get("FASTICA_EXT_DATA")) else None
 
 
 def length(n, k):

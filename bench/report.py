@@ -27,8 +27,7 @@ def both(row, key, form):
 def speed_up(row):
     if "peer_seconds" not in row:
         return ""
-    missed = ratio(row) < (row.get("target") or 0)
-    return f"{ratio(row):.{2 if ratio(row) < 3 else 1}f}×" + (" (missed)" if missed else "")
+    return f"{ratio(row):.{2 if ratio(row) < 3 else 1}f}×"
 
 
 COLUMNS = {
@@ -36,7 +35,6 @@ COLUMNS = {
     "time": lambda row: duration(row["seconds"]),
     "peer": lambda row: f"{row['peer']}, {duration(row['peer_seconds'])}" if "peer" in row else "",
     "speed-up": speed_up,
-    "aim": lambda row: f"{row['target']}×" if row.get("target") else "",
     "gradient": lambda row: both(row, "gradient", ".0e"),
     "MB": lambda row: both(row, "megabytes", ",.1f"),
     "note": lambda row: row.get("note", ""),

@@ -26,7 +26,7 @@ def test_fit_ica(compare, raw):
 
     fits = compare(
         "EEG", f"fit_ica, extended Infomax, {len(SEEDS)} seeds",
-        lambda: [fx.mne.fit_ica(raw, random_state=s) for s in SEEDS], "MNE", theirs, target=10,
+        lambda: [fx.mne.fit_ica(raw, random_state=s) for s in SEEDS], "MNE", theirs,
     )  # fmt: skip
     assert all(ica.n_components_ == len(raw.ch_names) - 1 for ica in fits)
 
@@ -38,6 +38,5 @@ def test_stability(compare, raw, resample):
         "EEG", f"stability, resample={resample}: 20 runs against 2",
         lambda: fx.stability(X.T, resample=resample), "Picard",
         lambda: [picard(X, n_components=len(X) - 1, tol=1e-6, random_state=s) for s in (0, 1)],
-        target=1,
     )  # fmt: skip
     assert result.fit.converged

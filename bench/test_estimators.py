@@ -19,7 +19,7 @@ def test_the_same_steps(compare, solver, target, k, dtype):
         f"FastICA, the same steps as scikit-learn with whiten_solver={solver!r}",
         f"{k} × {N:,}, {dtype}", lambda: fx.FastICA(**options).fit(X),
         "scikit-learn", lambda: FastICA(**options).fit(X),
-        gradients=[lambda model: gradient_of(X, model.components_)] * 2, target=target,
+        gradients=[lambda model: gradient_of(X, model.components_)] * 2,
     )  # fmt: skip
     assert model.n_iter_ < model.max_iter
 

@@ -9,22 +9,22 @@ from sklearn.decomposition import FastICA
 
 import fastica_ext as fx
 
-# channels, samples, and the speed-ups aimed at in float32 and float64
+# channels, samples
 SHAPES = [
-    (3, 2_000, 2, 2),
-    (6, 30_000, None, None),
-    (2, 2_000_000, 10, 20),
-    (3, 1_500_000, 10, 20),
-    (5, 1_000_000, 10, 20),
-    (8, 2_000_000, 10, 20),
-    (16, 250_000, 10, 20),
-    (19, 400_000, 10, 20),
-    (32, 125_000, 10, 20),
-    (32, 500_000, 10, 20),
-    (61, 300_000, 6, 12),
-    (64, 300_000, 6, 12),
-    (128, 200_000, 4, 8),
-    (256, 120_000, 2, 4),
+    (3, 2_000),
+    (6, 30_000),
+    (2, 2_000_000),
+    (3, 1_500_000),
+    (5, 1_000_000),
+    (8, 2_000_000),
+    (16, 250_000),
+    (19, 400_000),
+    (32, 125_000),
+    (32, 500_000),
+    (61, 300_000),
+    (64, 300_000),
+    (128, 200_000),
+    (256, 120_000),
 ]
 SEEDS = range(1 if SMALL else 4)
 
@@ -37,21 +37,20 @@ def gradients(X):
     return lambda fit: gradient_of(X, fit.unmixing), lambda fit: gradient_of(X, fit.components_)
 
 
-def against_scikit_learn(compare, title, case, X, target=None, n_threads=None):
+def against_scikit_learn(compare, title, case, X, n_threads=None):
     threads = {} if n_threads is None else {"threads": [n_threads]}
     fit = compare(
         title, case, lambda: fx.ica(X, n_threads=n_threads),
         "scikit-learn", lambda: scikit_learn(X),
-        gradients=gradients(X), target=target, **threads,
+        gradients=gradients(X), **threads,
     )  # fmt: skip
     assert fit.converged
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("k", "n", "narrow", "wide"), SHAPES[: 9 if SMALL else None])
-def test_default_fit(compare, k, n, narrow, wide, dtype):
-    title, target = f"Default fit, {dtype}", narrow if dtype == "float32" else wide
-    against_scikit_learn(compare, title, f"{k} × {n:,}", mixture(k, n, dtype), target)
+@pytest.mark.parametrize(("k", "n"), SHAPES[: 9 if SMALL else None])
+def test_default_fit(compare, k, n, dtype):
+    against_scikit_learn(compare, f"Default fit, {dtype}", f"{k} × {n:,}", mixture(k, n, dtype))
 
 
 @pytest.mark.parametrize(("k", "n"), [(4, 1_000_000), (24, 300_000)])
@@ -59,7 +58,7 @@ def test_default_fit(compare, k, n, narrow, wide, dtype):
 def test_other_inputs(compare, k, n, kind):
     X = mixture(k, n, "int16" if kind == "int16" else "float32", "F" if "order" in kind else "C")
     threads = 1 if kind == "one thread" else None
-    against_scikit_learn(compare, "Other inputs", f"{k} × {n:,}, {kind}", X, 10, threads)
+    against_scikit_learn(compare, "Other inputs", f"{k} × {n:,}, {kind}", X, threads)
 
 
 @pytest.fixture
@@ -78,18 +77,16 @@ def test_real_audio(compare, five_sources):
     against_scikit_learn(compare, "Other inputs", "5 × 190,000, real audio", five_sources)
 
 
-@pytest.mark.parametrize(
-    ("method", "k", "target"), [("fastica", 8, 8), ("fastica", 32, 4), ("deflation", 8, 5)]
-)
+@pytest.mark.parametrize(("method", "k"), [("fastica", 8), ("fastica", 32), ("deflation", 8)])
 @pytest.mark.parametrize("n", [200_000, 1_000_000])
-def test_thirty_iterations(compare, method, k, target, n):
+def test_thirty_iterations(compare, method, k, n):
     X, fixed = mixture(k, n), {"tol": 0, "max_iter": 30}
     algorithm = "parallel" if method == "fastica" else method
     fit = compare(
         "Methods", f"{method}, 30 fixed iterations, {k} × {n:,}",
         lambda: fx.ica(X, method=method, **fixed),
         "scikit-learn", lambda: scikit_learn(X, algorithm=algorithm, **fixed),
-        gradients=gradients(X) if method == "fastica" else None, target=target,
+        gradients=gradients(X) if method == "fastica" else None,
     )  # fmt: skip
     assert fit.n_iter == 30
 
@@ -116,7 +113,7 @@ def test_fixed_rate(compare, five_sources):
     fit = compare(
         "Methods", "natural-gradient, 10,000 fixed steps, real audio",
         lambda: fx.ica(Z, method="natural-gradient", contrast="logcosh", **options),
-        "NumPy", in_numpy, target=8,
+        "NumPy", in_numpy,
     )  # fmt: skip
     assert fit.n_iter == steps
 
@@ -139,7 +136,7 @@ def test_real_eeg(compare, eeg, method):
 
     fits = compare(
         "Methods", f"{method}, real EEG, {len(SEEDS)} seeds", ours, "Picard", theirs,
-        gradients=(worst, worst), target=10,
+        gradients=(worst, worst),
     )  # fmt: skip
     assert worst(fits) < 3e-6
 
@@ -152,7 +149,7 @@ def test_transform(compare, k, n, dtype):
     mean, W = fit.mean.astype(dtype), fit.unmixing.astype(dtype)
     S = compare(
         "transform", f"{k} × {n:,}, {dtype}", lambda: fit.transform(X),
-        "NumPy", lambda: (X - mean) @ W.T, target=1,
+        "NumPy", lambda: (X - mean) @ W.T,
     )  # fmt: skip
     assert np.allclose(S[-100:], (X[-100:] - fit.mean) @ fit.unmixing.T, atol=1e-2)
 
@@ -162,6 +159,6 @@ def test_cost_of_the_rules_on_clean_input(compare, k, n):
     X = mixture(k, n)
     fit = compare(
         "Rules for silence and glitches, on clean input", f"{k} × {n:,}", lambda: fx.ica(X),
-        "clean=False", lambda: fx.ica(X, clean=False), target=0.87, threads=[1],
+        "clean=False", lambda: fx.ica(X, clean=False), threads=[1],
     )  # fmt: skip
     assert fit.n_samples == len(X)

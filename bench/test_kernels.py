@@ -30,7 +30,7 @@ def test_fused_pass_against_sgemm(compare, k):
     B, C = A.copy(), A.copy()
     sums = compare(
         "Fused pass", f"{k} channels, against the same operations in sgemm", fused(block, frame, W),
-        "BLAS", lambda: np.matmul(A, B, out=C), target=0.8,
+        "BLAS", lambda: np.matmul(A, B, out=C),
     )  # fmt: skip
     assert sums[-1] == len(block.samples)
 

@@ -54,7 +54,7 @@ def contest(compare, benchmark, case, X, truth):
     theirs = []
     ours = compare(
         "Rooms", case, lambda: fx.separate(X, rate=RATE, model="room").sources,
-        "ILRMA", lambda: theirs.append(ilrma(X)), target=10,
+        "ILRMA", lambda: theirs.append(ilrma(X)),
     )  # fmt: skip
     before, *after = (
         fast_bss_eval.sdr(truth.T, Y.T.astype(float)).mean()

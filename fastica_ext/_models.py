@@ -1,15 +1,62 @@
-"""Open a saved fit of either kind."""
+"""What every kind of fit offers, and opening a saved one."""
 
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+
+from numpy.typing import DTypeLike
 
 from ._base import archive
-from .unmixing import Unmixing
+from ._base.types import Array
+from .unmixing import LeftOut, Unmixing
 
 if TYPE_CHECKING:
     from .rooms import RoomFilter
+
+
+@runtime_checkable
+class Model(Protocol):
+    """An `Unmixing` or a `RoomFilter`; no caller asks which."""
+
+    kind: ClassVar[str]
+    has_levels: ClassVar[bool]  # whether sources are as loud as a channel hears them
+
+    @property
+    def n_sources(self) -> int:
+        """The number of sources."""
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+
+    @property
+    def rate(self) -> float | None:
+        """The sample rate that it is tied to, if any."""
+
+    @property
+    def left_out(self) -> LeftOut:
+        """What its fit left out."""
+
+    def transform(
+        self,
+        X: Any,
+        out: Any = None,
+        *,
+        n_threads: int | None = None,
+        max_memory: int | None = None,
+    ) -> Any:
+        """Return the sources of a recording: float32 if it is, and float64 otherwise."""
+
+    def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, sources)`` in new arrays, in which each source is contiguous."""
+
+    def describe_sources(self) -> dict[str, list[str]]:
+        """Return the columns of a table with a row for each source."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `load` opens."""
 
 
 def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:

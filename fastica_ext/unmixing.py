@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._base import archive
 from ._base.types import Array, Floats
-from .sums.affine import apply
+from .recordings import as_recording
+from .sums.affine import affine_step, apply
 
 _MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
 
@@ -92,6 +93,10 @@ class Unmixing:
     n_samples: int
     left_out: LeftOut
 
+    kind: ClassVar[str] = "instant"
+    rate: ClassVar[float | None] = None  # it holds at any sample rate
+    has_levels: ClassVar[bool] = False
+
     @property
     def n_iter(self) -> int:
         """The number of iterations; for deflation, of the row that took most."""
@@ -101,6 +106,11 @@ class Unmixing:
     def n_components(self) -> int:
         """The number of sources."""
         return self.unmixing.shape[0]
+
+    @property
+    def n_sources(self) -> int:
+        """The same, as a room's filter calls it."""
+        return self.n_components
 
     @property
     def n_channels(self) -> int:
@@ -145,6 +155,20 @@ class Unmixing:
         return apply(
             X, self.unmixing, self.mean, out=out, n_threads=n_threads, max_memory=max_memory
         )
+
+    def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, sources)`` in order: what `transform` gives, a block at a time."""
+        recording = as_recording(X)
+        step = affine_step(recording, self.unmixing, self.mean)
+        dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
+        return recording.mapped(step, self.n_sources, dtype, "F")
+
+    def describe_sources(self) -> dict[str, list[str]]:
+        """Return the columns of a table with a row for each source."""
+        return {
+            "share of power": [f"{share:.1%}" for share in self.explained_variance_ratio],
+            "kurtosis": [f"{kurtosis:.2f}" for kurtosis in self.kurtosis],
+        }
 
     def inverse_transform(self, S: Any, out: Any = None) -> Any:
         """Return the recording that these sources make, ``S @ mixing.T + mean``.
@@ -199,7 +223,7 @@ class Unmixing:
         arrays = {name: getattr(self, name) for name in names}
         for name, value in self.left_out._asdict().items():
             arrays[f"left_out_{name}"] = np.array(value, np.int64)
-        archive.write(path, "instant", arrays)
+        archive.write(path, self.kind, arrays)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Unmixing:

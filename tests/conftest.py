@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,6 @@ import pytest
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings, which are not part of the project."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real recordings are not here")
-    return folder
+    if not (folder := os.environ.get("FASTICA_EXT_DATA")):
+        pytest.skip("FASTICA_EXT_DATA does not name the folder of real recordings")
+    return Path(folder).resolve(strict=True)

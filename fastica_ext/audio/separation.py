@@ -12,15 +12,15 @@ import numpy as np
 
 from .._base.resources import resources
 from .._base.types import Floats
+from .._models import Model
 from ..recordings import Recording, as_recording
 from ..recordings.npy import NpyRecording
 from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
 from ..recordings.sound.writing import WavColumns, write_wavs
 from ..recordings.storage import StrPath
-from ..unmixing import Unmixing
 from .folder import ARRAY_NAME, blamed, staged, wav_names
-from .models import Fit, fit_model
+from .models import fit_model
 from .sources import Sources
 
 _DEPTHS = ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]
@@ -52,7 +52,7 @@ class Separation:
     sources: Any = field(repr=False)
     rate: int | None
     model: str
-    fit: Fit = field(repr=False)
+    fit: Model = field(repr=False)
     gains: Floats = field(repr=False)
     paths: tuple[Path, ...]
     files: tuple[AudioFile, ...] = field(repr=False)
@@ -64,7 +64,7 @@ def separate(
     *,
     rate: float | None = None,
     n_sources: int | None = None,
-    model: str | Fit = "auto",
+    model: str | Model = "auto",
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -111,7 +111,7 @@ def separate(
     rate = _sample_rate(rate if rate is not None or files else getattr(model, "rate", None), files)
     audible = rate is not None and not isinstance(recording, NpyRecording)
     depth = _depth(recording, files)
-    dtype = np.dtype(np.float32 if np.can_cast(recording.dtype, np.float32) else np.float64)
+    dtype = recording.exact_dtype
 
     folder = None if output_dir is None else Path(output_dir)
     paths: list[Path] = []
@@ -120,8 +120,7 @@ def separate(
         sources = Sources(fit, recording, dtype, progress)
         if audible:
             # An earlier fit's glitches were another recording's.
-            here = fit is not model
-            sources.level(fit.left_out.glitches if here and isinstance(fit, Unmixing) else 0)
+            sources.level(0 if fit is model else fit.left_out.glitches)
         n, k = sources.shape
         if folder is not None and stage is not None:
             paths = [folder / name for name in (wav_names(k) if audible else [ARRAY_NAME])]
@@ -137,8 +136,7 @@ def separate(
         values = sources.spilled()
     elif values is None:
         values = WavColumns(paths, n, dtype) if audible else np.load(paths[0], mmap_mode="r")
-    kind = "instant" if isinstance(fit, Unmixing) else "room"
-    return Separation(values, rate, kind, fit, sources.gains, tuple(paths), files)
+    return Separation(values, rate, fit.kind, fit, sources.gains, tuple(paths), files)
 
 
 def _sample_rate(rate: float | None, files: tuple[AudioFile, ...]) -> int | None:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array, Floats
+from .._models import Model
 from ..recordings import Recording
 from ..recordings.saving import Blocks, write_rows
-from ..unmixing import Unmixing
-from .models import Fit, dimensions, source_blocks
 
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
@@ -24,10 +23,10 @@ class Sources:
     """Sources that can be gone through again and again, each times its gain."""
 
     def __init__(
-        self, fit: Fit, recording: Recording, dtype: np.dtype[Any], progress: bool
+        self, fit: Model, recording: Recording, dtype: np.dtype[Any], progress: bool
     ) -> None:
         self._fit, self._recording, self._progress = fit, recording, progress
-        self.shape = n, k = recording.shape[0], dimensions(fit)[0]
+        self.shape = n, k = recording.shape[0], fit.n_sources
         self.dtype = dtype
         self.gains: Floats = np.ones(k)
         self._limited = False
@@ -54,7 +53,7 @@ class Sources:
             return np.memmap(file, self.dtype, "r", shape=self.shape)
 
     def _computed(self) -> Iterator[tuple[int, Array]]:
-        for start, block in source_blocks(self._fit, self._recording, self.dtype):
+        for start, block in self._fit.blocks(self._recording, self.dtype):
             if self._recording.dtype.kind == "f" and not np.isfinite(block).all():
                 raise ValueError(
                     f"{self._recording.name} holds NaN or infinite values; replace them"
@@ -70,11 +69,10 @@ class Sources:
                 if max(source.max(), -source.min()) > top[0]:
                     top[:] = np.sort(np.r_[top, _largest(source, len(top))])[-len(top) :]
         peaks = np.array([min(top[-1], _HEADROOM * top[0] or np.inf) for top in tops])
-        if isinstance(self._fit, Unmixing):
-            self.gains = PEAK / np.where(peaks > 0, peaks, PEAK)
-        else:
-            # A room's sources have a level of their own, and keep their balance.
+        if self._fit.has_levels:  # they keep their balance
             self.gains *= PEAK / max(peaks.max(), PEAK)
+        else:
+            self.gains = PEAK / np.where(peaks > 0, peaks, PEAK)
         self._limited = any(top[-1] > peak for top, peak in zip(tops, peaks, strict=True))
         if self.kept is not None:
             self._amplify(self.kept)

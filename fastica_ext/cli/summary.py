@@ -40,7 +40,7 @@ def summary(result: Separation, asked: object, extras: Sequence[Path]) -> str:
     if asked == "auto":
         how = "chosen from the data" if result.rate else "since there is no sample rate"
     notes = [f"Model: {_MODELS[result.model]}, {how}"]
-    if fitted and hasattr(result.fit, "left_out"):
+    if fitted:
         notes += [f"Left out: {line}" for line in result.fit.left_out.describe() or ["nothing"]]
     parts = [
         _inputs(result),
@@ -67,13 +67,9 @@ def _clock(seconds: float) -> str:
 
 
 def _outputs(result: Separation, fitted: bool) -> str:
-    from ..unmixing import Unmixing
 
     names: Sequence[object] = result.paths
     if result.paths[0].suffix == ".npy":
         names = [f"{result.paths[0]}[:, {column}]" for column in range(len(result.gains))]
-    if not (fitted and isinstance(fit := result.fit, Unmixing)):
-        return table([["source"], *([name] for name in names)])
-    columns = names, fit.explained_variance_ratio, fit.kurtosis
-    rows = [(name, f"{share:.1%}", f"{k:.2f}") for name, share, k in zip(*columns, strict=True)]
-    return table([("source", "share of power", "kurtosis"), *rows])
+    columns = {"source": names, **(result.fit.describe_sources() if fitted else {})}
+    return table([list(columns), *zip(*columns.values(), strict=True)])

@@ -19,7 +19,7 @@ from .._base.linalg import largest
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
 from ..recordings import MAX_CHANNELS
-from ..solvers import METHODS, Driver, Problem
+from ..solvers import METHODS, Settings, Solution
 from ..sums.affine import apply
 from .spheres import sphere
 
@@ -139,11 +139,11 @@ class FastICA(decomposition.FastICA):
                 )
             # scikit-learn's whitening vectors begin with a positive entry.
             signs = np.sign(K[np.arange(len(K)), (K != 0).argmax(axis=1)])
-            driver = Driver(self.tol, self.max_iter, measure=_turn)
-            solver = METHODS["fastica" if self.algorithm == "parallel" else "deflation"].solver
-            problem = Problem(data, driver, contrast, textbook=True)
-            W, _ = solver(problem, self._start(wanted, data.k) * signs)
-        if not driver.converged:
+            method = "fastica" if self.algorithm == "parallel" else "deflation"
+            settings = Settings(method, contrast, self.tol, self.max_iter, measure=_turn)
+            problem, start = settings.problem(data), Solution(self._start(wanted, data.k) * signs)
+            W, _, converged, *_ = METHODS[method].solver(problem, start)
+        if not converged:
             warn(
                 "FastICA did not converge. Consider increasing tolerance or the maximum number of "
                 "iterations.",  # scikit-learn's words, which its users' warning filters match
@@ -153,7 +153,7 @@ class FastICA(decomposition.FastICA):
         # Its whitening gives each direction a sum of squares of 1, where ours gives it n.
         root = math.sqrt(data.n) if self.whiten else 1.0
         gain = 1 / root if self.whiten == "arbitrary-variance" else 1.0
-        self.n_iter_ = len(driver.history)
+        self.n_iter_ = len(problem.driver.history)
         self.components_ = (gain * W @ K).astype(X.dtype)
         self.mixing_ = (inverse @ W.T / gain).astype(X.dtype)
         self._unmixing = (gain * root * W * signs).astype(X.dtype)

@@ -43,8 +43,8 @@ def sphere(X: Array, n_components: int | None) -> Sphere:
             np.random.default_rng(0),
             n_components,
             whiten=whiten,
-            silence=whiten,  # what the user whitened is white only with all its rows
-            glitch="find" if n > k else "ignore",
+            clean=whiten,  # what the user whitened is white only with all its rows
+            keep_glitches=True,
         )
     except ValueError:
         assert_all_finite(X, input_name="X", estimator_name="FastICA")

@@ -1,4 +1,4 @@
-"""Quick refusals of arguments that cannot work, each with its remedy."""
+"""Quick refusals of solver settings that cannot work, each with its remedy."""
 
 from __future__ import annotations
 
@@ -10,29 +10,10 @@ import numpy as np
 
 from .. import contrasts
 from .._base.linalg import eigh
-from .._base.types import Array, Floats, warn
-from ..recordings import Recording
+from .._base.types import Floats
 from ..screening.whitening import Whitening
 from ..solvers import DEFAULT_TOL, METHODS, Settings
 from ..sums.moments import Moments
-
-
-def check_samples(recording: Recording, least_channels: int = 2) -> None:
-    """Refuse a recording whose shape leaves nothing to separate."""
-    (n, k), name = recording.shape, recording.name
-    if n == 0 or k == 0:
-        raise ValueError(f"{name} is empty, with shape {(n, k)}; give a recording with samples")
-    if k < least_channels:
-        raise ValueError(
-            f"{name} has a single channel; separation needs two or more, one for each source"
-        )
-    if n <= k:
-        remedy = "give a longer recording"
-        if name == "X" or name.lower().endswith(".npy"):
-            remedy = "arrays are (n_samples, n_channels), so if it is transposed, pass X.T"
-        raise ValueError(
-            f"{name} has shape {(n, k)}, and needs more samples than channels; {remedy}"
-        )
 
 
 def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> None:
@@ -91,19 +72,6 @@ def checked_settings(
     return Settings(method, contrast, DEFAULT_TOL if tol is None else tol, max_iter, rate)
 
 
-def checked_mask(mask: Any, recording: Recording) -> Array | None:
-    """Return the mask as a boolean array."""
-    if mask is None:
-        return None
-    mask = np.asarray(mask)
-    if mask.dtype != bool or mask.shape != recording.shape[:1]:
-        raise ValueError(
-            f"mask holds {mask.dtype} with shape {mask.shape}; "
-            f"give one boolean for each of the {recording.shape[0]:,} samples"
-        )
-    return mask
-
-
 def checked_start(w_init: Any, k: int) -> Floats:
     """Return a copy of the user's first W."""
     W = np.array(w_init, dtype=float)
@@ -112,9 +80,3 @@ def checked_start(w_init: Any, k: int) -> Floats:
     if not np.isfinite(W).all() or np.linalg.matrix_rank(W) < k:
         raise ValueError("w_init is singular or not finite; give independent rows")
     return W
-
-
-def warn_of_missing_components(n_components: float | None, rank: int) -> None:
-    """Say so if the data hold fewer components than were asked for."""
-    if n_components is not None and n_components > rank:
-        warn(f"{n_components} components were asked for, but the data hold only {rank}")

@@ -6,35 +6,18 @@ import math
 
 import numpy as np
 
-from .._base.types import Array, Floats
 from ..contrasts import Contrast
+from ..screening.tails import gaussian, tail_scores
 from ..sums.blocks import Sums
+from ..unmixing import Unmixing
+from .preparation import Prepared
 
 SAMPLES_PER_COMPONENT = 50
-# For white Gaussian y, √n times the standard error of E[sech² y − y tanh y] and of E[y⁴].
-_STEIN_ERROR, _FOURTH_ERROR = 0.3535, math.sqrt(24)
 
 
-def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
-    """Return how heavy each source's tails are by log cosh and by kurtosis; ±1 is significant.
-
-    ``sums`` are those of log cosh, for sources of unit variance.
-    """
-    # The search over k directions finds some chance structure in noise too.
-    unit = math.sqrt(n) / (3 + math.sqrt(len(sums.slope)))
-    stein = (sums.products.diagonal() - sums.slope) * (unit / _STEIN_ERROR)
-    return stein, (sums.fourth - 3) * (unit / _FOURTH_ERROR)
-
-
-def gaussian(sums: Sums, n: int) -> Array:
-    """Mark the sources that cannot be told from Gaussian noise."""
-    stein, kurtosis = tail_scores(sums, n)
-    return np.maximum(np.abs(stein), np.abs(kurtosis)) < 1
-
-
-def doubts(sums: Sums, n: int, prior: Contrast | None) -> list[str]:
+def doubts(prepared: Prepared, fit: Unmixing, sums: Sums, prior: Contrast | None) -> list[str]:
     """Return the reasons not to trust these sources, found with ``prior`` as their density."""
-    k = len(sums.slope)
+    n, k = prepared.moments.n, fit.n_components
     found = []
     if k > 1 and n < SAMPLES_PER_COMPONENT * k:
         found.append(

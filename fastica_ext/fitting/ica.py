@@ -1,4 +1,4 @@
-"""`ica`: check, whiten, solve, put in canonical form, diagnose."""
+"""`ica`, and the way of every fit: prepare, solve, finish."""
 
 from __future__ import annotations
 
@@ -15,12 +15,11 @@ from .._base.threads import single_blas
 from .._base.types import ConvergenceWarning, Floats, warn
 from ..contrasts import LOGCOSH, Contrast, Function
 from ..recordings import as_recording
-from ..screening import Screened, screen
-from ..screening.whitening import check_components
-from ..solvers import METHODS, Settings, Solution, solve
-from ..sums.white import WhiteData
+from ..solvers import METHODS, Problem, Settings, Solution
 from ..unmixing import Unmixing
 from . import arguments, diagnostics
+from .canonical import canonical
+from .preparation import Prepared, prepare
 
 
 def ica(
@@ -102,39 +101,76 @@ def ica(
         If the fit did not converge, or the data cannot support it.
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate)
-    check_components(n_components)
     recording = as_recording(X, resources(n_threads, max_memory))
-    arguments.check_samples(recording)
-    if not whiten and n_components not in (None, recording.shape[1]):
-        raise ValueError("n_components needs whiten=True; pick the columns of X instead")
     rng = np.random.default_rng(random_state)
-
     tiny = recording.shape[0] * recording.shape[1] ** 2 < 1 << 16  # BLAS starts no threads for it
     with single_blas(not tiny), _observer(callback, progress) as observe:
-        screened = screen(
-            recording,
-            rng,
-            n_components,
-            whiten=whiten,
-            mask=arguments.checked_mask(mask, recording),
-            silence=clean,
-            glitch="drop" if clean else "ignore",
-        )
-        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
+        prepared = prepare(recording, n_components, rng, mask, clean, whiten)
         if not whiten:
-            arguments.check_white(screened.moments, screened.whitening, settings)
-        data = screened.white(settings.tol, not recording.narrow if settings.exact_steps else None)
-        if w_init is None:
-            W, subsample = random_start(data.k, rng), screened.white_subsample()
-        else:
-            W, subsample = arguments.checked_start(w_init, data.k), None
-        solution = solve(data, W, settings._replace(observe=observe), subsample)
-        return finish(screened, data, solution, settings)
+            arguments.check_white(prepared.moments, prepared.whitening, settings)
+        return fit(prepared, settings._replace(observe=observe), rng, w_init)
 
 
-def random_start(k: int, rng: np.random.Generator) -> Floats:
-    """Return a random orthogonal matrix."""
-    return linalg.orthonormal(rng.standard_normal((k, k)))
+def fit(
+    prepared: Prepared,
+    settings: Settings,
+    rng: np.random.Generator,
+    w_init: ArrayLike | None = None,
+) -> Unmixing:
+    """Return the components of a prepared recording: the one recipe, for every door."""
+    problem, solution = solve(prepared, settings, rng, w_init)
+    return finish(prepared, problem, solution, settings)
+
+
+def solve(
+    prepared: Prepared,
+    settings: Settings,
+    rng: np.random.Generator,
+    w_init: ArrayLike | None = None,
+) -> tuple[Problem, Solution]:
+    """Run the method from ``w_init``, or from a random start with the subsample's help."""
+    wide = not prepared.recording.narrow if settings.exact_steps else None
+    data = prepared.white(settings.tol, wide)
+    if w_init is not None:
+        W, subsample = arguments.checked_start(w_init, data.k), None
+    else:
+        W = linalg.orthonormal(rng.standard_normal((data.k, data.k)))
+        subsample = None if settings.exact_steps else prepared.white_subsample()
+    problem = settings.problem(data, subsample)
+    return problem, METHODS[settings.method].solver(problem, Solution(W))
+
+
+def finish(
+    prepared: Prepared, problem: Problem, solution: Solution, settings: Settings
+) -> Unmixing:
+    """Put a solution in canonical form, and warn of what is doubtful in it."""
+    form = canonical(prepared, solution.W)
+    sums = solution.sums
+    if sums is None or np.abs(form.std - 1).max() > 1e-5:
+        sums = problem.data.sums(solution.W / form.std[:, None], LOGCOSH)
+    result = Unmixing(
+        unmixing=form.unmixing,
+        mixing=form.mixing,
+        mean=form.mean,
+        converged=solution.converged,
+        history=np.array(problem.driver.history),
+        explained_variance_ratio=form.share,
+        kurtosis=sums.fourth[form.order] - 3,
+        method=solution.method or settings.method,
+        n_samples=prepared.moments.n,
+        left_out=prepared.left_out,
+    )
+    if not result.converged and settings.tol > 0:
+        warn(
+            f"{result.method} did not converge: at iteration {result.n_iter:,} the gradient is "
+            f"{result.history[-1]:.1e}, against tol={settings.tol:g}; raise max_iter or tol, or "
+            "ask for fewer components",
+            ConvergenceWarning,
+        )
+    prior = settings.contrast if METHODS[result.method].likelihood else None
+    for message in diagnostics.doubts(prepared, result, sums, prior):
+        warn(message)
+    return result
 
 
 @contextlib.contextmanager
@@ -157,52 +193,3 @@ def _observer(
                 callback(W.copy())
 
         yield observe if progress or callback is not None else None
-
-
-def finish(screened: Screened, data: WhiteData, solution: Solution, settings: Settings) -> Unmixing:
-    """Put a solution in canonical form, and warn of what is doubtful in it."""
-    moments, whitening = screened.moments, screened.whitening
-    scale = moments.frame.scale / whitening.unit
-    U = solution.W @ whitening.scaled
-    A = moments.covariance @ U.T
-    R = U @ A
-    std = np.sqrt(np.abs(R.diagonal()))
-    if not std.min() > 0:
-        raise ValueError("X is not white: a direction has no variance; leave whiten=True")
-    sums = solution.sums
-    if sums is None or np.abs(std - 1).max() > 1e-5:
-        sums = data.sums(solution.W / std[:, None], LOGCOSH)
-
-    # C Uᵀ, corrected for the slight correlation that the likelihood methods leave in the sources.
-    A = linalg.solve(R, A.T).T * std / scale[:, None]
-    share = ((A / whitening.total_std) ** 2).sum(axis=0)
-    order = (-share).argsort(kind="stable")
-    signs = np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
-    with np.errstate(over="ignore"):
-        U = U * (signs / std)[:, None] * scale
-    if not np.isfinite(U).all():
-        raise ValueError("the values of X are too small to invert; scale it up")
-    fit = Unmixing(
-        unmixing=U[order],
-        mixing=(A * signs)[:, order],
-        mean=whitening.mean,
-        converged=solution.converged,
-        history=np.array(solution.history),
-        explained_variance_ratio=share[order],
-        kurtosis=sums.fourth[order] - 3,
-        method=solution.method or settings.method,
-        n_samples=moments.n,
-        left_out=screened.left_out,
-    )
-
-    if not fit.converged and settings.tol > 0:
-        warn(
-            f"{fit.method} did not converge: at iteration {fit.n_iter:,} the gradient is "
-            f"{fit.history[-1]:.1e}, against tol={settings.tol:g}; raise max_iter or tol, or ask "
-            "for fewer components",
-            ConvergenceWarning,
-        )
-    prior = settings.contrast if METHODS[fit.method].likelihood else None
-    for message in diagnostics.doubts(sums, moments.n, prior):
-        warn(message)
-    return fit

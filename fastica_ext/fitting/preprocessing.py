@@ -9,12 +9,11 @@ import numpy as np
 from .._base.resources import resources
 from .._base.threads import single_blas
 from ..recordings import Selection, as_recording
-from ..screening import screen
 from ..screening.glance import Glance
 from ..screening.survey import survey
-from ..screening.whitening import Whitening, check_components
+from ..screening.whitening import Whitening
 from ..sums.affine import apply
-from .arguments import check_samples, warn_of_missing_components
+from .preparation import prepare
 
 
 def center(X: Any) -> Any:
@@ -63,13 +62,9 @@ def whiten(
     """
     if kind not in ("pca", "zca"):
         raise ValueError(f"kind is {kind!r}; give 'pca' or 'zca'")
-    check_components(n_components)
-    recording = as_recording(X, resources())
-    check_samples(recording, least_channels=1)
+    recording, rng = as_recording(X, resources()), np.random.default_rng(0)
     with single_blas():
-        rng = np.random.default_rng(0)
-        whitening = screen(recording, rng, n_components, silence=False, glitch="ignore").whitening
-        warn_of_missing_components(n_components, whitening.rank)
+        whitening = prepare(recording, n_components, rng, clean=False, least_channels=1).whitening
         if kind == "zca":
             whitening = whitening.symmetric()
     return apply(recording, whitening.matrix, whitening.mean), whitening

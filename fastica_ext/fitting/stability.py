@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,12 @@ from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, Function
 from ..recordings import as_recording
-from ..screening import Screened, screen
 from ..screening.survey import survey
-from ..screening.whitening import check_components
-from ..solvers import METHODS, Settings, Solution, solve
-from ..sums.white import WhiteData
+from ..solvers import METHODS, Problem, Settings, Solution
 from ..unmixing import Unmixing
 from . import arguments
-from .ica import finish, random_start
+from .ica import finish, solve
+from .preparation import Prepared, prepare
 
 MAX_ESTIMATES = 16_384  # runs × components: their similarities then take 1 GiB
 _BLOCK_PAIRS = 100
@@ -99,52 +97,49 @@ def stability(
         ``index`` for each component of ``fit``; `fastica_ext.plot.stability` draws it.
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, None)
-    check_components(n_components)
     if not isinstance(n_runs, numbers.Integral) or n_runs < 2:
         raise ValueError(f"n_runs is {n_runs!r}; give a whole number from 2")
     recording = as_recording(X, resources(n_threads, max_memory))
-    arguments.check_samples(recording)
-    mask = arguments.checked_mask(mask, recording)
     rng = np.random.default_rng(random_state)
 
     with single_blas():
-        glitch: Any = "drop" if clean else "ignore"
-        screened = screen(recording, rng, n_components, mask=mask, silence=clean, glitch=glitch)
-        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
-        data = screened.white(settings.tol)
+        prepared = prepare(recording, n_components, rng, mask, clean)
+        data = prepared.white(settings.tol)
         if n_runs * data.k > MAX_ESTIMATES:
             raise ValueError(
                 f"{n_runs:,} runs of {data.k:,} components are past the limit of "
                 f"{MAX_ESTIMATES:,} estimates; lower n_runs or n_components"
             )
-        if resample:
-            runs = [_fit_half(screened, settings, rng) for _ in range(n_runs)]
-        else:
-            subsample = screened.white_subsample()
-            starts = [random_start(data.k, rng) for _ in range(n_runs)]
-            runs = [solve(data, W, settings, subsample) for W in starts]
+        runs = [
+            (_solve_half if resample else solve)(prepared, settings, rng) for _ in range(n_runs)
+        ]
 
         # The data are white, so the correlation of two sources is the cosine of their rows.
-        estimates = _unit(np.array([run.W for run in runs]))
+        estimates = _unit(np.array([solution.W for _, solution in runs]))
         rows = estimates.reshape(-1, data.k).astype(np.float32)
         similarity = rows @ rows.T
         np.minimum(np.abs(similarity, out=similarity), 1, out=similarity)
         labels, centres = _cluster(estimates, similarity)
-        if not METHODS[method].likelihood and not METHODS[method].sharpened:
+        if METHODS[method].orthogonal:
             centres = orthonormal(centres)  # as each run's sources are uncorrelated
-        worst = max(runs, key=lambda run: (not run.converged, run.history[-1]))
-        fit = finish(screened, data, worst._replace(W=centres, sums=None), settings)
+        problem, worst = max(
+            runs, key=lambda run: (not run[1].converged, run[0].driver.history[-1])
+        )
+        solution = worst._replace(W=centres, sums=None)
+        fit = finish(prepared, problem._replace(data=data), solution, settings)
 
-    labels = _pairing(centres, _unit(fit.unmixing @ screened.whitening.inverse))[labels]
+    labels = _pairing(centres, _unit(fit.unmixing @ prepared.whitening.inverse))[labels]
     return Stability(_index(similarity, labels, data.k), fit, similarity, labels)
 
 
-def _fit_half(screened: Screened, settings: Settings, rng: np.random.Generator) -> Solution:
+def _solve_half(
+    prepared: Prepared, settings: Settings, rng: np.random.Generator
+) -> tuple[Problem, Solution]:
     """Fit on one block of each pair of neighbours; W acts on the shared whitening.
 
     Estimates from random halves scatter as widely as the bootstrap's, at half the cost.
     """
-    recording, selection, whole, whitening, *_ = screened
+    recording, selection, whole, whitening, *_ = prepared
     pairs = min(_BLOCK_PAIRS, whole.n // 2)
     firsts = selection.locate(np.arange(2 * pairs) * whole.n // (2 * pairs))
     blocks = np.column_stack([firsts, np.r_[firsts[1:], selection.length]])
@@ -153,10 +148,10 @@ def _fit_half(screened: Screened, settings: Settings, rng: np.random.Generator) 
     # The least turn that makes this half exactly white too, as the solvers assume.
     C = whitening.scaled @ moments.covariance @ whitening.scaled.T
     turn, _ = inverse_root(C, _LEAST_VARIANCE)
-    K = turn @ whitening.scaled
-    data = WhiteData(recording, half, moments, moments.frame, K, settings.tol)
-    solution = solve(data, random_start(data.k, rng), settings)
-    return solution._replace(W=solution.W @ turn)
+    whitening = replace(whitening, frame=moments.frame, scaled=turn @ whitening.scaled)
+    own = {"moments": moments, "subsample_moments": moments, "whitening": whitening}
+    problem, solution = solve(prepared._replace(selection=half, **own), settings, rng)  # type: ignore[arg-type]
+    return problem, solution._replace(W=solution.W @ turn)
 
 
 def _unit(W: Floats) -> Floats:

@@ -25,11 +25,9 @@ from .._base.resources import resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..fitting import arguments
-from ..fitting.ica import finish, random_start
+from ..fitting.ica import fit
+from ..fitting.preparation import check_components, prepare
 from ..recordings import as_recording
-from ..screening import screen
-from ..screening.whitening import check_components
-from ..solvers import solve
 from ..sums.moments import Moments
 from ..unmixing import Unmixing
 
@@ -138,15 +136,9 @@ def fit_ica(
 
     with single_blas():
         level = _pre_whiten(ica, data, level)
-        recording = as_recording(data.T, limits)
-        arguments.check_samples(recording)
-        glitch: Any = "drop" if clean else "ignore"
-        screened = screen(recording, rng, n_components, silence=clean, glitch=glitch)
-        arguments.warn_of_missing_components(n_components, screened.whitening.rank)
-        white = screened.white(settings.tol)
-        solution = solve(white, random_start(white.k, rng), settings, screened.white_subsample())
-        _fill(ica, finish(screened, white, solution, settings), screened.moments, level)
-    for phrase in screened.left_out.describe():
+        prepared = prepare(as_recording(data.T, limits), n_components, rng, clean=clean)
+        _fill(ica, fit(prepared, settings, rng), prepared.moments, level)
+    for phrase in prepared.left_out.describe():
         mne.utils.logger.info(f"Left out of the fit: {phrase}")
     return ica
 

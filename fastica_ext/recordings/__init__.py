@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.resources import DEFAULT_MEMORY, Resources
+from .._base.resources import Resources
+from .._base.resources import resources as default_resources
 from .arrays import ArrayRecording
 from .base import MAX_CHANNELS, Block, Recording
 from .checks import check_layout, plain
@@ -26,10 +27,11 @@ __all__ = [
 ]
 
 
-def as_recording(X: Any, resources: Resources) -> Recording:
+def as_recording(X: Any, resources: Resources | None = None) -> Recording:
     """Open anything that the public functions accept as ``X``; a Recording is returned as is."""
     if isinstance(X, Recording):
         return X
+    resources = resources or default_resources()
     if type(X) is not np.ndarray:
         if (recording := _open_stored(X, resources)) is not None:
             return recording

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base.resources import Resources
 from .._base.types import Array
+from .saving import Blocks, save_npy
 from .selection import Selection
 from .storage import is_path, touches
 
@@ -61,6 +62,16 @@ class Recording(ABC):
         """Whether the input's float precision is float32 or less; integers count as float64."""
         return self.dtype.kind == "f" and self.dtype.itemsize <= 4
 
+    @property
+    def result_dtype(self) -> np.dtype[Any]:
+        """The type of what a model's ``transform`` makes of it."""
+        return np.dtype(np.float32 if self.narrow else np.float64)
+
+    @property
+    def exact_dtype(self) -> np.dtype[Any]:
+        """The smallest float type that holds the samples exactly."""
+        return np.dtype(np.float32 if np.can_cast(self.dtype, np.float32) else np.float64)
+
     @abstractmethod
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, samples)`` in order. A block is valid until the next is asked for."""
@@ -104,25 +115,39 @@ class Recording(ABC):
         ``out``, if given, receives them: an array, anything that takes ``out[a:b] = values``, or
         the path of a ``.npy`` file, which appears whole and is returned as a read-only map.
         """
-        shape = (self.shape[0], width)
         if out is None:
-            out = np.empty(shape, dtype)
-        elif self.stored_in(out):
-            raise ValueError(f"out would overwrite the input ({self.name}); give it another place")
-        elif is_path(out):
-            from .saving import save_npy
-
-            return save_npy(out, shape, dtype, self.mapped(function, width, dtype))
-        elif tuple(out.shape) != shape:
-            raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
-        elif np.dtype(out.dtype).kind != "f":
-            raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
-        if isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned:
-            for block in self.selected():
-                function(block, out[block.start : block.start + len(block.samples)])
+            out = np.empty((self.shape[0], width), dtype)
         else:
-            for start, values in self.mapped(function, width, dtype):
-                out[start : start + len(values)] = values
+            self._check_out(out, width)
+        if not (isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned):
+            return self._write(self.mapped(function, width, dtype), width, dtype, out)
+        for block in self.selected():
+            function(block, out[block.start : block.start + len(block.samples)])
+        return out
+
+    def collect(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any = None) -> Any:
+        """Return values that were made from this recording a block at a time, as `map` does."""
+        if out is None:
+            out = np.empty((self.shape[0], width), dtype)
+        else:
+            self._check_out(out, width)
+        return self._write(blocks, width, dtype, out)
+
+    def _check_out(self, out: Any, width: int) -> None:
+        if self.stored_in(out):
+            raise ValueError(f"out would overwrite the input ({self.name}); give it another place")
+        if is_path(out):
+            return
+        if tuple(out.shape) != (shape := (self.shape[0], width)):
+            raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
+        if np.dtype(out.dtype).kind != "f":
+            raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
+
+    def _write(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any) -> Any:
+        if is_path(out):
+            return save_npy(out, (self.shape[0], width), dtype, blocks)
+        for start, values in blocks:
+            out[start : start + len(values)] = values
         return out
 
     def mapped(

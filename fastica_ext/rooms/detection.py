@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._base.types import Array, Floats
-from ..recordings import Recording
+from ..recordings import as_recording
 from .checks import check_rate
 from .excerpt import frames, take_excerpt
 
@@ -21,12 +23,12 @@ _LIGHT = 0.95  # of a Gaussian's fourth moment
 _CAP = 8.0  # on one bin's t², so that a few bins cannot decide
 
 
-def needs_room(recording: Recording, rate: float) -> bool:
+def needs_room(X: Any, rate: float) -> bool:
     """Return whether a recording should be separated with `fit_room`.
 
     Parameters
     ----------
-    recording : Recording
+    X : array-like of shape (n_samples, n_channels), or anything else that `ica` takes
         The microphones' samples, of which a bounded part is read.
     rate : float
         Samples per second.
@@ -36,10 +38,10 @@ def needs_room(recording: Recording, rate: float) -> bool:
     bool
         True if `delay_score` is above 2.5.
     """
-    return delay_score(recording, rate) > THRESHOLD
+    return delay_score(X, rate) > THRESHOLD
 
 
-def delay_score(recording: Recording, rate: float) -> float:
+def delay_score(X: Any, rate: float) -> float:
     """Weigh the evidence that the channels differ by more than gains.
 
     Independent sources under a real mixing matrix have real cross-spectra. The score compares
@@ -47,7 +49,7 @@ def delay_score(recording: Recording, rate: float) -> float:
 
     Parameters
     ----------
-    recording : Recording
+    X : array-like of shape (n_samples, n_channels), or anything else that `ica` takes
         The microphones' samples, of which a bounded part is read.
     rate : float
         Samples per second.
@@ -60,6 +62,7 @@ def delay_score(recording: Recording, rate: float) -> float:
         two channels that differ, or test waves.
     """
     check_rate(rate)
+    recording = as_recording(X)
     n, k = recording.shape
     least = max(_MIN_SPAN * _MIN_FRAME, int(rate / 4))
     if n < least or k < 2:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import fft
 
 from .._base import archive
 from .._base.resources import resources
 from .._base.types import Array, Floats
 from ..recordings import Recording, as_recording
+from ..unmixing import LeftOut
 from .checks import check_finite, check_rate
 
 
@@ -37,6 +39,10 @@ class RoomFilter:
     taps: Floats
     mean: Floats
     rate: float
+    left_out: LeftOut = LeftOut()  # noqa: RUF009 (a tuple)
+
+    kind: ClassVar[str] = "room"
+    has_levels: ClassVar[bool] = True
 
     @property
     def n_sources(self) -> int:
@@ -55,31 +61,38 @@ class RoomFilter:
         )
 
     def transform(
-        self, X: Any, *, n_threads: int | None = None, max_memory: float | None = None
-    ) -> Array:
+        self,
+        X: Any,
+        out: Any = None,
+        *,
+        n_threads: int | None = None,
+        max_memory: int | None = None,
+    ) -> Any:
         """Return the sources in a recording.
 
         Parameters
         ----------
         X : array_like of shape (n_samples, n_channels), or anything that `ica` takes
             The same microphones in the same places, at the same rate.
+        out : array-like or path, optional
+            As for `Unmixing.transform`.
         n_threads, max_memory : optional
             As for `ica`. The result is not counted in the memory.
 
         Returns
         -------
         ndarray of shape (n_samples, n_sources)
-            In the units of ``X``: float32 where that holds its samples exactly, or else float64.
+            In the units of ``X``: float32 if X is, and float64 otherwise.
         """
         recording = as_recording(X, resources(n_threads, max_memory))
-        blocks = self.blocks(recording)
-        out = np.empty((recording.shape[0], self.n_sources), _precision(recording))
-        for start, sources in blocks:
-            out[start : start + len(sources)] = sources
-        return out
+        return recording.collect(
+            self.blocks(recording), self.n_sources, recording.result_dtype, out
+        )
 
-    def blocks(self, recording: Recording) -> Iterator[tuple[int, Array]]:
-        """Yield ``(first row, sources[row, source])`` in order, as `transform` would give them."""
+    def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, sources)`` in order: what `transform` gives, a block at a time."""
+        recording = as_recording(X)
+        dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
         if recording.shape[1] != self.n_channels:
             raise ValueError(
                 f"{recording.name} has {recording.shape[1]} channels, and this filter was fitted "
@@ -88,14 +101,16 @@ class RoomFilter:
         length = self.taps.shape[2]
         size = fft.next_fast_len(length + min(recording.shape[0], 2 * length + 4096), real=True)
         arrays = self.n_channels * (self.n_sources + 3) + 3 * self.n_sources
-        needs = size * arrays * np.dtype(_precision(recording)).itemsize
+        needs = size * arrays * dtype.itemsize
         if not recording.resources.holds("stage", needs):
             raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
-        return self._convolve(recording, size)
+        return self._convolve(recording, size, dtype)
 
-    def _convolve(self, recording: Recording, size: int) -> Iterator[tuple[int, Array]]:
+    def _convolve(
+        self, recording: Recording, size: int, dtype: np.dtype[Any]
+    ) -> Iterator[tuple[int, Array]]:
         """Overlap-save: of a circular convolution, keep the rows that did not wrap round."""
-        n, length, dtype = recording.shape[0], self.taps.shape[2], _precision(recording)
+        n, length = recording.shape[0], self.taps.shape[2]
         response = [fft.rfft((taps * recording.unit).astype(dtype), size) for taps in self.taps]
         start = 0
         buffer = np.zeros((self.n_channels, size), dtype)
@@ -106,10 +121,14 @@ class RoomFilter:
             yield start, sources.T
             start += sources.shape[1]
 
+    def describe_sources(self) -> dict[str, list[str]]:
+        """Return the columns of a table with a row for each source."""
+        return {}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the filter to an ``.npz`` file that `fastica_ext.load` reads."""
         arrays = {"taps": self.taps, "mean": self.mean, "rate": np.asarray(self.rate)}
-        archive.write(path, "room", arrays)
+        archive.write(path, self.kind, arrays)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> RoomFilter:
@@ -133,10 +152,6 @@ class RoomFilter:
             )
         check_rate(rate := np.asarray(arrays["rate"]).item())
         return cls(taps, mean, rate)
-
-
-def _precision(recording: Recording) -> type[np.floating[Any]]:
-    return np.float32 if np.can_cast(recording.dtype, np.float32) else np.float64
 
 
 def _segments(recording: Recording, mean: Floats, segment: Array, length: int) -> Iterator[Array]:

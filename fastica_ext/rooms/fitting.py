@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -14,7 +14,7 @@ from tqdm import tqdm
 from .._base.threads import single_blas
 from .._base.types import Array, warn
 from .._room_kernels import MAX_MICROPHONES, sum_nearby
-from ..recordings import Recording
+from ..recordings import Recording, as_recording
 from .alignment import align
 from .checks import check_rate
 from .excerpt import Excerpt, take_excerpt
@@ -46,13 +46,13 @@ _FAINT = 0.01  # a microphone this far below the loudest does not serve as the r
 
 
 def fit_room(
-    recording: Recording, rate: float, n_sources: int | None = None, progress: bool = False
+    X: Any, rate: float, n_sources: int | None = None, progress: bool = False
 ) -> RoomFilter:
     """Find the filters that separate sounds recorded by several microphones in a room.
 
     Parameters
     ----------
-    recording : Recording
+    X : array-like of shape (n_samples, n_channels), or anything else that `ica` takes
         Up to 8 microphones on one clock. At most 80 seconds are fitted, from where there is sound;
         less if the recording's memory budget cannot hold that.
     rate : float
@@ -67,6 +67,7 @@ def fit_room(
     RoomFilter
         It gives each source as the first live microphone hears it, the loudest first.
     """
+    recording = as_recording(X)
     _check(recording, rate, n_sources)
     with single_blas():
         excerpt = _choose_excerpt(recording, rate)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,19 +71,19 @@ def screen(
     *,
     whiten: bool = True,
     mask: Array | None = None,
-    silence: bool = True,
-    glitch: Literal["drop", "find", "ignore"] = "drop",
+    clean: bool = True,
+    keep_glitches: bool = False,
 ) -> Screened:
     """Choose the rows that count and whiten them. Clean input takes one pass."""
     selection = Selection(recording.shape[0], mask)
     chosen = selection.count()
-    look = _look(recording, selection, rng, silence)
+    look = _look(recording, selection, rng, clean)
     if len(look.silence):
         selection = selection.without(look.silence)
         look = _look(recording, selection, rng)
     sounding = look.moments.n
-    wild = np.empty(0, np.int64) if glitch == "ignore" else _glitches(recording, selection, look)
-    if len(wild) and glitch == "drop":
+    wild = _glitches(recording, selection, look) if clean else np.empty(0, np.int64)
+    if len(wild) and not keep_glitches:
         selection = selection.without(np.column_stack([wild, wild + 1]))
         look = _look(recording, selection, rng)
 

@@ -10,11 +10,11 @@ import numpy as np
 from .._base.linalg import eigh
 from .._base.types import Array, Floats
 from ..contrasts import LOGCOSH
-from ..fitting.diagnostics import gaussian
 from ..recordings import Recording
-from ..solvers import Settings, solve
+from ..solvers import METHODS, Settings, Solution
 from ..sums.white import WhiteData
 from .ordinary import WILD, Ordinary, reach
+from .tails import gaussian
 
 _REFERENCES = 64  # rows that each row is compared with
 
@@ -70,7 +70,8 @@ def from_a_source(X: Array, electrical: Array, subsample: Recording, ordinary: O
     selection, moments, K, metric, _ = ordinary
     data = WhiteData(subsample, selection, moments, moments.frame, K, accuracy=1e-4)
     start = np.random.default_rng(0).standard_normal((len(K), len(K)))
-    W = solve(data, start, Settings(tol=0.1 / math.sqrt(data.n), max_iter=100)).W
+    problem = Settings(tol=0.1 / math.sqrt(data.n), max_iter=100).problem(data)
+    W = METHODS["fastica"].solver(problem, Solution(start)).W
     spare = np.r_[gaussian(data.sums(W, LOGCOSH), data.n), np.ones(len(metric) - len(K), bool)]
 
     Z = ordinary.framed(X)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,19 +47,6 @@ class Whitening:
         U, _, Vt = svd(self.inverse)
         E = U @ Vt
         return replace(self, scaled=E @ self.scaled, inverse=self.inverse @ E.T)
-
-
-def check_components(n_components: float | None) -> None:
-    """Refuse anything but None, a count from 1 or a share of the variance."""
-    if n_components is None:
-        return
-    count = isinstance(n_components, numbers.Integral) and n_components >= 1
-    share = isinstance(n_components, numbers.Real) and 0 < n_components < 1
-    if isinstance(n_components, bool) or not (count or share):
-        raise ValueError(
-            f"n_components is {n_components!r}; give a whole number from 1, "
-            "a share of the variance between 0 and 1, or None"
-        )
 
 
 def principal(moments: Moments, K: Floats, n_components: float | None, unit: float) -> Whitening:

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.linalg import largest
 from .._base.types import Floats
 from ..contrasts import LOGCOSH
-from .problem import Problem
+from .problem import Problem, Solution
 
 _PATIENCE = 8  # overshoots without a better gradient before the step is halved
 
@@ -55,9 +55,9 @@ def _unit(w: Floats, found: Floats) -> Floats:
     return w / math.sqrt(w @ w)
 
 
-def one_unit(problem: Problem, found: Floats, w: Floats) -> Iterator[Row]:
+def one_unit(problem: Problem, found: Floats, w: Floats, warm: bool) -> Iterator[Row]:
     """Yield the fixed-point steps of one row; shorter ones once full steps go round in circles."""
-    row = Row(problem, found, _unit(w, found if problem.warm else found[:0]), w)
+    row = Row(problem, found, _unit(w, found if warm else found[:0]), w)
     share, stuck, best = 1.0, 0, math.inf
     while True:
         w = _unit(row.step(), found)
@@ -73,9 +73,11 @@ def one_unit(problem: Problem, found: Floats, w: Floats) -> Iterator[Row]:
             share, stuck = share / 2, 0
 
 
-def deflation(problem: Problem, W: Floats) -> tuple[Floats, None]:
-    """Return the rows found from each row of W in turn."""
-    found = W[:0]
-    for w in W:
-        found = problem.driver(one_unit(problem, found, w)).W
-    return found, None
+def deflation(problem: Problem, start: Solution) -> Solution:
+    """Find a row from each row of the start in turn."""
+    found, converged = start.W[:0], True
+    with problem.driver.side_by_side(len(start.W)) as drivers:
+        for w, driver in zip(start.W, drivers, strict=True):
+            row, settled = driver(one_unit(problem, found, w, start.warm))
+            found, converged = row.W, converged and settled
+    return Solution(found, "deflation", converged)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol, TypeVar
 
@@ -24,10 +25,10 @@ IterateT = TypeVar("IterateT", bound=Iterate)
 
 @dataclass
 class Driver:
-    """Takes a solver's steps until ``measure`` of one is under ``tol``, at most ``max_iter``.
+    """Takes steps until ``measure`` of one is under ``tol``, and counts those of all stages.
 
     ``measure`` is the gradient norm unless given. ``margin`` returns the rounding error of the
-    last measure, which must fit under ``tol`` too. Deflation calls the driver once per row.
+    last measure, which must fit under ``tol`` too.
     """
 
     tol: float
@@ -35,27 +36,34 @@ class Driver:
     observe: Callable[[Floats, float], None] | None = None
     measure: Callable[[Iterate], float] | None = None
     margin: Callable[[], float] = float
-    converged: bool = True
-    traces: list[list[float]] = field(default_factory=list)
-
-    def __call__(self, iterates: Iterator[IterateT]) -> IterateT:
-        """Return the iterate at which the run stopped. A solver yields at least one."""
-        trace: list[float] = []
-        self.traces.append(trace)
-        for iterate in islice(iterates, self.max_iter):
-            trace.append(self.measure(iterate) if self.measure else iterate.gradient_norm())
-            if self.observe:
-                self.observe(iterate.W, trace[-1])
-            if trace[-1] + self.margin() < self.tol:
-                return iterate
-        self.converged = False
-        return iterate
+    history: list[float] = field(default_factory=list)
 
     @property
-    def history(self) -> list[float]:
-        """The measure at each iteration: the largest, if there were several runs."""
-        if len(self.traces) == 1:
-            return self.traces[0]
-        length = max(map(len, self.traces))
-        padded = (trace + trace[-1:] * (length - len(trace)) for trace in self.traces)
-        return [max(values) for values in zip(*padded, strict=True)]
+    def steps_left(self) -> int:
+        """The steps that may still be taken."""
+        return self.max_iter - len(self.history)
+
+    def __call__(self, iterates: Iterator[IterateT]) -> tuple[IterateT, bool]:
+        """Return the last iterate, and whether it converged. A solver yields at least one."""
+        for iterate in islice(iterates, self.steps_left):
+            size = self.measure(iterate) if self.measure else iterate.gradient_norm()
+            self.history.append(size)
+            if self.observe:
+                self.observe(iterate.W, size)
+            if size + self.margin() < self.tol:
+                return iterate, True
+        return iterate, False
+
+    def early(self) -> Driver:
+        """Return the driver of a stage that leaves half of the steps to later ones."""
+        return replace(self, max_iter=self.max_iter - (self.steps_left + 1) // 2)
+
+    @contextmanager
+    def side_by_side(self, count: int) -> Iterator[list[Driver]]:
+        """Yield a driver for each of several runs, whose steps count as those of the longest."""
+        drivers = [replace(self, max_iter=self.steps_left, history=[]) for _ in range(count)]
+        yield drivers
+        traces = [driver.history for driver in drivers]
+        length = max(map(len, traces))
+        padded = (trace + trace[-1:] * (length - len(trace)) for trace in traces)
+        self.history += map(max, zip(*padded, strict=True))

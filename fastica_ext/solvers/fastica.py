@@ -11,7 +11,7 @@ from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
 from .lbfgs import MIN_CURVATURE, SHORT_STEP, lbfgs
-from .problem import Problem
+from .problem import Problem, Solution
 
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
 _PATIENCE = 3  # slow steps in a row before the fixed point is given up
@@ -99,10 +99,10 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
         yield point
 
 
-def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
+def iterates(problem: Problem, start: Solution) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
-    point = Rotation(problem, W if problem.warm else orthonormal(W), detail=problem.warm)
-    if problem.warm and largest(point.precondition(point.gradient())) < _NEAR:
+    point = Rotation(problem, start.W if start.warm else orthonormal(start.W), detail=start.warm)
+    if start.warm and largest(point.precondition(point.gradient())) < _NEAR:
         # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
         yield from lbfgs(point)
         return
@@ -121,7 +121,8 @@ def iterates(problem: Problem, W: Floats) -> Iterator[Rotation]:
     yield from lbfgs(Rotation(problem, point.W, detail=True))
 
 
-def fastica(problem: Problem, W: Floats) -> tuple[Floats, Sums | None]:
-    """Return the orthogonal W at which the driver stopped."""
-    point = problem.driver(iterates(problem, W))
-    return point.W, point._sums if problem.contrast in (None, LOGCOSH) else None
+def fastica(problem: Problem, start: Solution) -> Solution:
+    """Find an orthogonal W."""
+    point, converged = problem.driver(iterates(problem, start))
+    sums = point._sums if problem.contrast in (None, LOGCOSH) else None
+    return Solution(point.W, "fastica", converged, sums)

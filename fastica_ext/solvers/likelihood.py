@@ -9,7 +9,7 @@ from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
 from .lbfgs import lbfgs, solve_pairs
-from .problem import Problem
+from .problem import Problem, Solution
 
 _FIRST_MARGIN = 1e-6
 
@@ -84,6 +84,7 @@ class Likelihood:
         return Likelihood(self.problem, self.W, tails, self._raw)
 
 
-def infomax(problem: Problem, W: Floats) -> tuple[Floats, None]:
-    """Return the W at which the driver stopped."""
-    return problem.driver(lbfgs(Likelihood(problem, W))).W, None
+def infomax(problem: Problem, start: Solution) -> Solution:
+    """Maximise the likelihood by L-BFGS."""
+    point, converged = problem.driver(lbfgs(Likelihood(problem, start.W)))
+    return Solution(point.W, "infomax", converged)

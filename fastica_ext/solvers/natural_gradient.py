@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._base.types import Floats
 from .lbfgs import line_search
 from .likelihood import Likelihood
-from .problem import Problem
+from .problem import Problem, Solution
 
 _VISIBLE = 10  # rounding errors
 _DIVERGED = 1e12  # a gradient that no step recovers from
@@ -44,7 +43,8 @@ def own_rate(point: Likelihood) -> Iterator[Likelihood]:
     yield point
 
 
-def natural_gradient(problem: Problem, W: Floats) -> tuple[Floats, None]:
-    """Return the W at which the driver stopped."""
-    start, eta = Likelihood(problem, W), problem.learning_rate
-    return problem.driver(own_rate(start) if eta is None else fixed_rate(start, eta)).W, None
+def natural_gradient(problem: Problem, start: Solution) -> Solution:
+    """Maximise the likelihood along its natural gradient."""
+    first, eta = Likelihood(problem, start.W), problem.learning_rate
+    point, converged = problem.driver(own_rate(first) if eta is None else fixed_rate(first, eta))
+    return Solution(point.W, "natural-gradient", converged)

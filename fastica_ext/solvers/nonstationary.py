@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._base.linalg import largest, log_det
 from .._base.types import Array, Floats
+from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
 from ..sums.white import WhiteData
 from .driver import Driver
+from .fastica import fastica
 from .lbfgs import lbfgs, solve_pairs
+from .problem import Problem, Solution
 
 _BLOCK = 256
 _FLOOR = 1e-6  # of a source's variance: a block quieter than this is not trusted to be so
@@ -22,6 +27,34 @@ _FEW_CYCLES = 0.2  # a mean squared correlation in blocks: that of five independ
 _CHANCE = 0.05  # the correlation that unrelated sounds seldom pass
 _NOISE_MARGIN = 10.0
 _TRIAL_TOL, _TRIAL_STEPS = 1e-3, 10
+
+
+def nonstationary(problem: Problem, start: Solution) -> Solution:
+    """Run FastICA, and sharpen the pairs of sources whose loudness changes."""
+    C = block_covariances(problem.data)
+    if (rough := problem.rough()) is not None:
+        start = fastica(rough, start)
+        pairs = varied_pairs(C, start.W, start.sums or rough.data.sums(start.W, LOGCOSH))
+        if _all(pairs):  # FastICA's passes over all samples would be wasted
+            return _sharpened(C, start, pairs, problem.driver)
+    if problem.driver.steps_left > 1:
+        start = fastica(problem._replace(driver=problem.driver.early()), start)
+        pairs = varied_pairs(C, start.W, start.sums or problem.data.sums(start.W, LOGCOSH))
+        if pairs.any():
+            return _sharpened(C, start, pairs, problem.driver)
+        if start.converged:
+            return start
+    return fastica(problem, start)
+
+
+def _all(pairs: Array) -> bool:
+    return bool(0 < pairs.sum() == pairs.size - len(pairs))
+
+
+def _sharpened(C: Floats, start: Solution, pairs: Array, driver: Driver) -> Solution:
+    point, converged = replace(driver, margin=float)(lbfgs(Diagonaliser(C, start.W, pairs)))
+    # Pairs that are not sharpened keep FastICA's answer, and with it any failure to converge.
+    return Solution(point.W, "nonstationary", converged and (start.converged or _all(pairs)))
 
 
 def block_covariances(data: WhiteData) -> Floats:
@@ -64,7 +97,7 @@ def _misled_by_noise(C: Floats, W: Floats, pairs: Array) -> Array:
     Pauses weigh most, and hold only noise; to decorrelate it, the sources are mixed again. A
     source's noise is of the order of 1 / hᵢⱼ, so a much greater correlation is the sources' own.
     """
-    W = Driver(_TRIAL_TOL, _TRIAL_STEPS)(lbfgs(Diagonaliser(C, W, pairs))).W
+    W = Driver(_TRIAL_TOL, _TRIAL_STEPS)(lbfgs(Diagonaliser(C, W, pairs)))[0].W
     W = W / np.linalg.norm(W, axis=1, keepdims=True)
     h, correlation = _variance_ratios(np.einsum("bij,ij->bi", W @ C, W)), W @ W.T
     return (np.abs(correlation) > _CHANCE) & (correlation**2 * (h * h.T) < _NOISE_MARGIN)
@@ -109,8 +142,3 @@ class Diagonaliser:
     def adapted(self) -> Diagonaliser:
         """Return this point: the model has nothing to choose."""
         return self
-
-
-def sharpen(C: Floats, W: Floats, pairs: Array, driver: Driver) -> Floats:
-    """Return the joint diagonaliser of C that is reached from W by mixing these pairs only."""
-    return driver(lbfgs(Diagonaliser(C, W, pairs))).W

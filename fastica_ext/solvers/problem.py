@@ -1,10 +1,15 @@
-"""What a solver is given."""
+"""What a solver is given, and what it returns."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
+from .._base.types import Floats
 from ..contrasts import Contrast
+from ..sums.blocks import Sums
 from ..sums.white import WhiteData
 from .driver import Driver
 
@@ -14,7 +19,43 @@ class Problem(NamedTuple):
 
     data: WhiteData
     driver: Driver
+    subsample: WhiteData | None = None  # some of the rows, in the same coordinates
     contrast: Contrast | None = None  # None: the method's best
     learning_rate: float | None = None
     textbook: bool = False  # take the published steps and no others
-    warm: bool = False  # W is already the answer on a subsample
+
+    def rough(self) -> Problem | None:
+        """Return the problem on the subsample, if that is a shortcut."""
+        if (data := self.subsample) is None or self.driver.steps_left < 2:
+            return None
+        # Past a fraction of its sampling noise, the subsample has nothing more to tell.
+        tol = max(self.driver.tol, 0.2 / math.sqrt(data.n))
+        driver = replace(self.driver.early(), tol=tol, margin=lambda: data.error)
+        return self._replace(data=data, driver=driver, subsample=None)
+
+
+class Solution(NamedTuple):
+    """Where a solver starts or stops."""
+
+    W: Floats  # acts on the whitened data
+    method: str | None = None  # whose answer it is; None for a mere guess
+    converged: bool = False
+    sums: Sums | None = None  # of log cosh at W, if the solver had them
+
+    @property
+    def warm(self) -> bool:
+        """Whether W is already the answer to a problem like this one."""
+        return self.method is not None
+
+
+Solver = Callable[[Problem, Solution], Solution]
+
+
+def subsample_first(solver: Solver) -> Solver:
+    """Return the method that runs ``solver`` on the subsample, and from there on all rows."""
+
+    def staged(problem: Problem, start: Solution) -> Solution:
+        rough = problem.rough()
+        return solver(problem, start if rough is None else solver(rough, start))
+
+    return staged

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from .._base.resources import resources
 from .._base.types import Array, Floats
-from ..recordings import Block, as_recording
+from ..recordings import Block, Recording, as_recording
 from .blocks import project
 
 
@@ -28,12 +27,23 @@ def apply(
     The result is float32 if X is, and float64 otherwise.
     """
     recording = as_recording(X, resources(n_threads, max_memory))
+    step = affine_step(recording, matrix, mean, offset, add_input)
+    return recording.map(step, len(matrix), recording.result_dtype, out)
+
+
+def affine_step(
+    recording: Recording,
+    matrix: Floats,
+    mean: Floats,
+    offset: Floats | None = None,
+    add_input: bool = False,
+) -> Callable[[Block, Array], None]:
+    """Return what `apply` does to each block of the recording."""
     if recording.shape[1] != matrix.shape[1]:
         raise ValueError(
             f"{recording.name} has shape {recording.shape}, and this fit takes "
             f"(n_samples, {matrix.shape[1]}); give the same columns as it was made with"
         )
-
     if (unit := recording.unit) != 1:
         matrix, mean = matrix * unit, mean / unit
 
@@ -44,5 +54,4 @@ def apply(
         if add_input:
             target += block.samples if unit == 1 else block.samples * unit
 
-    dtype = np.dtype(np.float32 if recording.narrow else np.float64)
-    return recording.map(one, len(matrix), dtype, out)
+    return one

@@ -125,6 +125,6 @@ def test_bad_arrays_are_refused(array, message):
 def test_other_input_does_not_load_dask():
     code = (
         "import sys; from fastica_ext.recordings import *;"
-        "as_recording([[1, 2]], Resources()); print('dask' in sys.modules)"
+        "as_recording([[1, 2]]); print('dask' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

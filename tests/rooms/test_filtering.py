@@ -23,7 +23,7 @@ def test_blocks_join_into_one_convolution(record, n, length):
 
 
 @pytest.mark.parametrize(
-    ("given", "result"), [("i2", "f4"), ("f4", "f4"), ("i4", "f8"), ("f8", "f8")]
+    ("given", "result"), [("i2", "f8"), ("f4", "f4"), ("i4", "f8"), ("f8", "f8")]
 )
 def test_precision_holds_the_samples(given, result):
     assert random_filter(8).transform(np.ones((50, 3), given)).dtype == result

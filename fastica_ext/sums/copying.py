@@ -1,0 +1,45 @@
+"""When a fit goes on from a whitened copy, which is quicker to read and safe in float32."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._base.types import Floats
+from ..recordings import ArrayRecording, Recording, Selection
+from .blocks import projected
+from .moments import Frame
+from .precision import Precision
+
+PASSES_BEFORE_COPY = 6  # by then a fit is a long one, and a copy will pay for itself
+_CACHE_BYTES = 1 << 25
+
+
+def white_copy(
+    source: Recording,
+    selection: Selection | None,
+    frame: Frame,
+    K: Floats,
+    n: int,
+    precision: Precision,
+    rows: int,
+) -> Recording | None:
+    """Return the ``n`` selected rows of K z, if they fit and speed up passes for ``rows`` of W."""
+    wide = precision.wide_copy()
+    dtype = np.dtype(np.float64 if wide else np.float32)
+    size = n * len(K) * dtype.itemsize
+    smaller = size < math.prod(source.shape) * source.dtype.itemsize
+    # A pass for one row is mostly reading, and a copy that stays in cache needs no transposing.
+    cached = rows == 1 and size <= _CACHE_BYTES
+    pays = smaller or cached or wide != precision.wide() or not source.in_memory
+    if not (source.local and pays and source.resources.holds("copy", size)):
+        return None
+    Z, filled = np.empty((len(K), n), dtype).T, 0
+    for block in source.selected(selection):
+        if block.keep is not None:
+            block = block._replace(samples=block.samples[block.keep])
+        target = Z[filled : filled + len(block.samples)]
+        projected(block, frame, K, target, wide=precision.wide())
+        filled += len(target)
+    return ArrayRecording(Z, source.resources)

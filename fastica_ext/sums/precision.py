@@ -1,0 +1,49 @@
+"""Whether a pass may be summed in float32, and the error that it then has."""
+
+from __future__ import annotations
+
+import math
+
+from .._base.types import Floats
+from .moments import Moments
+
+_NARROW_ERROR = 7e-8  # of a gradient from float32 arithmetic on white data
+_WIDE_ERROR = 1e-15
+_ROUGH_ERRORS = {1: 1e-5, 2: 2e-6}  # by pass: a solver's first passes only aim its first steps
+
+
+class Precision:
+    """Chooses float32 wherever its error is well under ``accuracy``, unless ``wide`` is given."""
+
+    def __init__(self, K: Floats, moments: Moments, accuracy: float, wide: bool | None) -> None:
+        self._accuracy, self._forced = accuracy, wide
+        # Rounding W K to float32 moves y by more, the nearer the channels are to each other.
+        spread = float((K * K).sum(axis=0) @ moments.covariance.diagonal())
+        self._narrow_error = _NARROW_ERROR * (1 + math.sqrt(abs(spread)) / len(K) / 2)
+        self.steepness = 1.0  # how much the contrast magnifies an error in y
+        self.passes = 0
+        self.error = self._narrow_error  # of the last gradient
+
+    def next_pass(self, compiled: bool = True) -> bool:
+        """Count a pass, and return whether it needs float64."""
+        self.passes += 1
+        wide = not compiled or self.wide()
+        self.error = _WIDE_ERROR if wide else self._narrow_error * self.steepness
+        return wide
+
+    def wide(self) -> bool:
+        """Return whether the data as they are need float64."""
+        if self._forced is not None:
+            return self._forced
+        allowed = max(self._accuracy / 3, _ROUGH_ERRORS.get(self.passes, 0))
+        return self._narrow_error * self.steepness > allowed
+
+    def wide_copy(self) -> bool:
+        """Return whether even a white copy would need float64."""
+        if self._forced is not None:
+            return self._forced
+        return self._accuracy < 8 * _NARROW_ERROR * self.steepness
+
+    def on_white_copy(self) -> None:
+        """Note that passes now read white data, which were themselves rounded once."""
+        self._narrow_error = 1.5 * _NARROW_ERROR
