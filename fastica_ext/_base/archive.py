@@ -20,8 +20,6 @@ def write(path: str | os.PathLike[str], kind: str, arrays: Mapping[str, Any]) ->
     """Write the arrays to exactly ``path``, whole or not at all."""
     with atomic(path) as temporary, open(temporary, "wb") as file:
         np.savez(file, format=FORMAT, version=VERSION, kind=kind, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Array]]:

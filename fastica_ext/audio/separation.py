@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.files import location, staged
 from .._base.resources import resources
 from .._base.types import Floats
 from .._models import Model
@@ -19,7 +20,7 @@ from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
 from ..recordings.sound.writing import WavColumns, write_wavs
 from ..recordings.storage import StrPath
-from .folder import ARRAY_NAME, blamed, staged, wav_names
+from .folder import ARRAY_NAME, is_source_name, wav_names
 from .models import fit_model
 from .sources import Sources
 
@@ -115,7 +116,11 @@ def separate(
 
     folder = None if output_dir is None else Path(output_dir)
     paths: list[Path] = []
-    with nullcontext() if folder is None else staged(folder, force, recording.stored_in) as stage:
+    with (
+        staged(folder, is_source_name, force, recording.stored_in)
+        if folder
+        else nullcontext() as stage
+    ):
         fit = fit_model(recording, rate, model, n_sources, progress)
         sources = Sources(fit, recording, dtype, progress)
         if audible:
@@ -125,17 +130,17 @@ def separate(
         if folder is not None and stage is not None:
             paths = [folder / name for name in (wav_names(k) if audible else [ARRAY_NAME])]
             partial, blocks = [stage / path.name for path in paths], sources.blocks("writing")
-            with blamed(folder):
-                if rate is not None and audible:
-                    write_wavs(partial, blocks, n, rate, depth, recording.resources.threads)
-                else:
-                    write_npy(partial[0], sources.shape, dtype, blocks)
+            if rate is not None and audible:
+                write_wavs(partial, blocks, n, rate, depth, recording.resources.threads)
+            else:
+                write_npy(partial[0], sources.shape, dtype, blocks)
 
     values: Any = sources.kept
     if values is None and not paths:
         values = sources.spilled()
     elif values is None:
-        values = WavColumns(paths, n, dtype) if audible else np.load(paths[0], mmap_mode="r")
+        written = list(map(location, paths))
+        values = WavColumns(written, n, dtype) if audible else np.load(written[0], mmap_mode="r")
     return Separation(values, rate, fit.kind, fit, sources.gains, tuple(paths), files)
 
 

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from .._base.types import IcaWarning
 from . import commands
 from .summary import printable
+from .termination import orderly_termination
 
 __all__ = ["main"]
 
@@ -21,7 +22,7 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's, and return its exit status."""
     arguments = _parser().parse_args(argv)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), orderly_termination():
         warnings.simplefilter("always", IcaWarning)
         say_once = functools.cache(_say)  # --plot opens the inputs again
         warnings.showwarning = lambda message, *_, **__: say_once("warning", str(message))

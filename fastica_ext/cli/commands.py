@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import fastica_ext as fx
 
+from .._base.files import together
 from ..recordings.storage import is_among
 from .summary import summary
 
@@ -44,22 +42,15 @@ def info(arguments: Namespace) -> None:
 def _separate(
     arguments: Namespace, read: Sequence[str], save: Path | None, options: dict[str, Any]
 ) -> None:
-    from .._base.termination import orderly_termination
-    from ..audio.folder import blamed, check_replaceable, created
-
-    # Whatever can be known to fail does so before the work.
     extras = [path for path in (save, arguments.plot) if path is not None]
-    _check_distinct(extras, arguments.output)
-    check_replaceable(extras, arguments.force, lambda path: is_among(path, read))
-    if arguments.plot:
-        from . import picture
-
-        picture.check_format(arguments.plot)
-    with orderly_termination(), ExitStack() as folders:
+    with together() as outputs:
+        # Whatever can be known to fail does so before the work.
         for path in extras:
-            folders.enter_context(created(path.parent))
-            with blamed(path):
-                tempfile.TemporaryFile(dir=path.parent).close()
+            outputs.reserve(path, arguments.force, lambda path: is_among(path, read))
+        if arguments.plot:
+            from . import picture
+
+            picture.check_format(arguments.plot)
         result = fx.separate(
             arguments.inputs,
             arguments.output,
@@ -71,21 +62,9 @@ def _separate(
             **options,
         )
         if save:
-            with blamed(save):
-                result.fit.save(save)
+            result.fit.save(save)
         if arguments.plot:
             picture.draw(arguments.plot, arguments.inputs, result)
-    print(summary(result, options["model"], extras))
-
-
-def _check_distinct(extras: Sequence[Path], folder: Path) -> None:
-    """Refuse outputs that would land on each other."""
-    from ..audio.folder import is_source_name
-
-    folder = Path(os.path.realpath(folder))
-    taken = [folder, *folder.parents]
-    for path in extras:
-        real = Path(os.path.realpath(path))
-        if real in taken or (real.parent == folder and is_source_name(real.name.lower())):
-            raise ValueError(f"{path} is also the name of another output; choose a different one")
-        taken.append(real)
+        report = summary(result, options["model"], extras)
+        del result  # it may map a file that has yet to land, which Windows would not rename
+    print(report)

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from .. import metrics, signals
-from .._base.files import atomic
-from .._base.termination import orderly_termination
+from .._base.files import atomic, check_replaceable, staged, together
 from .._base.types import Floats
 from ..audio import separate
-from ..audio.folder import blamed, check_replaceable, created, staged
+from ..audio.folder import is_source_name
 from ..audio.sources import PEAK
 from ..recordings.sound.writing import write_wavs
 from ..rooms import simulate_room
@@ -39,13 +38,14 @@ def run(folder: Path, force: bool) -> None:
 
     sounds = band()
     names, S = list(sounds), np.column_stack(list(sounds.values()))
-    with orderly_termination():
-        with created(folder), blamed(guide), atomic(guide) as partial:
-            Path(partial).write_text(_GUIDE)
-        print("Three sounds, mixed as on a mixing desk")
-        _scene(instant, names, signals.mix(S, _MIXING), S)
-        print("Two sounds, and two microphones in a simulated room")
-        _scene(room, names[:2], *simulate_room(S[:, :2], RATE, 0))
+    with together() as outputs:
+        outputs.make(folder)
+        with atomic(guide) as partial:
+            partial.write_text(_GUIDE)
+    print("Three sounds, mixed as on a mixing desk")
+    _scene(instant, names, signals.mix(S, _MIXING), S)
+    print("Two sounds, and two microphones in a simulated room")
+    _scene(room, names[:2], *simulate_room(S[:, :2], RATE, 0))
     print(f"Listen to mixture_1.wav and then source_*.wav in each folder of {printable(folder)}.")
 
 
@@ -53,7 +53,7 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
     mixtures = [f"mixture_{number + 1}.wav" for number in range(X.shape[1])]
     files = mixtures + [f"original_{name}.wav" for name in names]
     samples = PEAK * np.hstack([X / np.abs(X).max(), truth / np.abs(truth).max(axis=0)])
-    with staged(folder, force=True) as stage, blamed(folder):
+    with staged(folder, is_source_name, force=True) as stage:
         write_wavs([stage / name for name in files], [(0, samples)], len(X), RATE, "PCM_16")
 
     inputs = [folder / name for name in mixtures]

@@ -9,7 +9,6 @@ from typing import Any
 from .. import plot
 from .._base.files import atomic
 from ..audio import Separation
-from ..audio.folder import blamed
 
 _FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 
@@ -40,7 +39,7 @@ def draw(
         columns = [label.get_text() for label in lanes.get_yticklabels()]
         lanes.set_yticklabels([column and result.paths[int(column)].name for column in columns])
     try:
-        with blamed(path), atomic(path) as partial:
+        with atomic(path) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower())
     finally:
         pyplot.close(figure)

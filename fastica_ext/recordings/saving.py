@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from .._base.files import atomic
+from .._base.files import atomic, location
 from .._base.types import Array
 from .storage import StrPath, is_npy
 
@@ -21,16 +21,15 @@ def save_npy(path: StrPath, shape: tuple[int, int], dtype: np.dtype[Any], blocks
         raise ValueError(f"out is {path}, but only .npy files are written; end its name in .npy")
     with atomic(path) as partial:
         write_npy(partial, shape, dtype, blocks)
-    return np.load(path, mmap_mode="r")
+    return np.load(location(Path(path)), mmap_mode="r")
 
 
 def write_npy(path: StrPath, shape: tuple[int, int], dtype: np.dtype[Any], blocks: Blocks) -> None:
     """Write consecutive blocks as one array."""
-    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": tuple(map(int, shape))}
     with open(path, "wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         write_rows(file, dtype, blocks)
-        os.fsync(file.fileno())
 
 
 def write_rows(file: IO[bytes], dtype: np.dtype[Any], blocks: Blocks) -> None:

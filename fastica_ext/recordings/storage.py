@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-StrPath = str | os.PathLike[str]
+from .._base.files import StrPath as StrPath
 
 
 def is_path(value: object) -> bool:

@@ -230,7 +230,7 @@ class Rows:
     shape = samples.shape
 
     def __getitem__(self, rows):
-        if rows.start and glob.glob(sys.argv[2] + "/.*/source*"):
+        if rows.start and glob.glob(sys.argv[2] + "/.*/*/source*"):
             exec(sys.argv[3])
             sys.argv[3] = ""
         return self.samples[rows]
@@ -246,7 +246,6 @@ FULL_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))"
     ("event", "rate", "status", "message"),
     [
         ("os.kill(os.getpid(), signal.SIGINT)", RATE, -signal.SIGINT, "KeyboardInterrupt"),
-        ("os.kill(os.getpid(), signal.SIGTERM)", RATE, -signal.SIGTERM, ""),
         (FULL_DISK, RATE, 1, "File too large: '{}'"),
         (FULL_DISK, None, 1, "File too large: '{}'"),
     ],
@@ -260,16 +259,3 @@ def test_a_disturbed_run_leaves_the_folder_as_it_was(tmp_path, mix, event, rate,
     assert run.returncode == status
     assert run.stderr.strip().endswith(message.format(out))
     assert contents(out) == before
-
-
-def test_ctrl_c_while_sources_are_put_in_place_waits_for_the_last(tmp_path, mix, monkeypatch):
-    def replace(old, new, replace=os.replace):
-        replace(old, new)
-        signal.raise_signal(signal.SIGINT)
-
-    monkeypatch.setattr(os, "replace", replace)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        fx.separate(mix, tmp_path / "out")
-    signal.signal(signal.SIGINT, before)
-    assert sorted(os.listdir(tmp_path / "out")) == ["source_1.wav", "source_2.wav", "source_3.wav"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -41,9 +40,6 @@ def write_wavs(
         with open(paths[0], "ab") as probe:
             probe.write(bytes(1 << 20))
         raise OSError(f"the sources could not be written: {error}") from None
-    for path in paths:
-        with open(path, "ab") as written:
-            os.fsync(written.fileno())
 
 
 def _encoded(source: Array, depth: str) -> Array:
