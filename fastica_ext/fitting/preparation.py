@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.types import Array, warn
 from ..recordings import Recording
-from ..screening import Screened, screen
+from ..screening import Cleaning, Known, Screened, screen
 
 Prepared = Screened
 
@@ -19,17 +19,20 @@ def prepare(
     n_components: float | None,
     rng: np.random.Generator,
     mask: Any = None,
-    clean: bool = True,
+    clean: Cleaning = True,
     whiten: bool = True,
     least_channels: int = 2,
+    known: Known | None = None,
 ) -> Prepared:
-    """Return what every fit starts from; the arguments are those of `ica`."""
+    """Return what every fit starts from; the arguments are those of `ica` and `screen`."""
     check_components(n_components)
     check_samples(recording, least_channels)
     if not whiten and n_components not in (None, recording.shape[1]):
         raise ValueError("n_components needs whiten=True; pick the columns of X instead")
     mask = checked_mask(mask, recording)
-    prepared = screen(recording, rng, n_components, whiten=whiten, mask=mask, clean=clean)
+    prepared = screen(
+        recording, rng, n_components, whiten=whiten, mask=mask, clean=clean, known=known
+    )
     if n_components is not None and n_components > (rank := prepared.whitening.rank):
         warn(f"{n_components} components were asked for, but the data hold only {rank}")
     return prepared

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from ..unmixing import LeftOut
 from . import glitches
 from .glance import Glance
 from .ordinary import HARMLESS, Ordinary, heavy
+from .rank import Known, whitener
 from .subsample import draw, enough_for
 from .survey import survey
 from .whitening import Whitening, already_white, principal
 
-__all__ = ["Screened", "screen"]
+__all__ = ["Cleaning", "Known", "Screened", "screen"]
+
+Cleaning = bool | Literal["proven"]  # "proven": even silence goes only if it bends the fit
 
 
 class Screened(NamedTuple):
@@ -71,21 +74,23 @@ def screen(
     *,
     whiten: bool = True,
     mask: Array | None = None,
-    clean: bool = True,
+    clean: Cleaning = True,
     keep_glitches: bool = False,
+    known: Known | None = None,
 ) -> Screened:
     """Choose the rows that count and whiten them. Clean input takes one pass."""
     selection = Selection(recording.shape[0], mask)
     chosen = selection.count()
-    look = _look(recording, selection, rng, clean)
+    rule = known or Known(), n_components is not None and n_components >= 1
+    look = _look(recording, selection, rng, rule, bool(clean))
     if len(look.silence):
         selection = selection.without(look.silence)
-        look = _look(recording, selection, rng)
+        look = _look(recording, selection, rng, rule)
     sounding = look.moments.n
     wild = _glitches(recording, selection, look) if clean else np.empty(0, np.int64)
     if len(wild) and not keep_glitches:
         selection = selection.without(np.column_stack([wild, wild + 1]))
-        look = _look(recording, selection, rng)
+        look = _look(recording, selection, rng, rule)
 
     if not whiten:
         whitening = already_white(look.moments, recording.unit)
@@ -108,20 +113,24 @@ def screen(
 
 
 def _look(
-    recording: Recording, selection: Selection, rng: np.random.Generator, silence: bool = False
+    recording: Recording,
+    selection: Selection,
+    rng: np.random.Generator,
+    rule: tuple[Known, bool],
+    silence: bool = False,
 ) -> _Look:
     if selection.count() < 2:
         raise ValueError(
             f"{recording.name} has no samples to fit on: all are silent or masked, or it is empty"
         )
     with np.errstate(all="ignore"):  # until the survey has refused NaN and infinity
-        glance = Glance(draw(recording, selection, rng), recording.dtype)
+        glance = Glance(draw(recording, selection, rng), recording.dtype, recording.unit)
         moments, runs = survey(recording, selection, glance.frame, silence)
         whole = glance.subsample.shape[0] == moments.n
         own = moments if whole else survey(glance.subsample, None, glance.frame)[0]
-        directions, floors = glance.directions(moments)
+        K, flat = whitener(glance, moments, *rule)
     gaps = runs.silence() if runs else selection.gaps[:0]
-    return _Look(glance, moments, own, directions.whitener(), (floors == np.inf).nonzero()[0], gaps)
+    return _Look(glance, moments, own, K, flat, gaps)
 
 
 def _white_covariance(own: Moments, K: Floats, whole: Moments) -> Floats:

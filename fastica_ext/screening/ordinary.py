@@ -10,9 +10,11 @@ import numpy as np
 from .._base.linalg import eigh
 from .._base.types import Array, Floats
 from ..recordings import Recording, Selection
+from ..recordings.subset import Subset
 from ..sums.blocks import square_norms
 from ..sums.moments import Frame, Moments
 from .glance import Glance
+from .rank import Known, _directions, _precision, whitener
 from .survey import survey
 
 HARMLESS = 0.1  # share of one direction's variance that far-out rows may hold unexamined
@@ -45,6 +47,15 @@ def heavy(glance: Glance, moments: Moments, K: Floats) -> bool:
     return not np.isfinite(Z).all() or eigh(Z.T @ Z)[0][-1] >= limit
 
 
+def _noise(glance: Glance, moments: Moments, rank: int) -> Floats:
+    (centre, scale), std = moments.frame, moments.std()
+    eps, step = np.transpose([_precision(x) for x in np.sort(glance.study().T)])
+    eps = np.maximum(eps, 2.0**-10 if glance.dtype.char == "e" else 0)
+    floors = np.maximum(4 * eps * np.hypot(std, centre * scale), step * scale / math.sqrt(3))
+    floors = np.where(std > 0, np.maximum(floors, 1e-6 * std), np.inf)
+    return _directions(moments.covariance, floors)[1][: len(std) - rank]
+
+
 class Ordinary(NamedTuple):
     """The subsample's ordinary rows, and the distance that they define."""
 
@@ -66,11 +77,11 @@ class Ordinary(NamedTuple):
                 break
             selection = Selection(len(keep), keep)
             moments, _ = survey(rows, selection, glance.frame)
-            directions, floors = glance.directions(moments)
-            K, flat = directions.whitener(), np.isinf(floors)
+            trimmed = Glance(Subset(rows, np.flatnonzero(keep)).gathered(), glance.dtype)
+            K, flat = whitener(trimmed, moments, Known(), False)[0], moments.std() == 0
             if not len(K):
                 break
-            noise = directions.axes[: len(flat) - len(K)]
+            noise = _noise(glance, moments, len(K))
             # Anything at all in a flat channel is far out.
             metric = np.concatenate([K, noise, 1e6 * np.eye(len(flat))[flat]])
             frame, bound = moments.frame, reach(len(K))

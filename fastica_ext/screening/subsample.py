@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from .._base.types import Floats
 from ..recordings import Recording, Selection
 from ..recordings.subset import Subset
 
@@ -41,3 +42,12 @@ def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -
     else:
         ranks = np.arange(n)
     return Subset(recording, selection.locate(ranks)).gathered()
+
+
+def spread(rows: Recording, most: int) -> Floats:
+    """Return at most ``most`` of the rows, in evenly spread runs, as far as the budget allows."""
+    n, k = rows.shape
+    runs = max(min(most, rows.resources.count("block", 32 * k)) // _RUN, 12)  # four copies fit
+    starts = np.arange(runs) * (n // _RUN) // runs * _RUN
+    chosen = np.arange(n) if n <= runs * _RUN else (starts[:, None] + np.arange(_RUN)).ravel()
+    return rows.take(chosen).astype(float, copy=False)
