@@ -28,6 +28,7 @@ class Known(NamedTuple):
 
     rank: int | None = None  # at most this many directions hold signal
     noise: Floats | None = None  # each channel's rounding error, in its units; infinite if flat
+    step: Floats | float = 0.0  # a grid that they may have been rounded to, before a filter hid it
 
 
 def whitener(
@@ -39,18 +40,18 @@ def whitener(
     if known.noise is not None:
         least = np.maximum(least, _MARGIN * known.noise * scale / glance.unit)
     size, grid = _ROUNDINGS * np.hypot(std, centre * scale), _MARGIN / math.sqrt(12) * scale
-    coarsest = _EPS16 if glance.dtype.char == "e" else 0.0
+    coarsest, hidden = _EPS16 if glance.dtype.char == "e" else 0.0, known.step / glance.unit
 
     # No step is larger than the smallest gap between two values, so most recordings prove their
     # full rank without a closer look.
     empty = np.maximum(least, max(_EPS32, coarsest) * size)
-    floors = empty if keep_rounding else np.maximum(empty, grid * glance.least_gaps())
+    floors = empty if keep_rounding else np.maximum(empty, grid * (glance.least_gaps() + hidden))
     strength, axes = _directions(C, floors)
     if not strength[0] > 1:
         rows = glance.study()
         eps, step = np.transpose([_precision(x) for x in np.sort(rows.T)])
         empty = np.maximum(least, np.maximum(eps, coarsest) * size)
-        floors = empty if keep_rounding else np.maximum(empty, grid * step)
+        floors = empty if keep_rounding else np.maximum(empty, grid * np.maximum(step, hidden))
         strength, axes = _directions(C, floors)
         keep = strength > 1
         if (floors > empty).any() and len(weak := axes[~keep]):
