@@ -12,7 +12,7 @@ from ._base.types import ConvergenceWarning, IcaWarning
 if TYPE_CHECKING:
     from . import contrasts, metrics, mne, plot, signals  # noqa: F401
     from ._models import load
-    from .audio import separate
+    from ._separate import separate
     from .contrasts import Contrast
     from .estimators import ICA, FastICA, fastica  # noqa: F401
     from .fitting.ica import ica
@@ -33,7 +33,7 @@ _HOMES = {
     "fastica": "estimators",
     "ica": "fitting.ica",
     "load": "_models",
-    "separate": "audio",
+    "separate": "_separate",
     "stability": "fitting.stability",
     "whiten": "fitting.preprocessing",
 }

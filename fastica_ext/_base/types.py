@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
+Paragraph = list[str] | dict[str, list[str]]  # of a summary: lines, or a table's columns
 
 
 class IcaWarning(UserWarning):

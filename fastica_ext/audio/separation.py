@@ -12,7 +12,7 @@ import numpy as np
 
 from .._base.files import location, staged
 from .._base.resources import resources
-from .._base.types import Floats
+from .._base.types import Floats, Paragraph
 from .._models import Model
 from ..recordings import Recording, as_recording
 from ..recordings.npy import NpyRecording
@@ -23,6 +23,7 @@ from ..recordings.storage import StrPath
 from .folder import ARRAY_NAME, is_source_name, wav_names
 from .models import fit_model
 from .sources import Sources
+from .summary import describe, labels
 
 _DEPTHS = ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]
 
@@ -57,6 +58,19 @@ class Separation:
     gains: Floats = field(repr=False)
     paths: tuple[Path, ...]
     files: tuple[AudioFile, ...] = field(repr=False)
+    asked: str | None = field(repr=False)  # the model's name as given; None for an earlier fit
+
+    def describe(self) -> list[Paragraph]:
+        """Return the paragraphs of the command's summary."""
+        return describe(self)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fit to a file that `fastica_ext.load` opens."""
+        self.fit.save(path)
+
+    def traces(self) -> tuple[None, Any, list[str], list[str]]:
+        """Return what the command draws; the mixtures are the inputs as they are."""
+        return None, self.sources, *labels(self)
 
 
 def separate(
@@ -71,42 +85,7 @@ def separate(
     max_memory: int | None = None,
     progress: bool = False,
 ) -> Separation:
-    """Separate the sounds in a recording made with several microphones.
-
-    Parameters
-    ----------
-    inputs : path, list of paths, or array_like of shape (n_samples, n_channels)
-        Audio files, whose channels are taken side by side, or anything else that `ica` takes.
-    output_dir : path, optional
-        The folder for ``source_1.wav``, ``source_2.wav``, …, at the input's rate and bit depth
-        (16 at the least) and levelled so that nothing clips. A ``.npy`` file, or an array with no
-        ``rate``, gives one ``sources.npy``, which is not levelled.
-    rate : int, optional
-        Samples a second, for input that does not say. Without one the model is instantaneous.
-    n_sources : int, optional
-        By default, as many as there are independent channels.
-    model : {"auto", "instant", "room"}, or a fit
-        ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: they arrive with
-        delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it is.
-    force : bool
-        Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
-    n_threads, max_memory : int, optional
-        As in `ica`.
-    progress : bool
-        Whether to show progress bars on long work.
-
-    Returns
-    -------
-    Separation
-
-    Raises
-    ------
-    ValueError
-        If the input cannot be separated, or an output would replace it.
-    OSError
-        If a file cannot be read or written, or exists and ``force`` is false. Nothing new is left
-        in ``output_dir``.
-    """
+    """Separate sound or an array; `fastica_ext.separate` describes the arguments."""
     recording = as_recording(inputs, resources(n_threads, max_memory))
     files = recording.files if isinstance(recording, AudioRecording) else ()
     rate = _sample_rate(rate if rate is not None or files else getattr(model, "rate", None), files)
@@ -141,7 +120,8 @@ def separate(
     elif values is None:
         written = list(map(location, paths))
         values = WavColumns(written, n, dtype) if audible else np.load(written[0], mmap_mode="r")
-    return Separation(values, rate, fit.kind, fit, sources.gains, tuple(paths), files)
+    asked = model if isinstance(model, str) else None
+    return Separation(values, rate, fit.kind, fit, sources.gains, tuple(paths), files, asked)
 
 
 def _sample_rate(rate: float | None, files: tuple[AudioFile, ...]) -> int | None:

@@ -57,6 +57,24 @@ def _size(text: str) -> int:
     return int(float(found[1]) * 1024 ** (1 + "KMG".index(found[2])))
 
 
+def _rate(text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number such as 250") from None
+
+
+def _numbers(text: str) -> list[int]:
+    """Return the numbers in a list such as 1,4-6."""
+    numbers: list[int] = []
+    for item in text.split(","):
+        found = re.fullmatch(r" *(\d{1,5})(?:-(\d{1,5}))? *", item)
+        if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 1,4 or 2-5")
+        numbers += span
+    return numbers
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastica-ext", description="Separate mixed recordings into sources.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -66,15 +84,29 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub.add_argument
 
-    separate, apply, demo = map(command, (commands.separate, commands.apply, commands.demo))
+    separate, apply, remove, demo = map(
+        command, (commands.separate, commands.apply, commands.remove, commands.demo)
+    )
     command(commands.info)
 
-    apply("fit", metavar="FIT", type=Path, help="a file written by `separate --save`")
-    for add in separate, apply:
-        add("inputs", nargs="+", metavar="FILE", help="audio files, or one .npy file")
+    # An option whose `dest` is a keyword of `fastica_ext.separate` is passed on under that name.
+    for add in apply, remove:
+        add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif")
+    for add in separate, apply, remove:
+        kinds = "audio files, or one table, EEG file or .npy file"
+        add("inputs", nargs="+", metavar="FILE", help=kinds)
     for add, default in (separate, "sources"), (apply, "sources"), (demo, "demo"):
         where = "the folder to write in (default: %(default)s)"
         add("-o", "--output", metavar="DIR", type=Path, default=default, help=where)
+    remove("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")
+    remove(
+        "--sources",
+        metavar="1,4",
+        type=_numbers,
+        required=True,
+        help="the sources to take out, numbered from 1 as in the outputs; 2-5 is a range",
+    )
+    for add in separate, apply, remove, demo:
         add("-f", "--force", action="store_true", help="replace what an earlier run wrote")
     separate(
         "--model",
@@ -82,11 +114,21 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
+    separate("--method", metavar="NAME", help="for tables and EEG: fastica, infomax, ...")
+    separate(
+        "--highpass",
+        metavar="HZ",
+        type=float,
+        help="for tables and EEG: fit on what is faster than this; a table needs --rate too",
+    )
     separate("-n", "--n-sources", metavar="N", type=int, help="default: one for each channel")
-    separate("--save", metavar="FIT", type=Path, help="keep the fit in this .npz file, for `apply`")
+    separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
-        add("--rate", metavar="HZ", type=int, help="the sample rate of a .npy file")
+        add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
+    for add in separate, apply, remove:
+        add("--columns", metavar="LIST", help="by name, number from 1 or range, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
-        add("--threads", metavar="N", type=int, help="default: the cores that are available")
+        cores = "default: the cores that are available"
+        add("--threads", dest="n_threads", metavar="N", type=int, help=cores)
     return parser

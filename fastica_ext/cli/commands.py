@@ -4,27 +4,36 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import fastica_ext as fx
 
+from .. import _separate as door
 from .._base.files import together
 from ..recordings.storage import is_among
-from .summary import summary
+from .summary import printable, summary
 
 
 def separate(arguments: Namespace) -> None:
     """Separate a recording, and write its sources."""
-    options = {"model": arguments.model, "n_sources": arguments.n_sources}
-    _separate(arguments, arguments.inputs, arguments.save, options)
+    _separate(arguments, _options(arguments))
 
 
 def apply(arguments: Namespace) -> None:
     """Separate another recording with a saved fit."""
-    options = {"model": fx.load(arguments.fit)}
-    _separate(arguments, [*arguments.inputs, str(arguments.fit)], None, options)
+    fit = door.kind_of(arguments.inputs).module.load(arguments.fit)
+    _separate(arguments, _options(arguments) | {"model": fit})
+
+
+def remove(arguments: Namespace) -> None:
+    """Write a recording without some of its sources."""
+    sources, output = arguments.sources, arguments.output
+    with together() as outputs:
+        _reserve(outputs, output, arguments)
+        door.remove(arguments.fit, arguments.inputs, sources, output, **_options(arguments))
+    numbers = ", ".join(map(str, sorted(set(sources))))
+    print(f"Wrote {printable(output)} without source{'s' * (',' in numbers)} {numbers}")
 
 
 def demo(arguments: Namespace) -> None:
@@ -39,32 +48,34 @@ def info(arguments: Namespace) -> None:
     fx.show_config()
 
 
-def _separate(
-    arguments: Namespace, read: Sequence[str], save: Path | None, options: dict[str, Any]
-) -> None:
-    extras = [path for path in (save, arguments.plot) if path is not None]
+def _options(arguments: Namespace) -> dict[str, Any]:
+    options = {name: value for name, value in vars(arguments).items() if name in door.OPTIONS}
+    return options | {"progress": sys.stderr.isatty()}
+
+
+def _reserve(outputs: Any, path: Path, arguments: Namespace) -> None:
+    read = [*arguments.inputs, *([arguments.fit] if "fit" in arguments else [])]
+    outputs.reserve(path, arguments.force, lambda path: is_among(path, read))
+
+
+def _separate(arguments: Namespace, options: dict[str, Any]) -> None:
+    kind = door.kind_of(arguments.inputs)
+    extras = {name: path for name in ("save", "plot") if (path := vars(arguments).get(name))}
     with together() as outputs:
         # Whatever can be known to fail does so before the work.
-        for path in extras:
-            outputs.reserve(path, arguments.force, lambda path: is_among(path, read))
+        for name, path in extras.items():
+            if name not in getattr(kind.module, "EXTRAS", extras):
+                kind.refuse(f"--{name}")
+            _reserve(outputs, path, arguments)
         if arguments.plot:
             from . import picture
 
             picture.check_format(arguments.plot)
-        result = fx.separate(
-            arguments.inputs,
-            arguments.output,
-            rate=arguments.rate,
-            force=arguments.force,
-            n_threads=arguments.threads,
-            max_memory=arguments.max_memory,
-            progress=sys.stderr.isatty(),
-            **options,
-        )
-        if save:
-            result.fit.save(save)
+        result: door.Result = fx.separate(arguments.inputs, arguments.output, **options)
+        if "save" in extras:
+            result.save(arguments.save)
         if arguments.plot:
             picture.draw(arguments.plot, arguments.inputs, result)
-        report = summary(result, options["model"], extras)
+        report = summary(result.describe(), list(extras.values()))
         del result  # it may map a file that has yet to land, which Windows would not rename
     print(report)

@@ -8,7 +8,8 @@ from typing import Any
 
 from .. import plot
 from .._base.files import atomic
-from ..audio import Separation
+from .._separate import Result
+from ..plot._layout import LITERAL
 
 _FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 
@@ -20,24 +21,21 @@ def check_format(path: Path) -> None:
 
 
 def draw(
-    path: Path, inputs: Any, result: Separation, truth: Any = None, names: Sequence[str] = ()
+    path: Path, inputs: Any, result: Result, truth: Any = None, names: Sequence[str] = ()
 ) -> None:
     """Write a picture of the mixtures and the sources found, whole or not at all."""
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")  # no window, whatever the user's settings ask for
-    labels = [
-        Path(file.name).name + (f" ({channel + 1})" if file.channels > 1 else "")
-        for file in result.files
-        for channel in range(file.channels)
-    ]
-    figure = plot.compare(inputs, result.sources, truth, rate=result.rate, labels=labels or None)
+    mixtures, sources, channels, titles = result.traces()
+    mixtures = inputs if mixtures is None else mixtures
+    figure = plot.compare(mixtures, sources, truth, rate=result.rate, labels=channels or None)
     if names:
         figure.axes[1].set_yticklabels(names)
-    if result.paths[0].suffix == ".wav":  # the files count from 1
+    if titles:
         lanes = figure.axes[-1]
         columns = [label.get_text() for label in lanes.get_yticklabels()]
-        lanes.set_yticklabels([column and result.paths[int(column)].name for column in columns])
+        lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
     try:
         with atomic(path) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower())

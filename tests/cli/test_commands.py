@@ -106,7 +106,8 @@ def test_a_file_name_stays_text(run):
     [
         ("separate a.wav", "a.wav has a single channel"),
         ("separate a.wav c.wav", "c.wav: " if os.name == "nt" else "c.wav: No such file"),
-        ("separate a.wav notes.txt", "notes.txt cannot be read as audio"),
+        ("separate a.wav notes.txt", "notes.txt is a table, and cannot be combined"),
+        ("separate a.wav b.wav --columns 1", "columns does not apply to sound"),
         ("separate a.wav b.wav -o notes.txt", "notes.txt is a file"),
         ("separate a.wav b.wav -o notes.txt/out", "notes.txt"),
         ("separate a.wav b.wav --save b.wav --force", "b.wav is an input"),

@@ -1,0 +1,60 @@
+"""What users pick by name, or by number counting from 1."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+
+Choice = str | Iterable[str | int]
+
+
+def from_one(sources: Iterable[int], count: int) -> list[int]:
+    """Return the indices of some of ``count`` sources that are numbered from 1."""
+    indices = set()
+    for number in sources:
+        if not 1 <= number <= count:
+            raise ValueError(f"there is no source {number}; the fit's are numbered 1 to {count}")
+        indices.add(number - 1)
+    return sorted(indices)
+
+
+def chosen(columns: Choice, names: Sequence[str]) -> list[int]:
+    """Return the indices of columns given as names, numbers from 1 and ranges of either.
+
+    A string is split at its commas. A column's name comes before any other meaning of the same
+    text, and an integer is always a number.
+    """
+    if isinstance(columns, str):
+        columns = [columns] if columns in names else columns.split(",")
+    elif isinstance(columns, Integral):
+        columns = [int(columns)]
+    indices: list[int] = []
+    for item in columns:
+        if found := _one(item, names) or _range(str(item), names):
+            indices += found
+            continue
+        listed = ", ".join(filter(None, names[:12])) + (", …" if len(names) > 12 else "")
+        raise ValueError(
+            f"there is no column {item!r}; give numbers from 1 to {len(names)}, "
+            f"ranges such as 2-5, or names{f' ({listed})' if listed else ''}"
+        )
+    return list(dict.fromkeys(indices))
+
+
+def _one(item: str | int, names: Sequence[str]) -> list[int]:
+    text = str(item).strip()
+    if isinstance(item, str) and text:
+        for spelling in str, str.casefold:
+            if found := [i for i, name in enumerate(names) if spelling(name) == spelling(text)]:
+                return found
+    return [int(text) - 1] if text.isdecimal() and 1 <= int(text) <= len(names) else []
+
+
+def _range(text: str, names: Sequence[str]) -> list[int]:
+    for dash in re.finditer("[-:]", text):  # a name may have dashes of its own
+        left, right = text[: dash.start()], text[dash.end() :]
+        first, last = _one(left, names), _one(right, names) if right else [len(names) - 1]
+        if first and last and first[0] <= last[-1]:
+            return list(range(first[0], last[-1] + 1))
+    return []
