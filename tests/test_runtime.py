@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -94,13 +95,53 @@ def test_default_thread_count(tmp_path, monkeypatch):
         ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
         ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
         ({}, None),
+        ({"cpu.max": ""}, None),
+        ({"cpu.max": "max 1", "a/cpu.max": "2 1", "a/b/cpu.max": "4 1", "c/cpu.max": "1 1"}, 2),
+        ({"cpu/d/cpu.cfs_quota_us": "3\n", "cpu/d/cpu.cfs_period_us": "1\n"}, 3),
     ],
 )
 def test_container_quotas(tmp_path, files, cpus):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
+    for name, text in (files | {"groups": "5:memory:/c\n4:cpu,cpuacct:/d/e\n0::/a/b\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert threads._cpu_quota(str(tmp_path)) == cpus
+    assert threads._cpu_quota(str(tmp_path), str(tmp_path / "groups")) == cpus
+
+
+class Pool(threading.local):
+    """A library whose limit is each thread's own."""
+
+    threads = 4
+
+    def __init__(self, user_api, internal_api):
+        self.user_api, self.internal_api = user_api, internal_api
+
+    def get_num_threads(self):
+        return self.threads
+
+    def set_num_threads(self, count):
+        self.threads = count
+
+
+@pytest.mark.parametrize("blas", ["mkl", "openblas"])
+def test_limits_that_act_per_thread_are_set_and_restored_in_each(monkeypatch, blas):
+    openmp, pool = Pool("openmp", "openmp"), Pool("blas", "mkl")
+    if blas == "openblas":  # built on OpenMP, it has no limit of its own
+        access = {name: getattr(openmp, name) for name in ("get_num_threads", "set_num_threads")}
+        pool = SimpleNamespace(user_api="blas", internal_api=blas, **access)
+    controller = SimpleNamespace(lib_controllers=[pool, openmp])
+    monkeypatch.setattr(threads, "_controller", lambda: controller)
+    monkeypatch.setattr(threads, "kernels", SimpleNamespace(default_threads=openmp.get_num_threads))
+    default, hold = threads.default_threads(), threads.single_blas()
+
+    def state():
+        return pool.get_num_threads(), threads.default_threads()
+
+    with ThreadPoolExecutor(1) as other:
+        with hold:
+            other.submit(hold.__enter__).result()
+            assert state() == other.submit(state).result() == (1, default)
+        other.submit(hold.__exit__).result()
+        assert state() == other.submit(state).result() == (4, default)
 
 
 def test_ctrl_c_stops_a_fit_that_would_never_end(X):

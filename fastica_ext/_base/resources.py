@@ -10,6 +10,7 @@ from .threads import default_threads
 
 DEFAULT_MEMORY = 256 << 20
 MIN_MEMORY = 1 << 20
+MAX_THREADS = 4096
 
 # The budget is divided by these. What is kept comes off first; a fit then holds a block, the
 # subsample and a copy at once. A room fit has a stage to itself.
@@ -46,8 +47,10 @@ def resources(n_threads: int | None = None, max_memory: float | None = None) -> 
     """Check the user's limits and fill in the defaults."""
     if n_threads is None:
         n_threads = default_threads()
-    elif not isinstance(n_threads, numbers.Integral) or n_threads < 1:
-        raise ValueError(f"n_threads is {n_threads!r}; give a whole number from 1, or None")
+    elif not isinstance(n_threads, numbers.Integral) or not 1 <= n_threads <= MAX_THREADS:
+        raise ValueError(
+            f"n_threads is {n_threads!r}; give a whole number from 1 to {MAX_THREADS}, or None"
+        )
     if max_memory is None:
         max_memory = DEFAULT_MEMORY
     elif not isinstance(max_memory, numbers.Real) or not MIN_MEMORY <= max_memory < math.inf:

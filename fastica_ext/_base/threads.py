@@ -8,6 +8,7 @@ import math
 import os
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 from .compiled import kernels
@@ -15,31 +16,42 @@ from .compiled import kernels
 
 def default_threads() -> int:
     """OpenMP's count (OMP_NUM_THREADS, threadpoolctl), within the CPUs that we may use."""
-    threads = kernels.default_threads()
+    threads = _hold.own.openmp if _hold.own.depth else kernels.default_threads()
     if sys.platform == "linux":
         threads = min(threads, len(os.sched_getaffinity(0)), _cpu_quota() or threads)
     return threads
 
 
 @functools.cache
-def _cpu_quota(root: str = "/sys/fs/cgroup") -> int | None:
-    """Return the CPUs that a container may use (cgroup v2, then v1), or None for no limit."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with contextlib.suppress(OSError):
-            words = []
-            for name in names:
-                with open(os.path.join(root, name), encoding="ascii") as file:
-                    words += file.read().split()
-            return None if words[0] in ("max", "-1") else math.ceil(int(words[0]) / int(words[1]))
-    return None
+def _cpu_quota(root: str = "/sys/fs/cgroup", groups: str = "/proc/self/cgroup") -> int | None:
+    """Return the fewest CPUs that our cgroup, or one above it, may use; None for no limit."""
+    own = {"/"}
+    with contextlib.suppress(OSError):
+        for line in os.fsdecode(Path(groups).read_bytes()).splitlines():
+            controllers, _, group = line.partition(":")[2].partition(":")
+            if {"", "cpu"} & {*controllers.split(",")}:
+                own.add(group)
+    quotas = []
+    for group in {str(above) for name in own for above in (Path(name), *Path(name).parents)}:
+        version_1 = [f"{root}/cpu{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        for names in [f"{root}{group}/cpu.max"], version_1:
+            with contextlib.suppress(OSError, ValueError, ZeroDivisionError):  # "max" is no number
+                quota, period = map(int, b" ".join(Path(n).read_bytes() for n in names).split())
+                quotas += [math.ceil(quota / period)] if quota > 0 else []
+    return min(quotas, default=None)
 
 
 @functools.cache
-def blas_pools() -> Any:
+def _controller() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()
+
+
+def blas_pools() -> Any:
+    """Return the controller of every BLAS that is loaded."""
+    return _controller().select(user_api="blas")
 
 
 def _set_threads(pool: Any, threads: int) -> None:
@@ -49,28 +61,53 @@ def _set_threads(pool: Any, threads: int) -> None:
         pool.clear_controlling_thread()
 
 
+def _per_thread(pool: Any) -> bool:
+    return pool.user_api == "openmp" or pool.internal_api == "mkl"
+
+
+class _Own(threading.local):
+    """What one thread had before it took hold."""
+
+    depth = 0
+    openmp = 1  # the kernels' default
+    before: list[tuple[Any, int]]
+
+
 class _BlasHold:
-    """Who holds BLAS to one thread; counted, so that the last of several fits restores it."""
+    """Holds BLAS to one thread while any fit runs.
+
+    A limit is the process's, and the last fit restores it; or it is a thread's, as with MKL and
+    OpenMP, and each restores its own. A BLAS built on OpenMP sets OpenMP's along with its own.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders: list[int] = []
         self.before: list[tuple[Any, int]] = []
+        self.own = _Own()
 
     def __enter__(self) -> None:
-        with self.lock:
-            if not self.holders:
-                self.before = [
-                    (pool, pool.get_num_threads()) for pool in blas_pools().lib_controllers
-                ]
-                for pool, _ in self.before:
-                    _set_threads(pool, 1)
-            self.holders.append(threading.get_ident())
+        if not self.own.depth:
+            pools = _controller().lib_controllers
+            with self.lock:
+                self.own.openmp = kernels.default_threads()
+                self.own.before = [(p, p.get_num_threads()) for p in pools if _per_thread(p)]
+                if not self.holders:
+                    self.before = [(p, p.get_num_threads()) for p in pools if not _per_thread(p)]
+                self.holders.append(threading.get_ident())
+                for pool in pools:
+                    if pool.user_api == "blas":
+                        _set_threads(pool, 1)
+        self.own.depth += 1
 
     def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders.remove(threading.get_ident())
-            self._restore_if_free()
+        self.own.depth -= 1
+        if not self.own.depth:
+            with self.lock:
+                self.holders.remove(threading.get_ident())
+                self._restore_if_free()
+                for pool, threads in self.own.before:
+                    _set_threads(pool, threads)
 
     def after_fork(self) -> None:
         """Forget the holders whose threads stayed in the parent."""
@@ -90,5 +127,4 @@ if sys.platform != "win32":
 
 def single_blas(needed: bool = True) -> contextlib.AbstractContextManager[None]:
     """Hold BLAS to one thread: its idle threads spin, and starve the kernels'."""
-    # A BLAS built on OpenMP shares its setting with the kernels, which pass their own count.
     return _hold if needed else contextlib.nullcontext()

@@ -46,7 +46,10 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
         return _open_files([X], resources)
     if isinstance(X, list | tuple) and X and all(map(is_path, X)):
         return _open_files(X, resources)
-    if isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ())):
+    lazy = getattr(sys.modules.get("dask.array"), "Array", ())
+    if hasattr(X, "variable") and getattr(X, "chunks", None) and isinstance(X.data, lazy):  # xarray
+        X = X.data
+    if isinstance(X, lazy):
         from .dask import DaskRecording
 
         return DaskRecording(X, resources)
@@ -62,9 +65,9 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
 
 def _open_files(paths: Sequence[StrPath], resources: Resources) -> Recording:
     if not (arrays := list(filter(is_npy, paths))):
-        from .sound.reading import AudioRecording
+        from .sound.reading import AudioRecording, open_tracks
 
-        return AudioRecording(paths, resources)
+        return AudioRecording(open_tracks(paths), resources)
     if len(paths) > 1:
         raise ValueError(
             f"{arrays[0]} cannot be combined with other files; "

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.resources import Resources
 from .._base.types import Array
 from .base import Recording, readable
-from .storage import mapped_files, same_store, touches
+from .places import same_store
 
 _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen between calls
 
@@ -41,7 +41,7 @@ class ArrayRecording(Recording):
 
     def stored_in(self, out: Any) -> bool:
         """Whether ``out`` overlaps the array, or is the file that it maps."""
-        return same_store(self.samples, out) or touches(out, mapped_files(self.samples))
+        return same_store(self.samples, out)
 
     def take(self, rows: Array) -> Array:
         """Return a readable copy of the given rows."""

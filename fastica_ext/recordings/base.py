@@ -6,15 +6,17 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._base.resources import Resources
 from .._base.types import Array
+from .places import same_store
 from .saving import Blocks, save_npy
 from .selection import Selection
-from .storage import is_path, touches
+from .storage import is_path
 
 T = TypeVar("T")
 
@@ -56,6 +58,7 @@ class Recording(ABC):
     unit = 1.0  # the user's values are the blocks' times this: 16-bit audio stays integer
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows
+    reading: AbstractContextManager[Any] = nullcontext()  # held while another library is read
 
     @property
     def narrow(self) -> bool:
@@ -101,7 +104,7 @@ class Recording(ABC):
 
     def stored_in(self, out: Any) -> bool:
         """Whether writing to ``out``, a path or an array-like, would change the recording."""
-        return touches(out, self.paths)
+        return same_store(self.paths, out)
 
     def map(
         self,
@@ -147,7 +150,8 @@ class Recording(ABC):
         if is_path(out):
             return save_npy(out, (self.shape[0], width), dtype, blocks)
         for start, values in blocks:
-            out[start : start + len(values)] = values
+            with self.reading:  # netCDF, for one, takes one thread at a time over all its files
+                out[start : start + len(values)] = values
         return out
 
     def mapped(

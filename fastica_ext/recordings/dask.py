@@ -12,6 +12,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.array import core
+from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
@@ -22,6 +24,7 @@ from .._base.types import Array
 from .arrays import ArrayRecording
 from .base import Block, Recording, T, readable
 from .checks import check_layout, plain
+from .places import same_store
 from .selection import Selection
 
 _FAN_IN = 8  # results combined by one task; fixed, so that the sums do not depend on the workers
@@ -105,6 +108,10 @@ class DaskRecording(Recording):
     local = False
 
     def __init__(self, samples: Any, resources: Resources) -> None:
+        self._source = samples
+        if not isinstance(samples, core.Array):  # an expression, under array.query-planning
+            plan = samples.optimize()
+            samples = core.Array(plan.__dask_graph__(), plan.name, plan.chunks, plan.dtype)
         if np.isnan(samples.size):  # a filter left the sizes open; counting them takes a pass
             samples = samples.copy().compute_chunk_sizes()
         check_layout(samples.shape, samples.dtype)
@@ -120,6 +127,10 @@ class DaskRecording(Recording):
             for (start, stop), pieces in zip(edges, lazy, strict=True)
             if stop > start
         ]
+
+    def stored_in(self, out: Any) -> bool:
+        """Whether anything in the graph is ``out``, or another handle on it."""
+        return same_store(dict(self._source.__dask_graph__()), out)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Bring the samples to this process, about a quarter of the budget or a chunk at a time."""
@@ -176,4 +187,10 @@ class DaskRecording(Recording):
         for chunk, pieces in self._chunks:
             tasks.add(partial(chunk.map, function, width, dtype), pieces)
         lengths = tuple(chunk.shape[0] for chunk, _ in self._chunks)
-        return da.Array(tasks.graph(), tasks.name, (lengths, (width,)), dtype)
+        lazy = core.Array(tasks.graph(), tasks.name, (lengths, (width,)), dtype)
+        if da.Array is core.Array:
+            return lazy
+        rebuild, _ = da.empty(lazy.shape, chunks=lazy.chunks, dtype=dtype).__dask_postpersist__()
+        return rebuild(
+            dict(lazy.dask), lazy._meta, lazy.chunks, list(flatten(lazy.__dask_keys__())), "ica"
+        )

@@ -12,7 +12,7 @@ import numpy as np
 from .._base.resources import Resources
 from .._base.types import Array
 from .checks import check_layout
-from .storage import StrPath, check_file
+from .storage import StrPath, Watch, check_file
 from .streamed import Reader, StreamedRecording
 
 _SEEK_BYTES = 1 << 15  # what could be read in the time of one more call
@@ -25,9 +25,10 @@ class NpyRecording(StreamedRecording):
     def __init__(self, path: StrPath, resources: Resources) -> None:
         self.name = os.fspath(path)
         self.paths = (check_file(path),)
+        self._watch = Watch(path)
         try:
             layout: Any = np.lib.format.open_memmap(path, "r")
-        except (ValueError, OSError) as error:
+        except Exception as error:  # NumPy reads the header as Python, which fails in many ways
             if isinstance(error, OSError) and getattr(error, "winerror", 0) != _MAP_PAST_THE_END:
                 raise
             raise ValueError(
@@ -50,5 +51,5 @@ class NpyRecording(StreamedRecording):
                 if file.readinto(run.view(np.uint8).data) != run.nbytes:
                     raise ValueError(f"{self.name} became shorter while it was being read")
 
-        with open(self.paths[0], "rb") as file:
+        with self._watch.unchanged(), open(self.paths[0], "rb") as file:
             yield read

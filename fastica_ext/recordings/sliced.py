@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import mmap
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
+
+import numpy as np
 
 from .._base.resources import Resources
 from .._base.types import Array
 from .checks import check_layout, plain
-from .storage import mapped_files, owners, same_store
+from .places import mapped_files, owners, same_store, zarr_folder
+from .storage import Watch
 from .streamed import Reader, StreamedRecording
 
 _SLICE_BYTES = 1 << 17  # what could be copied in the time it takes to ask for a slice
@@ -21,26 +25,38 @@ class SlicedRecording(StreamedRecording):
     """A recording read as ``source[start:stop]``."""
 
     def __init__(self, source: Any, resources: Resources) -> None:
-        shape = tuple(source.shape)
+        shape: Any = tuple(map(int, source.shape))
         dtype = plain(source[0:0] if shape else source).dtype
         check_layout(shape, dtype)
+        if dtype.kind != "f" and hasattr(source, "null_count") and np.any(source.null_count()):
+            dtype = np.dtype(np.float64)  # Polars gives NaN, but only in a slice that has a null
         chunks = getattr(source, "chunks", None)
         chunk = chunks[0] if isinstance(chunks, tuple) and isinstance(chunks[0], int) else 1
         super().__init__(shape, dtype, resources, chunk)
-        self.source = source
+        self.source, self.reading = source, threading.Lock()
+        # Zarr would give zeros for chunks that have gone.
+        self._watch = Watch(folder) if (folder := zarr_folder(source)) else None
         self.reach = max(_SLICE_BYTES // self.row_bytes, chunk)
 
     @contextmanager
     def open(self) -> Iterator[Reader]:
         """Yield the reader; the source is its owner's to close."""
-        yield self._read
+        with self._watch.unchanged() if self._watch else nullcontext():
+            yield self._read
 
     def stored_in(self, out: Any) -> bool:
         """Whether ``out`` is the source, or another handle on it."""
         return same_store(self.source, out) or super().stored_in(out)
 
     def _read(self, start: int, out: Array) -> None:
-        out[:] = plain(self.source[start : start + len(out)])
+        with self.reading:
+            values = plain(self.source[start : start + len(out)])
+        if values.shape != out.shape or (out.dtype.kind != "f" and values.dtype.kind in "fO"):
+            raise ValueError(
+                f"X gives {values.dtype} values of shape {values.shape} from row {start:,}, and "
+                f"not {out.dtype} of {out.shape}; it has changed, or has missing values"
+            )
+        out[:] = values
 
 
 class MappedRecording(SlicedRecording):

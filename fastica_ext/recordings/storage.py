@@ -1,13 +1,11 @@
-"""Tell where values are stored, so that inputs can be read and no output lands on one."""
+"""Input files: whether they can be read, and whether they are still the same."""
 
 from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from .._base.files import StrPath as StrPath
 
@@ -41,29 +39,34 @@ def is_among(path: StrPath, others: Iterable[StrPath]) -> bool:
     )
 
 
-def owners(array: Any) -> Iterator[Any]:
-    """Yield an array, the array that it is a view of, and so on down to the buffer."""
-    while array is not None:
-        yield array
-        array = array.base if isinstance(array, np.ndarray) else None
+class Watch:
+    """Notes the state of a file or folder, to tell later whether it is still the same."""
 
+    def __init__(self, path: StrPath) -> None:
+        self._name, self._path = os.fspath(path), os.path.realpath(path)
+        self._first = self._state()
 
-def mapped_files(array: Any) -> tuple[str, ...]:
-    """Return the file that ``array`` is a memory map of, if there is one."""
-    names = {owner.filename for owner in owners(array) if isinstance(owner, np.memmap)}
-    return tuple(os.fspath(name) for name in names if name)
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Refuse what was read within if the file has changed, which also explains any error."""
+        self._check()
+        try:
+            yield
+        except Exception:
+            self._check()
+            raise
+        self._check()
 
+    def _state(self) -> tuple[int, ...] | None:
+        try:
+            status = os.stat(self._path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
-def touches(out: Any, files: Sequence[StrPath]) -> bool:
-    """Whether ``out``, a path or an array-like, is one of ``files`` or a map of one."""
-    return any(is_among(path, files) for path in ([out] if is_path(out) else mapped_files(out)))
-
-
-def same_store(a: Any, b: Any) -> bool:
-    """Whether writing to one array-like may change the other."""
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.shares_memory(a, b)
-    # Two handles on one dataset have the same `id` in h5py, the same `store_path` in Zarr.
-    return a is b or any(
-        hasattr(a, key) and getattr(a, key) == getattr(b, key, None) for key in ("id", "store_path")
-    )
+    def _check(self) -> None:
+        if (state := self._state()) != self._first:
+            event = "was changed or replaced" if state else "was removed"
+            raise ValueError(
+                f"{self._name} {event} while it was being read; leave it alone and run again"
+            ) from None

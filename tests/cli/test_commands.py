@@ -118,6 +118,7 @@ def test_a_file_name_stays_text(run):
         ("separate a.wav --save new/fit.npz", "single channel"),
         ("separate a.wav b.wav --rate 100", "a.wav says 8000"),
         ("separate a.wav b.wav --threads 0", "threads"),
+        ("separate a.wav b.wav --threads 99999999999", "threads"),
         ("separate a.wav b.wav --max-memory lots", "not a size"),
         ("separate a.wav b.wav --model hall", "invalid choice"),
         ("apply notes.txt a.wav b.wav", "notes.txt"),

@@ -9,7 +9,7 @@ import soundfile
 from fastica_ext import IcaWarning
 from fastica_ext._base.resources import Resources
 from fastica_ext.recordings import as_recording
-from fastica_ext.recordings.sound.reading import native
+from fastica_ext.recordings.sound.libsndfile import native
 
 RATE = 8000
 # Multiples of 2⁻⁷, which every encoding holds exactly.
@@ -213,5 +213,5 @@ def test_damaged_headers_give_samples_or_a_value_error(tmp_path):
 def test_a_file_that_shrinks_is_an_error(tmp_path):
     recording = as_recording(saved(tmp_path / "a.wav"), STREAMED)
     os.truncate(tmp_path / "a.wav", 50_000)
-    with pytest.raises(ValueError, match=r"a\.wav is damaged, or has changed"):
+    with pytest.raises(ValueError, match=r"a\.wav was changed"):
         list(recording.blocks())

@@ -13,7 +13,7 @@ import soundfile
 
 from ..._base.types import Array
 from ..saving import Blocks
-from .reading import Stream, native
+from .libsndfile import Stream, native
 
 _BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _WAV_LIMIT = 2**32 - 4096  # a RIFF size has 32 bits, and counts the header too
