@@ -208,8 +208,12 @@ class Unmixing:
             raise ValueError(
                 f"components is {components!r}; give whole numbers from 0 to {len(chosen) - 1}"
             ) from None
-        matrix = -self.mixing[:, chosen] @ self.unmixing[chosen]
-        return apply(X, matrix, self.mean, add_input=True, out=out)
+        U, A = self.unmixing[chosen], -self.mixing[:, chosen]
+        if self.n_channels <= 64:  # one small product is quicker than two
+            return apply(X, A @ U, self.mean, add_input=True, out=out)
+        if not len(U):
+            U, A = self.unmixing[:1], np.zeros((self.n_channels, 1))
+        return apply(X, U, self.mean, add_input=True, then=A, out=out)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to a ``.npz`` file that `load` opens, whole or not at all.

@@ -18,7 +18,6 @@ from .. import contrasts
 from .._base.linalg import largest
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
-from ..recordings import MAX_CHANNELS
 from ..solvers import METHODS, Settings, Solution
 from ..sums.affine import apply
 from .spheres import sphere
@@ -118,8 +117,6 @@ class FastICA(decomposition.FastICA):
 
     def _sources(self, X: Array) -> Array:
         mean = self.mean_ if self.whiten else np.zeros(X.shape[1], X.dtype)
-        if X.shape[1] > MAX_CHANNELS:
-            return (X - mean) @ self.components_.T
         out = np.empty((len(X), len(self.components_)), np.result_type(X, self.components_))
         return apply(X, self.components_.astype(float), mean.astype(float), out=out)
 

@@ -48,7 +48,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_components: float | None = None,
+        n_components: float | str | None = None,
         *,
         method: str = "fastica",
         contrast: str | Function | Contrast | None = None,
@@ -93,7 +93,14 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """
         # `ica` refuses NaN and infinity itself, and only inside the mask.
         least = {"ensure_min_samples": 2, "ensure_min_features": 2}
-        X = validate_data(self, X, skip_check_array=_stored(X), ensure_all_finite=False, **least)
+        X = validate_data(
+            self,
+            X,
+            skip_check_array=_stored(X),
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            **least,
+        )
         options = self.get_params(deep=False)
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = self.random_state.randint(2**31 - 1)
@@ -106,7 +113,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Return the sources of X, of shape (n_samples, n_components)."""
         check_is_fitted(self)
         if not _stored(X):
-            X = validate_data(self, X, reset=False)
+            X = validate_data(self, X, accept_sparse="csr", reset=False)
         return self.result_.transform(X, n_threads=self.n_threads, max_memory=self.max_memory)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -121,4 +128,5 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags

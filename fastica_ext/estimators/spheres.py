@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +11,8 @@ from sklearn.utils import assert_all_finite
 from .._base.linalg import eigh, svd
 from .._base.resources import resources
 from .._base.types import Array, Floats, warn
+from ..fitting.reduction import feature_whitening, is_wide, screen_wide
+from ..fitting.subspace import EXACT
 from ..recordings import MAX_CHANNELS, as_recording
 from ..screening import Screened, screen
 from ..screening.whitening import Whitening
@@ -33,19 +34,17 @@ class Sphere(NamedTuple):
 
 def sphere(X: Array, n_components: int | None) -> Sphere:
     """Whiten X to at most ``n_components`` principal directions; with None, take it as it is."""
-    n, k = X.shape
-    if n_components is not None and (n <= k or k > MAX_CHANNELS):
-        return _wide_sphere(X, n_components)
-    whiten = n_components is not None
+    k, whiten, wide = X.shape[1], n_components is not None, is_wide(X.shape, n_components)
+    recording, rng = as_recording(X, resources()), np.random.default_rng(0)
+    if not whiten and k > MAX_CHANNELS:
+        raise ValueError(f"X has {k:,} features, past the limit of 4,096 components; whiten it")
     try:
-        screened = screen(
-            as_recording(X, resources()),
-            np.random.default_rng(0),
-            n_components,
-            whiten=whiten,
-            clean=whiten,  # what the user whitened is white only with all its rows
-            keep_glitches=True,
-        )
+        if wide and n_components:
+            screened = screen_wide(recording, rng, n_components, accuracy=EXACT, keep_glitches=True)
+        else:  # what the user whitened is white only with all its rows
+            screened = screen(
+                recording, rng, n_components, whiten=whiten, clean=whiten, keep_glitches=True
+            )
     except ValueError:
         assert_all_finite(X, input_name="X", estimator_name="FastICA")
         raise
@@ -54,12 +53,12 @@ def sphere(X: Array, n_components: int | None) -> Sphere:
             f"X has glitches far outside every source, which can spoil the fit: {len(rows):,} of "
             f"its samples, the first at row {rows[0]:,}; fastica_ext.ICA leaves them out"
         )
-    if whiten and screened.left_out.redundant:
+    if whiten and not wide and screened.left_out.redundant:
         screened = screened._replace(whitening=_plain_pca(screened))
     data = screened.white(_FLOAT32_ACCURACY, wide=True if X.dtype == np.float64 else None)
     if not whiten:
         return Sphere(data, np.eye(k), np.eye(k), np.zeros(k))
-    whitening = screened.whitening
+    whitening = feature_whitening(screened)
     return Sphere(data, whitening.matrix, whitening.inverse, whitening.mean)
 
 
@@ -79,18 +78,3 @@ def _plain_pca(screened: Screened) -> Whitening:
     if svd(K @ C @ found.scaled.T)[1][-1] < _SAME_SIGNAL:
         return found
     return replace(found, scaled=K, inverse=C @ K.T / found.frame.scale[:, None])
-
-
-def _wide_sphere(X: Array, n_components: int) -> Sphere:
-    """Whiten by an SVD of the samples, where a covariance would be larger than they are."""
-    assert_all_finite(X, input_name="X", estimator_name="FastICA")
-    mean = X.mean(axis=0, dtype=float)
-    V, d, Ut = svd((X - mean).T)
-    # The norm of X's rounding errors, and of the SVD's own.
-    size = math.hypot(d[0], math.sqrt(len(X)) * np.hypot.reduce(mean))
-    floor = size * (4 * np.finfo(X.dtype).eps + max(X.shape) * np.finfo(float).eps)
-    k, root = min(n_components, np.count_nonzero(d > floor)), math.sqrt(len(X))
-    if not k:
-        raise ValueError("X holds no signal: every feature is constant")
-    V, std = V[:, :k], d[:k] / root
-    return Sphere(sphere(root * Ut[:k].T, None).data, (V / std).T, V * std, mean)

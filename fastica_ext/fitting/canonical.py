@@ -9,6 +9,7 @@ import numpy as np
 from .._base.linalg import solve
 from .._base.types import Array, Floats
 from .preparation import Prepared
+from .reduction import Reduced
 
 
 class Canonical(NamedTuple):
@@ -35,13 +36,15 @@ def canonical(prepared: Prepared, W: Floats) -> Canonical:
         raise ValueError("X is not white: a direction has no variance; leave whiten=True")
     # C Uᵀ, corrected for the slight correlation that the likelihood methods leave in the sources.
     A = solve(R, A.T).T * std / scale[:, None]
+    with np.errstate(over="ignore"):
+        U = U * (1 / std)[:, None] * scale
+    if not np.isfinite(U).all():
+        raise ValueError("the values of X are too small to invert; scale it up")
+    if isinstance(reduced := prepared.recording, Reduced):
+        basis, whitening = reduced.subspace.basis, reduced.lift(whitening)
+        U, A = U @ basis.T, basis @ A
     share = ((A / whitening.total_std) ** 2).sum(axis=0)
     order = (-share).argsort(kind="stable")
     signs = np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
-    with np.errstate(over="ignore"):
-        U = U * (signs / std)[:, None] * scale
-    if not np.isfinite(U).all():
-        raise ValueError("the values of X are too small to invert; scale it up")
-    return Canonical(
-        U[order], (A * signs)[:, order], whitening.mean, share[order], order, signs, std
-    )
+    U, A = (U * signs[:, None])[order], (A * signs)[:, order]
+    return Canonical(U, A, whitening.mean, share[order], order, signs, std)

@@ -24,7 +24,7 @@ from .preparation import Prepared, prepare
 
 def ica(
     X: Any,
-    n_components: float | None = None,
+    n_components: float | str | None = None,
     *,
     method: str = "fastica",
     contrast: str | Function | Contrast | None = None,
@@ -47,10 +47,11 @@ def ica(
     ----------
     X : array-like of shape (n_samples, n_channels), path or list of paths
         An array or memory map of any real dtype and order, a ``.npy`` file, audio files, an HDF5,
-        Zarr or Dask array. It is never changed. At most 4,096 channels.
-    n_components : int or float, optional
-        The number of principal directions to keep, or their share of the variance. By default,
-        all that hold signal.
+        Zarr or Dask array, or a SciPy sparse matrix. It is never changed. With more than 4,096
+        channels, or no more samples than channels, it needs ``n_components``.
+    n_components : int, float or "auto", optional
+        The number of principal directions to keep, at most 4,096; or their share of the variance;
+        or those that stand above white noise. By default, all that hold signal.
     method : {"fastica", "deflation", "infomax", "natural-gradient", "nonstationary"}
         Symmetric or one-by-one FastICA; maximum likelihood by L-BFGS or by MacKay's algorithm; or
         FastICA sharpened by the way the sources' loudness changes.

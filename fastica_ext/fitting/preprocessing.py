@@ -8,12 +8,15 @@ import numpy as np
 
 from .._base.resources import resources
 from .._base.threads import single_blas
-from ..recordings import Selection, as_recording
+from .._base.types import Array
+from ..recordings import MAX_CHANNELS, Block, Selection, as_recording
 from ..screening.glance import Glance
 from ..screening.survey import survey
 from ..screening.whitening import Whitening
 from ..sums.affine import apply
 from .preparation import prepare
+from .reduction import feature_whitening, is_wide
+from .subspace import EXACT, finite_extent
 
 
 def center(X: Any) -> Any:
@@ -31,15 +34,21 @@ def center(X: Any) -> Any:
     recording = as_recording(X, resources())
     if 0 in recording.shape:
         raise ValueError(f"{recording.name} is empty; give at least one sample and one channel")
+    (n, k), unit = recording.shape, recording.unit
+    if is_wide(recording.shape, 1):
+        mean = finite_extent(recording, Selection(n)).total / n
+
+        def subtract(block: Block, target: Array) -> None:
+            target[:] = (block.samples - mean) * unit
+
+        return recording.map(subtract, k, recording.result_dtype)
     with np.errstate(all="ignore"):
-        moments, _ = survey(
-            recording, Selection(recording.shape[0]), Glance(recording, recording.dtype).frame
-        )
-    return apply(recording, np.eye(recording.shape[1]), moments.frame.centre * recording.unit)
+        moments, _ = survey(recording, Selection(n), Glance(recording, recording.dtype).frame)
+    return apply(recording, np.eye(k), moments.frame.centre * unit)
 
 
 def whiten(
-    X: Any, n_components: float | None = None, *, kind: str = "pca"
+    X: Any, n_components: float | str | None = None, *, kind: str = "pca"
 ) -> tuple[Any, Whitening]:
     """Centre a recording and make its channels uncorrelated, with unit variance.
 
@@ -49,8 +58,8 @@ def whiten(
     ----------
     X : array-like of shape (n_samples, n_channels)
         Or anything else that `ica` takes.
-    n_components : int or float, optional
-        The number of principal directions to keep, or the share of the variance.
+    n_components : int, float or "auto", optional
+        As for `ica`.
     kind : {"pca", "zca"}
         With the covariance E D Eᵀ, ``"pca"`` applies D^-½ Eᵀ. ``"zca"`` applies E D^-½ Eᵀ, which
         keeps one output per channel, as near to it as can be, even if directions were dropped.
@@ -63,8 +72,13 @@ def whiten(
     if kind not in ("pca", "zca"):
         raise ValueError(f"kind is {kind!r}; give 'pca' or 'zca'")
     recording, rng = as_recording(X, resources()), np.random.default_rng(0)
+    if kind == "zca" and recording.shape[1] > MAX_CHANNELS:
+        raise ValueError(f"kind='zca' takes at most {MAX_CHANNELS:,} channels; use kind='pca'")
     with single_blas():
-        whitening = prepare(recording, n_components, rng, clean=False, least_channels=1).whitening
+        prepared = prepare(
+            recording, n_components, rng, clean=False, least_channels=1, accuracy=EXACT
+        )
+        whitening = feature_whitening(prepared)
         if kind == "zca":
             whitening = whitening.symmetric()
     return apply(recording, whitening.matrix, whitening.mean), whitening

@@ -24,6 +24,7 @@ from ..unmixing import Unmixing
 from . import arguments
 from .ica import finish, solve
 from .preparation import Prepared, prepare
+from .reduction import feature_whitening
 
 MAX_ESTIMATES = 16_384  # runs × components: their similarities then take 1 GiB
 _BLOCK_PAIRS = 100
@@ -128,7 +129,7 @@ def stability(
         solution = worst._replace(W=centres, sums=None)
         fit = finish(prepared, problem._replace(data=data), solution, settings)
 
-    labels = _pairing(centres, _unit(fit.unmixing @ prepared.whitening.inverse))[labels]
+    labels = _pairing(centres, _unit(fit.unmixing @ feature_whitening(prepared).inverse))[labels]
     return Stability(_index(similarity, labels, data.k), fit, similarity, labels)
 
 

@@ -14,6 +14,7 @@ from .arrays import ArrayRecording
 from .base import MAX_CHANNELS, Block, Recording
 from .checks import check_layout, plain
 from .selection import Selection
+from .sparse import SparseRecording
 from .storage import StrPath, is_npy, is_path
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Block",
     "Recording",
     "Selection",
+    "SparseRecording",
     "as_recording",
     "check_layout",
 ]
@@ -53,6 +55,8 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
         from .dask import DaskRecording
 
         return DaskRecording(X, resources)
+    if hasattr(X, "tocsr"):
+        return SparseRecording(X, resources)
     if hasattr(X, "shape") and hasattr(X, "__getitem__") and not hasattr(X, "iloc"):
         from .sliced import MappedRecording, SlicedRecording
 

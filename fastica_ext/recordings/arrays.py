@@ -18,7 +18,7 @@ _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen bet
 def block_rows(k: int, resources: Resources) -> int:
     """Return the most rows of ``k`` channels that a block may have."""
     # A block may need a float64 copy, and a few numbers per row.
-    return min(resources.count("block", 8 * (k + 2)), max(_MAX_WORK // max(k * k, 1), 1))
+    return min(resources.count("block", 8 * (k + 2)), max(_MAX_WORK // max(k * k, 1), 256))
 
 
 class ArrayRecording(Recording):

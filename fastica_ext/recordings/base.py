@@ -20,7 +20,7 @@ from .storage import is_path
 
 T = TypeVar("T")
 
-MAX_CHANNELS = 4096
+MAX_CHANNELS = 4096  # of a covariance, and so of the components of any fit
 _COMMON = frozenset(map(np.dtype, "fdh"))
 
 
@@ -125,7 +125,7 @@ class Recording(ABC):
         if not (isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned):
             return self._write(self.mapped(function, width, dtype), width, dtype, out)
         for block in self.selected():
-            function(block, out[block.start : block.start + len(block.samples)])
+            function(block, out[block.start : block.start + block.samples.shape[0]])
         return out
 
     def collect(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any = None) -> Any:
@@ -163,6 +163,6 @@ class Recording(ABC):
     ) -> Iterator[tuple[int, Array]]:
         """Yield what `map` returns a block at a time, each with its first row's number."""
         for block in self.selected():
-            target = np.empty((len(block.samples), width), dtype, order)
+            target = np.empty((block.samples.shape[0], width), dtype, order)
             function(block, target)
             yield block.start, target

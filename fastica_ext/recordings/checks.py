@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array
-from .base import MAX_CHANNELS
 
 
 def plain(X: Any) -> Array:
     """Return ``X`` as an ndarray, unless that would lose what it means."""
     if hasattr(X, "toarray"):
-        raise ValueError("X is sparse, and mixed signals are dense; pass X.toarray()")
+        raise ValueError("X has sparse chunks; pass one SciPy sparse matrix, or dense chunks")
     if hasattr(X, "iloc") and X.ndim == 2:
         return _table_values(X)
     if hasattr(X, "filled") and np.ma.is_masked(X):
@@ -44,6 +43,3 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str = "X") 
         raise ValueError(f"{name} holds {dtype} values; convert it to real numbers")
     if len(shape) != 2:
         raise ValueError(f"{name} has shape {shape}; it must be 2-D, (n_samples, n_channels)")
-    if shape[1] > MAX_CHANNELS:
-        hint = "it looks transposed: pass X.T" if shape[0] < shape[1] else "pick fewer"
-        raise ValueError(f"{name} has {shape[1]:,} channels, past the limit of 4,096; {hint}")

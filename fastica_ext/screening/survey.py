@@ -39,7 +39,7 @@ def survey(
     sums, runs = read(frame)
     if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
         # Either a value is not finite, or its square is not.
-        peak = recording.reduce(lambda b: _peak(b, recording.name), selection, _larger)
+        peak = finite_peaks(recording, selection)
         frame = Frame(
             frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2.0**200)
         )
@@ -51,6 +51,11 @@ def survey(
     if not 1e-12 < min(variances) <= max(variances) < 1e12:  # the frame was a poor guess
         moments = moments.standardised(narrow=recording.dtype.itemsize <= 4)
     return moments, runs
+
+
+def finite_peaks(recording: Recording, selection: Selection | None) -> Floats:
+    """Return each channel's largest size, or refuse the first NaN or infinity."""
+    return recording.reduce(lambda b: _peak(b, recording.name), selection, _larger)
 
 
 def _larger(a: Floats, b: Floats) -> Floats:
