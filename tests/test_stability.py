@@ -1,7 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import fastica_ext as fx
+from fastica_ext.fitting import clusters
 from fastica_ext.metrics import amari_distance
 
 
@@ -85,7 +88,7 @@ def test_runs_that_stop_early_are_reported():
         assert not fx.stability(mixture(2)[0], 3, max_iter=1).fit.converged
 
 
-@pytest.mark.parametrize("n_runs", [1, 2.5, 5000])
+@pytest.mark.parametrize("n_runs", [1, 2.5, 500_000])
 def test_refusals(n_runs):
     with pytest.raises(ValueError, match="n_runs"):
         fx.stability(mixture()[0], n_runs)
@@ -98,3 +101,37 @@ def test_its_plot_shows_the_index():
     figure = fx.plot.stability(result)
     assert [bar.get_height() for bar in figure.axes[0].patches] == list(result.index)
     pyplot.close(figure)
+
+
+def test_twenty_thousand_estimates_need_no_matrix_of_their_pairs():
+    rng, runs, k = np.random.default_rng(0), 500, 40
+    truth = np.argsort(rng.random((runs, k)), axis=1)
+    signs = rng.choice([-1, 1], (runs, k, 1))
+    estimates = clusters.unit(np.eye(k)[truth] * signs + 0.03 * rng.standard_normal((runs, k, k)))
+    rows = estimates.reshape(-1, k).astype("f")
+    tracemalloc.start()
+    labels, centres = clusters.cluster(estimates)
+    index = clusters.index(rows, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert np.array_equal(np.abs(centres).argmax(axis=1)[labels], truth.ravel())
+    own = np.abs(rows[labels == 3] @ rows.T)
+    within = (own[:, labels == 3].sum() - runs) / (runs * (runs - 1))
+    assert index[3] == pytest.approx(within - own[:, labels != 3].mean(), abs=1e-5)
+
+
+def test_runs_side_by_side_give_the_same_bits():
+    X = mixture(12, n=8000)[0]
+    one, three = (fx.stability(X, 6, n_threads=count) for count in (1, 3))
+    assert np.array_equal(one.estimates, three.estimates)
+    assert np.array_equal(one.fit.unmixing, three.fit.unmixing)
+
+
+def test_a_wide_table():
+    _, S, _ = mixture(n=400)
+    rng = np.random.default_rng(0)
+    X = S @ rng.standard_normal((4, 900)) + rng.standard_normal((400, 900))
+    result = fx.stability(X, 5, n_components="auto", resample=False)
+    assert result.index.min() > 0.95
+    assert np.abs(np.corrcoef(result.fit.transform(X).T, S.T)[:4, 4:]).max(axis=0).min() > 0.95

@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import squareform
 
-from .._base.linalg import eigh, inverse_root, orthonormal
-from .._base.resources import resources
+from .._base.linalg import inverse_root, orthonormal
+from .._base.parallel import side_by_side
+from .._base.resources import Resources, resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, Function
-from ..recordings import as_recording
+from ..recordings import ArrayRecording, as_recording
+from ..screening import screen
 from ..screening.survey import survey
 from ..solvers import METHODS, Problem, Settings, Solution
+from ..sums.blocks import projected
 from ..unmixing import Unmixing
-from . import arguments
+from . import arguments, clusters
 from .ica import finish, solve
 from .preparation import Prepared, prepare
 from .reduction import feature_whitening
 
-MAX_ESTIMATES = 16_384  # runs × components: their similarities then take 1 GiB
+MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
+# Samples × components²: below, runs would only wait for Python's lock; above, passes fill the cores.
+_SMALL = range(1 << 20, 1 << 31)
 _BLOCK_PAIRS = 100
 _LEAST_VARIANCE = 1e-6  # of a direction in half the blocks: with less, its source is absent
-_MOST_ROUNDS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,16 +46,21 @@ class Stability:
     fit : Unmixing
         Made from the clusters' centres. ``converged`` is true if every run met ``tol``, and
         ``history`` is that of the run that ended farthest from it.
-    similarity : ndarray of shape (n_runs * n_components, n_runs * n_components)
-        The absolute correlations between all estimates, one run after another.
+    estimates : ndarray of shape (n_runs * n_components, n_components)
+        One run after another, as unit rows that act on the whitened data.
     labels : ndarray of shape (n_runs * n_components,)
         The component that each estimate belongs to.
     """
 
     index: Floats
     fit: Unmixing
-    similarity: Array
+    estimates: Array
     labels: Array
+
+    @cached_property
+    def similarity(self) -> Array:
+        """The absolute correlations between all estimates: a square matrix, made when asked for."""
+        return clusters.similarity(self.estimates, self.estimates)
 
     def __repr__(self) -> str:
         runs = len(self.labels) // len(self.index)
@@ -64,7 +71,7 @@ def stability(
     X: Any,
     n_runs: int = 20,
     *,
-    n_components: float | None = None,
+    n_components: float | str | None = None,
     resample: bool = True,
     method: str = "fastica",
     contrast: str | Function | Contrast | None = None,
@@ -83,8 +90,8 @@ def stability(
     X : array-like of shape (n_samples, n_channels)
         Or anything else that `ica` takes.
     n_runs : int
-        At least 2, and at most 16,384 / n_components.
-    n_components : int or float, optional
+        At least 2, and at most 262,144 / n_components.
+    n_components : int, float or "auto", optional
         As for `ica`. All runs share the principal directions.
     resample : bool
         Whether each run sees a different half of the recording, in 100 blocks. With False only the
@@ -98,39 +105,83 @@ def stability(
         ``index`` for each component of ``fit``; `fastica_ext.plot.stability` draws it.
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, None)
-    if not isinstance(n_runs, numbers.Integral) or n_runs < 2:
-        raise ValueError(f"n_runs is {n_runs!r}; give a whole number from 2")
+    check_runs(n_runs)
     recording = as_recording(X, resources(n_threads, max_memory))
     rng = np.random.default_rng(random_state)
-
     with single_blas():
         prepared = prepare(recording, n_components, rng, mask, clean)
-        data = prepared.white(settings.tol)
-        if n_runs * data.k > MAX_ESTIMATES:
-            raise ValueError(
-                f"{n_runs:,} runs of {data.k:,} components are past the limit of "
-                f"{MAX_ESTIMATES:,} estimates; lower n_runs or n_components"
-            )
-        runs = [
-            (_solve_half if resample else solve)(prepared, settings, rng) for _ in range(n_runs)
-        ]
+        return repeat(prepared, settings, rng, n_runs, resample)
 
-        # The data are white, so the correlation of two sources is the cosine of their rows.
-        estimates = _unit(np.array([solution.W for _, solution in runs]))
-        rows = estimates.reshape(-1, data.k).astype(np.float32)
-        similarity = rows @ rows.T
-        np.minimum(np.abs(similarity, out=similarity), 1, out=similarity)
-        labels, centres = _cluster(estimates, similarity)
-        if METHODS[method].orthogonal:
-            centres = orthonormal(centres)  # as each run's sources are uncorrelated
-        problem, worst = max(
-            runs, key=lambda run: (not run[1].converged, run[0].driver.history[-1])
+
+def check_runs(n_runs: int) -> None:
+    """Refuse a number of runs that leaves nothing to compare."""
+    if not isinstance(n_runs, numbers.Integral) or n_runs < 2:
+        raise ValueError(f"n_runs is {n_runs!r}; give a whole number from 2")
+
+
+class _Run(NamedTuple):
+    solution: Solution
+    history: list[float]
+
+
+def repeat(
+    prepared: Prepared,
+    settings: Settings,
+    rng: np.random.Generator,
+    n_runs: int,
+    resample: bool = True,
+) -> Stability:
+    """Return the stability of a prepared recording's components."""
+    data = prepared.white(settings.tol)
+    if n_runs * data.k > MAX_ESTIMATES:
+        raise ValueError(
+            f"{n_runs:,} runs of {data.k:,} components are past the limit of "
+            f"{MAX_ESTIMATES:,} estimates; lower n_runs or n_components"
         )
-        solution = worst._replace(W=centres, sums=None)
-        fit = finish(prepared, problem._replace(data=data), solution, settings)
+    shared, at_once = _shared(prepared, rng)
 
-    labels = _pairing(centres, _unit(fit.unmixing @ feature_whitening(prepared).inverse))[labels]
-    return Stability(_index(similarity, labels, data.k), fit, similarity, labels)
+    def run(seed: int) -> _Run:
+        own = np.random.default_rng(seed)
+        problem, solution = (_solve_half if resample else solve)(shared, settings, own)
+        return _Run(solution._replace(sums=None), problem.driver.history)
+
+    runs = list(side_by_side(run, rng.integers(1 << 63, size=n_runs), at_once))
+
+    # The data are white, so the correlation of two sources is the cosine of their rows.
+    estimates = clusters.unit(np.array([solution.W for solution, _ in runs]))
+    labels, centres = clusters.cluster(estimates)
+    if METHODS[settings.method].orthogonal:
+        centres = orthonormal(centres)  # as each run's sources are uncorrelated
+    worst = max(runs, key=lambda run: (not run.solution.converged, run.history[-1]))
+    problem = settings.problem(data)
+    problem.driver.history += worst.history
+    fit = finish(prepared, problem, worst.solution._replace(W=centres), settings)
+
+    ordered = clusters.unit(fit.unmixing @ feature_whitening(prepared).inverse)
+    labels = clusters.pairing(centres, ordered)[labels]
+    rows = estimates.reshape(-1, data.k).astype(np.float32)
+    return Stability(clusters.index(rows, labels), fit, rows, labels)
+
+
+def _shared(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, int]:
+    """Return what the runs work on, a white copy if it fits, and how many run at once."""
+    recording, whitening = prepared.recording, prepared.whitening
+    n, k, limits = prepared.moments.n, len(whitening.scaled), recording.resources
+    if not (recording.local and limits.holds("copy", 8 * n * k)):
+        return prepared, 1
+    Z = np.concatenate(
+        [
+            projected(block, whitening.frame, whitening.scaled)[
+                slice(None) if block.keep is None else block.keep
+            ]
+            for block in recording.selected(prepared.selection)
+        ]
+    )
+    at_once = 1
+    if n * k * k in _SMALL:  # each such run may make a copy of its own
+        at_once = min(limits.threads, limits.count("copy", Z.nbytes))
+    limits = Resources(limits.threads // at_once, limits.memory)
+    return screen(ArrayRecording(Z, limits), rng, whiten=False, clean=False), at_once
 
 
 def _solve_half(
@@ -140,58 +191,17 @@ def _solve_half(
 
     Estimates from random halves scatter as widely as the bootstrap's, at half the cost.
     """
-    recording, selection, whole, whitening, *_ = prepared
+    recording, selection = prepared.recording, prepared.selection
+    whole, whitening = prepared.moments, prepared.whitening
     pairs = min(_BLOCK_PAIRS, whole.n // 2)
     firsts = selection.locate(np.arange(2 * pairs) * whole.n // (2 * pairs))
     blocks = np.column_stack([firsts, np.r_[firsts[1:], selection.length]])
     half = selection.without(blocks[2 * np.arange(pairs) + rng.integers(2, size=pairs)])
     moments, _ = survey(recording, half, whole.frame)
     # The least turn that makes this half exactly white too, as the solvers assume.
-    C = whitening.scaled @ moments.covariance @ whitening.scaled.T
-    turn, _ = inverse_root(C, _LEAST_VARIANCE)
-    whitening = replace(whitening, frame=moments.frame, scaled=turn @ whitening.scaled)
+    K = whitening.scaled * (whitening.frame.scale / moments.frame.scale)
+    turn, _ = inverse_root(K @ moments.covariance @ K.T, _LEAST_VARIANCE)
+    whitening = replace(whitening, frame=moments.frame, scaled=turn @ K)
     own = {"moments": moments, "subsample_moments": moments, "whitening": whitening}
     problem, solution = solve(prepared._replace(selection=half, **own), settings, rng)  # type: ignore[arg-type]
     return problem, solution._replace(W=solution.W @ turn)
-
-
-def _unit(W: Floats) -> Floats:
-    return W / np.linalg.norm(W, axis=-1, keepdims=True)
-
-
-def _pairing(W: Floats, others: Floats) -> Array:
-    """Return a different row of ``others`` for each row of W, as alike as they can be."""
-    return linear_sum_assignment(np.abs(W @ others.T), maximize=True)[1]
-
-
-def _cluster(estimates: Floats, similarity: Array) -> tuple[Array, Floats]:
-    """Return each estimate's cluster and the centres, from ``[run, estimate, direction]``.
-
-    Average linkage can leave a stray estimate in a cluster of its own, which would score near 1.
-    So each run then gives exactly one estimate to each cluster, until none moves.
-    """
-    k = estimates.shape[1]
-    rows = estimates.reshape(-1, k)
-    tree = linkage(1 - squareform(similarity, checks=False), "average")
-    tree[:, 2] = np.arange(len(tree))  # equal heights would not cut into exactly k clusters
-    labels = fcluster(tree, len(tree) - k + 0.5, "distance") - 1
-    for _ in range(_MOST_ROUNDS):
-        centres = np.array([_centre(rows[labels == cluster]) for cluster in range(k)])
-        before, labels = labels, np.concatenate([_pairing(W, centres) for W in estimates])
-        if np.array_equal(labels, before):
-            break
-    return labels, centres
-
-
-def _centre(rows: Floats) -> Floats:
-    """Return the direction with the largest squared correlation with rows of either sign."""
-    return _unit(eigh(rows @ rows.T)[1][:, -1] @ rows)
-
-
-def _index(similarity: Array, labels: Array, k: int) -> Floats:
-    """Return the paper's Iq, leaving out each estimate's similarity to itself."""
-    members = np.eye(k, dtype=similarity.dtype)[labels]
-    totals = (members.T @ similarity @ members).astype(float)
-    runs, inside = len(labels) // k, totals.diagonal()
-    outside = (totals.sum(axis=1) - inside) / (runs * runs * max(k - 1, 1))
-    return np.minimum((inside - runs) / (runs * (runs - 1)), 1) - outside

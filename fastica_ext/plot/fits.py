@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from ._layout import grid, legend, panels
 
+_MOST_ESTIMATES = 2048  # more than the picture has pixels
+
 
 def convergence(fit: Any, *, tol: float | None = None) -> Figure:
     """Draw the gradient norm at each iteration, on a logarithmic axis.
@@ -54,25 +56,32 @@ def stability(result: Any) -> Figure:
     ----------
     result : object
         What `fastica_ext.stability` returns: ``index`` for each component, the ``similarity`` of
-        each pair of estimates, and in ``labels`` each estimate's component.
+        each pair of estimates, and in ``labels`` each estimate's component. Of more than 2,048
+        ``estimates``, the first runs' are drawn.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    index, labels = np.asarray(result.index), np.asarray(result.labels)
-    k, order = len(index), np.argsort(labels, kind="stable")
+    index = np.asarray(result.index)
+    k, labels = len(index), np.asarray(result.labels)
+    if (shown := max(_MOST_ESTIMATES // k, 2) * k) < len(labels):
+        labels, rows = labels[:shown], result.estimates[:shown]
+        similarity, title = np.abs(rows @ rows.T), f"Estimates of the first {shown // k} runs"
+    else:
+        similarity, title = np.asarray(result.similarity), "Estimates of all runs"
+    order = np.argsort(labels, kind="stable")
     figure, [[bars, matrix]] = grid(1, 2, (10.5, 4.4))
     bars.bar(range(k), index, width=0.8 if k <= 64 else 1)
     bars.set(title="Stability index", xlabel="component", ylim=(min(0, index.min()), 1))
     bars.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     bars.spines[["top", "right"]].set_visible(False)
 
-    grouped = np.asarray(result.similarity)[np.ix_(order, order)]
+    grouped = similarity[np.ix_(order, order)]
     figure.colorbar(matrix.imshow(grouped, cmap="Blues", vmin=0, vmax=1), label="|correlation|")
     counts, marked = np.bincount(labels, minlength=k), slice(None, None, -(-k // 12))
     middles = np.cumsum(counts) - (counts + 1) / 2
     for axis in (matrix.xaxis, matrix.yaxis):
         axis.set_ticks(middles[marked], map(str, range(k)[marked]))
-    matrix.set(title="Estimates of all runs", xlabel="component", ylabel="component")
+    matrix.set(title=title, xlabel="component", ylabel="component")
     return figure
