@@ -28,7 +28,7 @@ from .preparation import Prepared, prepare
 from .reduction import feature_whitening
 
 MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
-# Samples × components²: below, runs would only wait for Python's lock; above, passes fill the cores.
+# Samples × components². Below it, runs only wait for the GIL; above it, passes fill the cores.
 _SMALL = range(1 << 20, 1 << 31)
 _BLOCK_PAIRS = 100
 _LEAST_VARIANCE = 1e-6  # of a direction in half the blocks: with less, its source is absent
