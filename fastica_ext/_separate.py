@@ -46,6 +46,7 @@ def separate(
     method: str | None = None,
     columns: Choice | None = None,
     highpass: float | None = None,
+    sync: bool = True,
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -80,6 +81,9 @@ def separate(
     highpass : float, optional
         For tables and EEG: fit on a copy without what is slower than this many hertz, and apply
         the fit to the data as they are. A table needs ``rate`` too.
+    sync : bool
+        Whether to put audio files from separate recorders on the first one's clock, rate and
+        length. Files that share a clock are never touched.
     force : bool
         Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
     n_threads, max_memory : int, optional

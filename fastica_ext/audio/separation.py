@@ -12,16 +12,18 @@ import numpy as np
 
 from .._base.files import location, staged
 from .._base.resources import resources
-from .._base.types import Floats, Paragraph
+from .._base.types import Floats, Paragraph, warn
 from .._models import Model
-from ..recordings import Recording, as_recording
+from ..recordings import Recording
 from ..recordings.npy import NpyRecording
+from ..recordings.places import same_store
 from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
 from ..recordings.sound.writing import WavColumns, write_wavs
 from ..recordings.storage import StrPath
 from .folder import ARRAY_NAME, is_source_name, wav_names
 from .models import fit_model
+from .recorders import join, rejoin, shared_part, were_joined
 from .sources import Sources
 from .summary import describe, labels
 
@@ -48,7 +50,8 @@ class Separation:
     paths : tuple of Path
         The files written.
     files : tuple of AudioFile
-        The audio files read, each with its ``name``, ``rate``, ``channels`` and ``frames``.
+        The audio files read, each with its ``name``, ``rate``, ``channels`` and ``frames``,
+        and the ``offset`` (seconds) and ``drift`` (ppm) of a separate recorder.
     """
 
     sources: Any = field(repr=False)
@@ -68,9 +71,10 @@ class Separation:
         """Write the fit to a file that `fastica_ext.load` opens."""
         self.fit.save(path)
 
-    def traces(self) -> tuple[None, Any, list[str], list[str]]:
-        """Return what the command draws; the mixtures are the inputs as they are."""
-        return None, self.sources, *labels(self)
+    def traces(self) -> tuple[Any, Any, list[str], list[str]]:
+        """Return what the command draws; no mixtures, if those are the inputs as they are."""
+        mixtures = rejoin(self.files, resources()) if were_joined(self.files) else None
+        return mixtures, self.sources, *labels(self)
 
 
 def separate(
@@ -80,27 +84,33 @@ def separate(
     rate: float | None = None,
     n_sources: int | None = None,
     model: str | Model = "auto",
+    sync: bool = True,
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
     progress: bool = False,
 ) -> Separation:
     """Separate sound or an array; `fastica_ext.separate` describes the arguments."""
-    recording = as_recording(inputs, resources(n_threads, max_memory))
-    files = recording.files if isinstance(recording, AudioRecording) else ()
-    rate = _sample_rate(rate if rate is not None or files else getattr(model, "rate", None), files)
-    audible = rate is not None and not isinstance(recording, NpyRecording)
-    depth = _depth(recording, files)
-    dtype = recording.exact_dtype
-
     folder = None if output_dir is None else Path(output_dir)
     paths: list[Path] = []
     with (
-        staged(folder, is_source_name, force, recording.stored_in)
+        staged(folder, is_source_name, force, lambda path: same_store(inputs, path))
         if folder
         else nullcontext() as stage
     ):
-        fit = fit_model(recording, rate, model, n_sources, progress)
+        recording = join(inputs, resources(n_threads, max_memory), sync)
+        files = recording.files if isinstance(recording, AudioRecording) else ()
+        if rate is None and not files:
+            rate = getattr(model, "rate", None)
+        rate = _sample_rate(rate, files)
+        audible = rate is not None and not isinstance(recording, NpyRecording)
+        depth, dtype = _depth(recording, files), recording.exact_dtype
+        fit = fit_model(shared_part(recording), rate, model, n_sources, progress)
+        if fit is model and were_joined(files):
+            warn(
+                "these files come from separate recorders, so an earlier fit suits them only if "
+                "it was made on these very files; if it was not, fit again"
+            )
         sources = Sources(fit, recording, dtype, progress)
         if audible:
             # An earlier fit's glitches were another recording's.

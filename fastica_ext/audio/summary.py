@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.types import Paragraph
+from .recorders import shared_span, were_joined
 
 _MODELS = {
     "instant": "instant (each channel is a weighted sum of the sources)",
@@ -19,6 +20,10 @@ def describe(result: Any) -> list[Paragraph]:
     if result.asked == "auto":
         how = "chosen from the data" if result.rate else "since there is no sample rate"
     notes = [f"Model: {_MODELS[result.model]}, {how}"]
+    if were_joined(result.files):
+        start, stop = map(_clock, shared_span(result.files))
+        first = result.files[0].name
+        notes += [f"Put on the clock and length of {first}; all files run from {start} to {stop}"]
     if result.asked:
         notes += [f"Left out: {line}" for line in result.fit.left_out.describe() or ["nothing"]]
     return [_inputs(result), notes, _outputs(result)]
@@ -37,6 +42,10 @@ def labels(result: Any) -> tuple[list[str], list[str]]:
 def _inputs(result: Any) -> Paragraph:
     if not (files := result.files):
         return [f"Read {len(result.sources):,} samples"]
+    clocks = {
+        "offset": [f"{file.offset:+.3f} s" for file in files],
+        "drift": [f"{file.drift:+.2f} ppm" for file in files],
+    }
     return {
         "input": [file.name for file in files],
         "channels": [str(file.channels) for file in files],
@@ -44,6 +53,7 @@ def _inputs(result: Any) -> Paragraph:
         "encoding": [file.subtype for file in files],
         "samples": [f"{file.frames:,}" for file in files],
         "length": [_clock(file.frames / file.rate) for file in files],
+        **(clocks if were_joined(files) else {}),
     }
 
 

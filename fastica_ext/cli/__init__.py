@@ -125,6 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
+        together = "take the files to share one clock, and look for no offset or drift"
+        add("--no-sync", dest="sync", action="store_false", help=together)
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:
         add("--columns", metavar="LIST", help="by name, number from 1 or range, as in Fp1,4-9")

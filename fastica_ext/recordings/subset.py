@@ -33,3 +33,24 @@ class Subset(Recording):
         if len(self._rows) > self._step:
             return self
         return ArrayRecording(self._parent.take(self._rows), self.resources)
+
+
+class Window(Recording):
+    """The rows ``start:stop`` of ``parent``."""
+
+    def __init__(self, parent: Recording, start: int, stop: int) -> None:
+        self._parent, self._start, self._stop = parent, start, stop
+        self.shape = (stop - start, parent.shape[1])
+        self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
+        self.unit, self.in_memory = parent.unit, parent.in_memory
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield the parts of the parent's blocks that lie within."""
+        for start, samples in self._parent.blocks():
+            part = samples[max(self._start - start, 0) : max(self._stop - start, 0)]
+            if len(part):
+                yield max(start - self._start, 0), part
+
+    def take(self, rows: Array) -> Array:
+        """Return a readable copy of the given rows."""
+        return self._parent.take(rows + self._start)

@@ -1,0 +1,149 @@
+"""A recorder's clock, finely, from one that is roughly right.
+
+The cross-spectrum of a second of two recordings is the mark of where its talker sits. When that
+talker speaks again the mark returns, delayed by as much as the clocks have slipped meanwhile. So
+only seconds that are alike are compared, and a change of talker is not taken for a slip.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.types import Array, Floats
+from .listening import Clock, Ear, band, phases
+from .start import MOST_DRIFT, SEARCHED
+
+SHORTEST = 2.0  # seconds that two recordings must share
+
+_RATE = 8000
+_FRAME = 1024
+_LAGS = 4 * _FRAME  # correlations are interpolated to this many points
+_PIECES = 64
+_AGREE = 60e-6  # seconds within which a slip lies on the line: a quarter of the shortest period
+_GROUPS = 8  # of neighbouring pieces, left out in turn to find the error
+_ROUNDS = 4
+_ALIKE = 0.35  # marks of the same sound correlate at 0.7 or more, and others at about 0.2
+_STRAY = 3e-4  # seconds off the line that no talker in the same place accounts for
+
+
+class Match(NamedTuple):
+    """How two recordings lie to each other."""
+
+    clock: Clock  # with the offset halfway between the talkers' delays
+    error: float  # the drift's standard error
+    likeness: float  # from 0 to 1: how well the pieces' marks return in distant ones
+    steady: bool  # whether the one line holds throughout
+
+
+def refine(first: Ear, other: Ear, clock: Clock) -> Match | None:
+    """Return the match near ``clock``, or None if the recordings share no sound there."""
+    reach = float(SEARCHED)  # a rough clock holds only where it was found
+    for _ in range(_ROUNDS):
+        start, end = clock.span(other.seconds, first.seconds)
+        stop, reach = min(end, start + reach), np.inf
+        if stop - start < SHORTEST:
+            return None
+        seconds = min(1.0, (stop - start) / _GROUPS)
+        times = np.linspace(start, stop - seconds, min(int((stop - start) / seconds), _PIECES))
+        marks = np.array([_mark(first, other, clock, time, seconds) for time in times])
+        pairs = _Pairs(marks, times := times + seconds / 2)
+        if pairs.likeness() < _ALIKE:
+            return None
+        slope, error = pairs.slope()
+        early, late = _delays(marks, slope * times)
+        drift = (1 + clock.drift) * (1 + slope) - 1
+        clock = Clock(-(clock.own(0) + (early + late) / 2) / (1 + drift), drift)
+        settled = abs(slope) * (stop - start) < _AGREE and abs(early + late) < _FRAME / _RATE / 4
+        if settled and stop == end:
+            break
+    if abs(drift) > 4 * MOST_DRIFT:
+        return None
+    return Match(clock, error, pairs.likeness(), pairs.steady(slope))
+
+
+def _mark(first: Ear, other: Ear, clock: Clock, time: float, seconds: float) -> Array:
+    """Return the cross-spectrum of the piece from ``time`` on, with a length of 1."""
+    here = round(time * first.rate)
+    exact = clock.own(here / first.rate) * other.rate
+    there, count = max(round(exact), 0), int(seconds * _RATE)
+    a = phases(first.hear(here, count, _RATE), _FRAME)
+    b = phases(other.hear(there, count, _RATE, clock.drift), _FRAME)
+    cross = (b * a.conj()).sum(axis=0) * band(_FRAME, _RATE, first, other)
+    cross *= _delayed((there - exact) / other.rate)
+    return cross / (np.linalg.norm(cross) + 1e-30)
+
+
+def _delayed(seconds: float | Floats) -> Array:
+    return np.exp(-2j * np.pi * np.multiply.outer(seconds, np.fft.rfftfreq(_FRAME, 1 / _RATE)))
+
+
+def _peaks(correlations: Array) -> tuple[Floats, Floats]:
+    """Return the lag in seconds and the height of each row's peak, by a parabola."""
+    at, rows = correlations.argmax(axis=1), np.arange(len(correlations))
+    left, top, right = (correlations[rows, (at + step) % _LAGS] for step in (-1, 0, 1))
+    lags = (at + _LAGS // 2) % _LAGS - _LAGS // 2
+    shift = (right - left) / np.maximum(4 * top - 2 * left - 2 * right, 1e-30)
+    return (lags + shift) * _FRAME / _LAGS / _RATE, top.astype(float) * _LAGS / 2
+
+
+class _Pairs:
+    """For every two pieces, how alike their marks are, and by how much the later has slipped."""
+
+    def __init__(self, marks: Array, times: Floats) -> None:
+        self._count = len(marks)
+        self._i, self._j = np.triu_indices(len(marks), 1)
+        found = [
+            _peaks(np.fft.irfft(marks[n + 1 :] * mark.conj(), _LAGS))
+            for n, mark in enumerate(marks[:-1].astype(np.complex64))
+        ]
+        self._slips, self._heights = map(np.concatenate, zip(*found, strict=True))
+        self._gaps = times[self._j] - times[self._i]
+        self._weights = self._heights**6 * self._gaps
+
+    def likeness(self) -> float:
+        """Return how well the better pieces' marks return, an eighth of the way on or further."""
+        return float(np.quantile(self._best(self._gaps >= self._gaps.max() / 8), 0.75))
+
+    def slope(self) -> tuple[float, float]:
+        """Return the seconds slipped in a second, and their standard error by the jackknife."""
+
+        def agreeing(slope: float) -> Floats:
+            return self._weights * np.exp(-0.5 * ((slips - slope * gaps) / _AGREE) ** 2)
+
+        def fitted(weights: Floats) -> float:
+            return float(weights @ slips / (weights @ gaps + 1e-300))
+
+        # Each of the best pairs proposes a slope; the one that most agree with is refined.
+        slips, gaps = self._slips, self._gaps
+        best = np.argsort(-self._weights)[:100]
+        slope = max([0.0, *slips[best] / gaps[best]], key=lambda slope: agreeing(slope).sum())
+        for _ in range(3):
+            slope = fitted(weights := agreeing(slope))
+        i, j = (index * _GROUPS // self._count for index in (self._i, self._j))
+        without = [fitted(weights * (i != group) * (j != group)) for group in range(_GROUPS)]
+        return slope, float(np.std(without) * np.sqrt(_GROUPS - 1))
+
+    def steady(self, slope: float) -> bool:
+        """Whether marks return on the line, and no long stretch has none that returns."""
+        on_line = np.abs(self._slips - slope * self._gaps) < _STRAY
+        matched = np.flatnonzero(self._best(on_line) > _ALIKE)
+        longest = np.diff(matched, prepend=0, append=self._count).max()
+        return bool(
+            self._weights @ on_line > 0.7 * self._weights.sum() and longest <= self._count / 4
+        )
+
+    def _best(self, chosen: Array) -> Floats:
+        heights = np.zeros((self._count, self._count))
+        heights[self._i, self._j] = heights[self._j, self._i] = self._heights * chosen
+        return heights.max(axis=1)
+
+
+def _delays(marks: Array, slips: Floats) -> tuple[float, float]:
+    """Return the least and the most by which the other recording hears a talker later."""
+    lags, heights = _peaks(np.abs(np.fft.irfft(marks * _delayed(-slips), _LAGS)))
+    order = np.argsort(lags)
+    share = np.cumsum(heights[order] ** 4 + 1e-300)
+    early, late = lags[order][np.searchsorted(share, np.array([0.1, 0.9]) * share[-1])]
+    return float(early), float(late)
