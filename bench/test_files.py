@@ -4,11 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from harness import SMALL
+from scipy.signal import oaconvolve
 
 from fastica_ext import metrics, signals
 
@@ -27,12 +30,13 @@ def counter(file, name):
 
 job = getattr(fx, sys.argv[1])
 before, start = counter("io", "rchar"), time.perf_counter()
-result = job(*sys.argv[2:])
+result = job(json.loads(sys.argv[2]), *sys.argv[3:])
 print(json.dumps({
     "seconds": time.perf_counter() - start,
     "bytes_read": counter("io", "rchar") - before,
     "peak_resident_mb": counter("status", "VmHWM") * 1024 / 1e6,
     "model": getattr(result, "model", None),
+    "clocks": [(file.offset, file.drift) for file in getattr(result, "files", ())],
 }))
 """
 
@@ -57,8 +61,9 @@ def write_long(path, stretches, k, mixture):
             file.write(np.rint(mixture(index)).clip(-32768, 32767).astype(np.int16))
 
 
-def job(name, path, *more):
-    command = [sys.executable, "-c", JOB, name, path, *more]
+def job(name, path, *more, beside=()):
+    inputs = json.dumps(list(map(str, [path, *beside])))
+    command = [sys.executable, "-c", JOB, name, inputs, *more]
     figures = json.loads(subprocess.check_output(command, cwd=path.parent))
     figures["real_time_factor"] = soundfile.info(path).duration / figures["seconds"]
     figures["reads"] = figures.pop("bytes_read") / path.stat().st_size
@@ -121,6 +126,55 @@ def test_an_hour_in_a_room(benchmark, folder):
     assert figures["model"] == "room"
     assert figures["peak_resident_mb"] < 512
     assert min(start, end) > 5
+
+
+def write_podcast(paths, clocks, rate, turns):
+    """Each talker in turn for 2 s, on recorders of these (seconds late, ppm fast)."""
+    rng, k, n = np.random.default_rng(0), len(paths), 2 * rate
+    echoes = rng.normal(0, 0.003, (k, k, rate // 5)) * np.exp(-np.arange(rate // 5) * 25 / rate)
+    echoes[:, :, rate // 300] += 0.1
+    echoes[range(k), range(k), 0] = 1
+    pool = [  # [phrase][microphone, sample]
+        oaconvolve(0.015 * talkers(i, 1, 3 * n // 5 // 3200 * 3200).T, echoes[i % k], axes=1)
+        for i in range(5 * k)
+    ]
+    streams = [soxr.ResampleStream(rate, rate * (1 + ppm * 1e-6), 1) for _, ppm in clocks]
+    with ExitStack() as stack:
+        files = [stack.enter_context(soundfile.SoundFile(path, "w", rate, 1)) for path in paths]
+        for turn in range(turns):
+            X = 3e-5 * rng.random((k, n), np.float32)
+            phrase, start = pool[turn % k + k * rng.integers(5)], rng.integers(n // 8)
+            X[:, start : start + phrase.shape[1]] += phrase
+            for file, stream, x, (late, _) in zip(files, streams, X, clocks, strict=True):
+                x = stream.resample_chunk(x[max(round(late * rate) - turn * n, 0) :])
+                file.write(np.rint(x * 2**15).astype(np.int16))
+
+
+def bleed(paths, rate, turn):
+    """Each track's power in the others' turns over that in its own, in dB, from a round's start."""
+    k = len(paths)
+    tracks = [soundfile.read(path, 2 * rate * k, 2 * rate * turn)[0] for path in paths]
+    power = np.reshape(tracks, (k, k, -1)).var(axis=2)
+    return 10 * np.log10((power.sum(axis=1) - power.max(axis=1)) / power.max(axis=1))
+
+
+def test_an_hour_from_four_recorders(benchmark, folder):
+    rate, turns = (8000, 16) if SMALL else (48_000, 1800)
+    clocks = [(0, 0), (turns / 30, 150), (turns / 100, -60), (0.05, 10)]
+    paths = [folder / f"{name}.wav" for name in "abcd"]
+    write_podcast(paths, clocks, rate, turns)
+    figures = benchmark.pedantic(job, ("separate", paths[0], folder / "out"), {"beside": paths[1:]})
+    late, fast = np.abs(np.subtract(figures["clocks"], clocks)).max(axis=0)
+    left = bleed(sorted((folder / "out").iterdir()), rate, turns - 8).max()
+    figures.update(offset_error_ms=1e3 * late, drift_error=fast, bleed=left)
+    note = (
+        "starts found to {offset_error_ms:.1f} ms and drifts to {drift_error:.3f} ppm; "
+        "bleed at most {bleed:.0f} dB at the end"
+    )
+    case = f"`separate`, {turns / 30:.0f} minutes from 4 recorders at {rate // 1000} kHz"
+    record(benchmark, case, figures, note)
+    assert figures["peak_resident_mb"] < 512
+    assert late < 0.005 and fast * 1e-6 * 2 * turns < 2e-5
 
 
 def test_the_command_from_start_to_exit(benchmark, folder):
