@@ -142,7 +142,8 @@ def test_large_offsets_flat_channels_and_glitches():
     raw[1, 5000] = 101.0
     raw.add_channels([mne.io.RawArray(np.ones((1, 12_000)), mne.create_info(["z"], 100.0, "ecog"))],
                      force_update_info=True)  # fmt: skip
-    ica = fit_ica(raw)
+    with pytest.warns(fx.IcaWarning, match="1 of the samples hold glitches"):
+        ica = fit_ica(raw)
     assert (ica.n_components_, ica.n_samples_) == (8, 11_999)
     unmixing = ica.unmixing_matrix_ @ ica.pca_components_[:8] / ica.pre_whitener_.T
     assert amari_distance(unmixing[:, :8], A) < 0.03
@@ -179,7 +180,12 @@ def test_unfiltered_and_baseline_corrected_data_warn_as_in_mne():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "picard"}, "method is"),
+        ({"method": "jade"}, "method is"),
+        ({"fit_params": {"ortho": True}}, "'ortho', which infomax does not take"),
+        ({"method": "fastica", "fit_params": {"algorithm": "serial"}}, "'parallel' or"),
+        ({"method": "fastica", "fit_params": {"fun": np.tanh}}, "give 'logcosh'"),
+        ({"max_iter": "many"}, "max_iter is"),
+        ({"highpass": 50}, "under 50"),
         ({"decim": 0}, "decim is"),
         ({"tstep": 0}, "tstep is"),
         ({"reject": {"EEG": 1.0}}, "channel types"),
@@ -244,3 +250,105 @@ def test_the_blink_is_among_the_most_stable_components(eeg):
     blink = ica.get_sources(raw).get_data(ica.find_bads_eog(raw, ch_name="FPz")[0][:1])[0]
     assert result.index[np.abs(blink @ result.fit.transform(X)).argmax()] > 0.9
     assert np.median(result.index) < 0.8
+
+
+def sources_match(ours, theirs, raw):
+    a, b = (ica.get_sources(raw).get_data() for ica in (ours, theirs))
+    return np.abs(np.corrcoef(a, b)[: len(a), len(a) :]).max(axis=1).min()
+
+
+@pytest.mark.parametrize(
+    ("method", "fit_params"),
+    [
+        ("picard", None),
+        ("picard", {"ortho": False}),
+        ("picard", {"ortho": False, "extended": True, "m": 5, "tol": 1e-7}),
+        ("fastica", {"fun": "cube", "tol": 1e-8}),
+        ("fastica", {"fun_args": {"alpha": 2.0}, "tol": 1e-8}),
+    ],
+)
+def test_mnes_arguments_fit_mnes_model(method, fit_params, tmp_path):
+    plain = fit_params == {"ortho": False}  # which cannot separate the light-tailed sources
+    raw = simulated(["eeg"] * 5, 2000)[0]
+    if plain:
+        raw[:5] = np.random.default_rng(1).random((5, 5)) @ np.random.default_rng(2).laplace(
+            size=(5, 2000)
+        )
+    options = {"method": method, "fit_params": fit_params, "max_iter": "auto", "verbose": "error"}
+    ours = fit_ica(raw, **options)
+    theirs = mne.preprocessing.ICA(random_state=0, **options).fit(raw)
+    assert sources_match(ours, theirs, raw) > 1 - 1e-6
+    ours.save(tmp_path / "a-ica.fif")
+    again = mne.preprocessing.read_ica(tmp_path / "a-ica.fif")
+    assert (again.method, again.fit_params) == (method, ours.fit_params)
+    if plain:
+        infomax = fit_ica(raw, fit_params={"extended": False, "l_rate": 0.1})
+        assert infomax.fit_params == {"extended": False}
+        assert np.allclose(infomax.unmixing_matrix_, ours.unmixing_matrix_)
+
+
+def test_seeds_and_verbose(capsys):
+    raw = simulated(n=3000)[0].set_eeg_reference()
+    first = fit_ica(raw, random_state=3).unmixing_matrix_
+    assert np.array_equal(fit_ica(raw, rng=3).unmixing_matrix_, first)
+    assert np.array_equal(fit_ica(raw, rng=np.random.default_rng(3)).unmixing_matrix_, first)
+    assert not capsys.readouterr().out
+    other = fit_ica(raw, random_state=np.random.RandomState(3), verbose=True).unmixing_matrix_
+    assert np.allclose(other, first, atol=1e-3)
+    assert "Left out of the fit: 1 direction" in capsys.readouterr().out
+
+
+def test_highpass_is_mnes_filter():
+    raw = simulated()[0]
+    raw[:4] = raw.get_data()[:4] + 1e-3 * np.sin(raw.times / 9 + np.arange(4)[:, None])
+    raw.set_annotations(mne.Annotations([50], [0], ["EDGE boundary"]))
+    ours, theirs = fit_ica(raw, highpass=2), fit_ica(raw.copy().filter(2, None))
+    assert (ours.info["highpass"], raw.info["highpass"]) == (2, 1)
+    assert np.allclose(ours.get_components(), theirs.get_components(), atol=1e-3)
+
+
+def test_few_samples_warn():
+    raw = simulated()[0]
+    fit_ica(raw, stop=1280, method="fastica")
+    with pytest.warns(fx.IcaWarning, match="want about 1,280; .* at most 7 components"):
+        fit_ica(raw, stop=1279, method="fastica")
+
+
+@pytest.mark.parametrize("epochs", [False, True])
+def test_stability_tells_sources_from_noise(epochs):
+    raw, rng = simulated(["eeg"] * 5)[0], np.random.default_rng(1)
+    S = np.r_[rng.laplace(size=(2, raw.n_times)), rng.standard_normal((3, raw.n_times))]
+    raw[:5] = 1e-5 * rng.standard_normal((5, 5)) @ S
+    inst = mne.make_fixed_length_epochs(raw, preload=True) if epochs else raw
+    with pytest.warns(fx.IcaWarning, match="Gaussian"):
+        result = fx.mne.stability(inst, 8, decim=2)
+    sources = result.ica.get_sources(raw).get_data()
+    true = np.abs(np.corrcoef(sources, S[:2])[:5, 5:]).max(axis=1) > 0.98
+    assert true.sum() == 2 and np.array_equal(result.index > 0.95, true)
+    assert result.ica.n_samples_ == raw.n_times // 2
+    pyplot.close(fx.plot.stability(result))
+
+
+@pytest.mark.parametrize("function", [fx.ica, fx.stability, fx.whiten])
+def test_the_array_functions_point_here(function):
+    raw = simulated(n=500)[0]
+    for inst in raw, mne.make_fixed_length_epochs(raw):
+        with pytest.raises(ValueError, match=r"fastica_ext\.mne\.fit_ica"):
+            function(inst)
+
+
+@pytest.mark.filterwarnings("ignore:.*samples are .*few")
+def test_more_channels_than_samples():
+    rng = np.random.default_rng(0)
+    S = rng.uniform(-1, 1, (3, 200))
+    X = rng.standard_normal((220, 3)) @ S + 0.01 * rng.standard_normal((220, 200))
+    info = simulated(["mag"] * 220, 10)[0].pick("mag").info
+    raw = mne.io.RawArray(1e-13 * X, info)
+    ica = fit_ica(raw, 3, method="fastica")
+    assert np.abs(np.corrcoef(ica.get_sources(raw).get_data(), S)[:3, 3:]).max(axis=0).min() > 0.97
+    close(ica.apply(raw.copy()).get_data(), raw.get_data())
+    assert ica.apply(raw.copy(), exclude=[0, 1, 2]).get_data().std(axis=1).mean() < 2e-15
+    theirs = mne.preprocessing.ICA(3, random_state=0).fit(raw).pca_explained_variance_
+    assert np.allclose(ica.pca_explained_variance_[:100], theirs[:100], rtol=1e-3)
+    with pytest.raises(ValueError, match="or give n_components"):
+        fit_ica(raw)

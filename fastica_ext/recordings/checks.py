@@ -11,6 +11,11 @@ from .._base.types import Array
 
 def plain(X: Any) -> Array:
     """Return ``X`` as an ndarray, unless that would lose what it means."""
+    if hasattr(X, "ch_names") and hasattr(X, "get_data"):
+        raise ValueError(
+            f"X is MNE's {type(X).__name__}; use fastica_ext.mne.fit_ica or "
+            "fastica_ext.mne.stability, which know its channels' types and its annotations"
+        )
     if hasattr(X, "toarray"):
         raise ValueError("X has sparse chunks; pass one SciPy sparse matrix, or dense chunks")
     if hasattr(X, "iloc") and X.ndim == 2:

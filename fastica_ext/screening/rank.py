@@ -57,8 +57,9 @@ def whitener(
         if (floors > empty).any() and len(weak := axes[~keep]):
             noise = ((weak * np.where(least < np.inf, empty, 0)) ** 2).sum(axis=1)
             filled = (weak @ C * weak).sum(axis=1) > noise * _shared_noise(max(len(C), 2))
-            Y = (rows - centre) * scale @ weak.T
-            keep[~keep] = filled & ~_like_rounding(Y, strength[~keep] * _MARGIN**2)
+            if len(doubted := np.flatnonzero(~keep)[filled]):
+                Y = (rows - centre) * scale @ axes[doubted].T
+                keep[doubted] = ~_like_rounding(Y, strength[doubted] * _MARGIN**2)
         strength, axes = strength[keep], axes[keep]
     K = axes / np.sqrt(strength[:, None])
     return K[max(len(K) - (known.rank or len(K)), 0) :], (least == np.inf).nonzero()[0]

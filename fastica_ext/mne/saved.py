@@ -1,0 +1,107 @@
+"""Saved fits of EEG and MEG: MNE's ``-ica.fif``, and our ``.npz`` with the channels' names."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mne
+import numpy as np
+
+from .. import _models
+from .._base import archive
+from .._base.files import atomic, location, together
+from ..recordings.storage import StrPath
+from ..unmixing import Unmixing
+from . import matrices
+from .reading import is_fif
+
+_NAMES = "channel_names"
+
+
+class Named(NamedTuple):
+    """A fit in the channels' own units, and their names if they are known."""
+
+    fit: Unmixing
+    names: list[str] | None = None
+
+
+def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
+    """Write ``ica`` in the format that the name asks for; ``fit`` is what filled it."""
+    if is_fif(path):
+        with atomic(path) as partial:
+            ica.save(partial, verbose="error")
+        return
+    names, unmixing, mixing, mean = matrices.Linear.of(ica)
+    with together():
+        replace(fit, unmixing=unmixing, mixing=mixing, mean=mean).save(path)
+        kind, arrays = archive.read(location(Path(path)))
+        archive.write(path, kind, {**arrays, _NAMES: names})
+
+
+def load(path: StrPath) -> Any:
+    """Open a fit for `apply` or `remove`."""
+    if not is_fif(path):
+        fit, names = _models.load(path), archive.read(path)[1].get(_NAMES)
+        if not isinstance(fit, Unmixing):
+            raise ValueError(f"{path} is the fit of a room; give one of EEG or MEG")
+        return Named(fit, None if names is None else names.tolist())
+    os.stat(path)  # a missing file gets the usual error
+    try:
+        return mne.preprocessing.read_ica(path, verbose="error")
+    except Exception as error:  # the reader fails in many ways
+        raise ValueError(f"{path} is damaged, or holds no ICA; give fit-ica.fif") from error
+
+
+def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]:
+    """Return the channels of the file that a fit is for; ``usual`` are those that we would fit."""
+    names = model.names if isinstance(model, Named) else model.ch_names
+    if names is None:
+        count = model.fit.n_channels
+        if count not in (len(raw.ch_names), len(usual)):
+            raise ValueError(
+                f"the fit is for {count} unnamed channels, and {path} has {len(raw.ch_names)}, of "
+                f"which {len(usual)} are EEG or MEG; use a fit of this recording"
+            )
+        return raw.ch_names if count == len(raw.ch_names) else usual
+    if missing := [name for name in names if name not in raw.ch_names]:
+        raise ValueError(
+            f"{path} lacks {len(missing)} of the fit's channels, such as {missing[0]}; "
+            "use a fit of a recording with the same channels"
+        )
+    return list(names)
+
+
+def linear(model: Any, names: list[str]) -> matrices.Linear:
+    """Return the matrices of a fit of either kind."""
+    if isinstance(model, Named):
+        return matrices.Linear(names, model.fit.unmixing, model.fit.mixing, model.fit.mean)
+    return matrices.Linear.of(model)
+
+
+def as_ica(model: Any, raw: Any, names: list[str]) -> Any:
+    """Return an MNE object of our own for a fit of either kind."""
+    if not isinstance(model, Named):
+        return model.copy()
+    ica = mne.preprocessing.ICA()
+    picks = matrices.pick(ica, raw.info, names)
+    order = [names.index(raw.ch_names[i]) for i in picks]
+    fit = model.fit
+    fit = replace(
+        fit, unmixing=fit.unmixing[:, order], mixing=fit.mixing[order], mean=fit.mean[order]
+    )
+    with ica.info._unlock():
+        ica.info["projs"] = []  # those of the fit are in its matrices
+    # MNE's PCA is orthonormal, so the channels must be of one size whatever their units.
+    kinds = np.array(ica.info.get_channel_types())
+    power = (fit.mixing**2).sum(axis=1)
+    size = np.sqrt([power[kinds == kind].mean() or 1.0 for kind in kinds])
+    fit = replace(
+        fit, unmixing=fit.unmixing * size, mixing=fit.mixing / size[:, None], mean=fit.mean / size
+    )
+    matrices.fill(ica, fit, fit.mixing @ fit.mixing.T)
+    ica.pre_whitener_, ica.current_fit, ica.reject_ = size[:, None], "raw", None
+    ica.method, ica.fit_params = fit.method, {}
+    return ica

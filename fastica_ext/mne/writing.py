@@ -1,0 +1,162 @@
+"""Write a recording's sources, or the recording without some of them.
+
+A file that keeps its format keeps its header too, and only the samples are replaced. MNE's
+exporters would write a new header, from the part of the old one that MNE holds.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import scipy.io
+
+from .._base.extras import require
+from .._base.types import Floats
+from .matrices import Linear
+from .reading import companions, is_edf, is_fif, rates
+from .samples import PIECE
+
+KINDS = (".fif", ".fif.gz", ".edf", ".bdf", ".set", ".vhdr")
+BESIDE = {".set": (".fdt",), ".vhdr": (".eeg", ".vmrk")}
+
+
+class _Computed(mne.io.BaseRaw):
+    """A Raw whose samples are computed from another's as they are read."""
+
+    def __init__(self, raw: Any, info: Any, compute: Callable[[int, int], Floats]) -> None:
+        first = raw.first_samp
+        super().__init__(
+            info,
+            first_samps=[first],
+            last_samps=[raw.last_samp],
+            raw_extras=[{"compute": lambda start, stop: compute(start - first, stop - first)}],
+            buffer_size_sec=max(PIECE // len(raw.ch_names), 1) / info["sfreq"],
+        )
+        self._annotations = raw.annotations.copy()
+
+    def _read_segment_file(
+        self, data: Floats, idx: Any, fi: int, start: int, stop: int, *_: Any
+    ) -> None:
+        data[:] = self._raw_extras[fi]["compute"](start, stop)[idx]
+
+
+def source_names(count: int) -> list[str]:
+    """Return the sources' names in every output."""
+    return [f"source_{number}" for number in range(1, count + 1)]
+
+
+def sources(raw: Any, fit: Linear) -> Any:
+    """Return the sources as a Raw, not loaded, with the recording's times and annotations."""
+    info = mne.create_info(source_names(len(fit.unmixing)), raw.info["sfreq"], "misc")
+    info.set_meas_date(raw.info["meas_date"])
+    picks = _numbers(raw, fit)
+    result = _Computed(raw, info, lambda *span: fit.sources(raw.get_data(picks, *span)))
+    for i in range(len(result.annotations)):
+        result.annotations.ch_names[i] = ()  # those channels are not here
+    return result
+
+
+def without(raw: Any, fit: Linear) -> Any:
+    """Return the recording less the fit's sources, as a Raw that is not loaded."""
+    picks = _numbers(raw, fit)
+
+    def compute(start: int, stop: int) -> Floats:
+        data = raw.get_data(None, start, stop)
+        # Where a channel has a gap the sources are unknown, and the other channels stay.
+        data[picks] -= fit.mixing @ np.nan_to_num(fit.sources(data[picks]))
+        return data
+
+    return _Computed(raw, raw.info.copy(), compute)
+
+
+def write_without(raw: Any, path: Path, fit: Linear, target: Path) -> None:
+    """Write the recording less the fit's sources, in the format of the target's name."""
+    suffix = target.suffix.lower()
+    if suffix == path.suffix.lower() and is_edf(path):
+        return _rewrite_edf(raw, path, fit, target)
+    if len(set(rates(raw).values())) > 1:
+        raw.load_data()  # MNE can bring channels to one rate only if it has the whole
+    cleaned = without(raw, fit)
+    if is_fif(target):
+        cleaned.save(target, fmt="double" if raw.orig_format == "double" else "single")
+    elif suffix == path.suffix.lower():
+        (_rewrite_eeglab if suffix == ".set" else _rewrite_brainvision)(cleaned, path, target)
+    else:
+        require({".set": "eeglabio", ".vhdr": "pybv"}.get(suffix, "edfio"), "mne", target.name)
+        cleaned.export(target, physical_range="channelwise")
+
+
+def _numbers(raw: Any, fit: Linear) -> list[int]:
+    return [raw.ch_names.index(name) for name in fit.names]
+
+
+def _rewrite_edf(raw: Any, path: Path, fit: Linear, target: Path) -> None:
+    """Change the fit's channels one at a time, each at the rate and in the unit that it has."""
+    edfio = require("edfio", "mne", f"writing {target.name}")
+    file = (edfio.read_edf if path.suffix.lower() == ".edf" else edfio.read_bdf)(path)
+    picks = _numbers(raw, fit)
+    channels = [signal for signal in file.signals if signal.label[1:] != "DF Annotations"]
+    signals, volts = [channels[i] for i in picks], raw._raw_extras[0]["units"][picks]
+    removed = np.zeros((len(fit.unmixing), len(signals[0].digital)))
+    for signal, unit, mean, weights in zip(signals, volts, fit.mean, fit.unmixing.T, strict=True):
+        centred = signal.data * unit - mean
+        for source, weight in zip(removed, weights, strict=True):
+            source += weight * centred
+    for signal, unit, shares in zip(signals, volts, fit.mixing, strict=True):
+        values = signal.data - shares @ removed / unit
+        gain = (signal.physical_max - signal.physical_min) / (
+            signal.digital_max - signal.digital_min
+        )
+        digital = np.rint((values - signal.physical_min) / gain) + signal.digital_min
+        if signal.digital_min <= digital.min() and digital.max() <= signal.digital_max:
+            signal.digital[:] = digital
+        else:  # a wider range, and nothing clipped
+            signal.update_data(values)
+    file.write(target)
+
+
+def _write_floats(raw: Any, target: Path) -> None:
+    """Write ``[sample, channel]`` in float32, in the units that the header gives."""
+    length = max(PIECE // len(raw.ch_names), 1)
+    with target.open("wb") as file:
+        for start in range(0, raw.n_times, length):
+            (raw.get_data(None, start, start + length).T / raw._cals).astype("<f4").tofile(file)
+
+
+def _rewrite_brainvision(raw: Any, path: Path, target: Path) -> None:
+    data, markers = target.with_suffix(".eeg"), target.with_suffix(".vmrk")
+
+    def changed(text: bytes, **values: str) -> bytes:
+        code = "utf-8" if re.search(rb"(?im)^Codepage=UTF-8", text) else "cp1252"
+        for key, value in values.items():
+            line = f"{key}={value}".encode(code).replace(b"\\", b"\\\\")
+            text = re.sub(rb"(?im)^%b *=[^\r\n]*" % key.encode(), line, text, count=1)
+        return text
+
+    header = path.read_bytes()
+    if not re.search(rb"(?im)^DataFormat *= *BINARY", header):
+        raise ValueError(f"{path} holds its samples as text; name a .fif file to write")
+    layout = {"DataOrientation": "MULTIPLEXED", "BinaryFormat": "IEEE_FLOAT_32"}
+    target.write_bytes(changed(header, DataFile=data.name, MarkerFile=markers.name, **layout))
+    for old in companions(path):
+        markers.write_bytes(changed(old.read_bytes(), DataFile=data.name))
+    _write_floats(raw, data)
+
+
+def _rewrite_eeglab(raw: Any, path: Path, target: Path) -> None:
+    if scipy.io.matlab.matfile_version(path)[0] > 1:
+        raise ValueError(f"{path} is in MATLAB's HDF5 format; name a .fif file to write")
+    loaded = scipy.io.loadmat(path, mat_dtype=True)
+    fields = {name: value for name, value in loaded.items() if not name.startswith("__")}
+    if nested := "EEG" in fields:
+        fields = {name: loaded["EEG"][0, 0][name] for name in loaded["EEG"].dtype.names}
+    data = target.with_suffix(".fdt")
+    fields.update(data=data.name, datfile=data.name, filename=target.name, icaact=np.empty((0, 0)))
+    with target.open("wb") as file:
+        scipy.io.savemat(file, {"EEG": fields} if nested else fields, long_field_names=True)
+    _write_floats(raw, data)
