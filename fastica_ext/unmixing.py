@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._base import archive
+from ._base.resources import resources
 from ._base.types import Array, Floats
 from .recordings import as_recording
 from .sums.affine import affine_step, apply
@@ -63,6 +64,8 @@ class Unmixing:
     Attributes
     ----------
     unmixing : ndarray of shape (n_components, n_channels)
+    channels : tuple of str
+        The columns that were picked from a table, which it then looks for in others.
     mixing : ndarray of shape (n_channels, n_components)
         How much of each source each channel holds.
     mean : ndarray of shape (n_channels,)
@@ -85,6 +88,7 @@ class Unmixing:
     unmixing: Floats
     mixing: Floats
     mean: Floats
+    channels: tuple[str, ...] = field(default=(), kw_only=True)
     converged: bool
     history: Floats
     explained_variance_ratio: Floats
@@ -152,13 +156,12 @@ class Unmixing:
         array of shape (n_samples, n_components)
             float32 if X is, and float64 otherwise; lazy if X is a Dask array.
         """
-        return apply(
-            X, self.unmixing, self.mean, out=out, n_threads=n_threads, max_memory=max_memory
-        )
+        recording = as_recording(X, resources(n_threads, max_memory), self.channels)
+        return apply(recording, self.unmixing, self.mean, out=out)
 
     def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)`` in order: what `transform` gives, a block at a time."""
-        recording = as_recording(X)
+        recording = as_recording(X, None, self.channels)
         step = affine_step(recording, self.unmixing, self.mean)
         dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
         return recording.mapped(step, self.n_sources, dtype, "F")
@@ -200,6 +203,7 @@ class Unmixing:
         -------
         array of shape (n_samples, n_channels)
         """
+        X = as_recording(X, None, self.channels)
         chosen = np.zeros(self.n_components, bool)
         try:
             # At least 1-D: as an index, a lone True would mean all of them.
@@ -227,6 +231,8 @@ class Unmixing:
         arrays = {name: getattr(self, name) for name in names}
         for name, value in self.left_out._asdict().items():
             arrays[f"left_out_{name}"] = np.array(value, np.int64)
+        if self.channels:
+            arrays["channels"] = np.array(self.channels)
         archive.write(path, self.kind, arrays)
 
     @classmethod
@@ -245,5 +251,6 @@ class Unmixing:
             method=str(arrays["method"]),
             n_samples=int(arrays["n_samples"]),
             left_out=left_out._replace(flat_channels=tuple(left_out.flat_channels)),
+            channels=tuple(map(str, arrays["channels"].reshape(k))) if "channels" in arrays else (),
             **matrices,
         )

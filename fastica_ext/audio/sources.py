@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from .._base.types import Array, Floats
 from .._models import Model
 from ..recordings import Recording
-from ..recordings.saving import Blocks, write_rows
+from ..recordings.saving import Blocks, shown, spilled
 
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
@@ -44,13 +43,11 @@ class Sources:
             blocks: Blocks = [(start, self.kept[start : start + _KEPT_BLOCK]) for start in starts]
         else:
             blocks = self._computed()
-        return _shown(blocks, self.shape[0], task) if self._progress else iter(blocks)
+        return shown(blocks, self.shape[0], task) if self._progress else iter(blocks)
 
     def spilled(self) -> Array:
         """Return a read-only map of a nameless file, which goes when the array does."""
-        with tempfile.TemporaryFile() as file:
-            write_rows(file, self.dtype, self.blocks("separating"))
-            return np.memmap(file, self.dtype, "r", shape=self.shape)
+        return spilled(self.shape, self.dtype, self.blocks("separating"))
 
     def _computed(self) -> Iterator[tuple[int, Array]]:
         for start, block in self._fit.blocks(self._recording, self.dtype):
@@ -86,14 +83,3 @@ class Sources:
 def _largest(source: Array, count: int) -> Array:
     first = max(len(source) - count, 0)
     return np.partition(np.abs(source), first)[first:]
-
-
-def _shown(blocks: Blocks, total: int, task: str) -> Iterator[tuple[int, Array]]:
-    from tqdm import tqdm
-
-    with tqdm(
-        desc=task, total=total, unit=" samples", unit_scale=True, delay=1, leave=False
-    ) as bar:
-        for start, block in blocks:
-            yield start, block
-            bar.update(len(block))

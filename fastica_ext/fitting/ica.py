@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,8 @@ def ica(
         prepared = prepare(recording, n_components, rng, mask, clean, whiten)
         if not whiten:
             arguments.check_white(prepared.moments, prepared.whitening, settings)
-        return fit(prepared, settings._replace(observe=observe), rng, w_init)
+        result = fit(prepared, settings._replace(observe=observe), rng, w_init)
+    return replace(result, channels=recording.channels) if recording.channels else result
 
 
 def fit(

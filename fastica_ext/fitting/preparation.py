@@ -86,6 +86,8 @@ def check_samples(recording: Recording, least_channels: int = 2, wide: bool = Fa
         return
     if n <= k:
         remedy = "give a longer recording"
+        if recording.channels:
+            remedy = "if its rows are the channels, transpose it; if it is wide, ask for fewer (-n)"
         if name == "X" or name.lower().endswith(".npy"):
             remedy = (
                 "arrays are (n_samples, n_channels), so if it is transposed, pass X.T; "
@@ -102,13 +104,13 @@ def check_samples(recording: Recording, least_channels: int = 2, wide: bool = Fa
 
 
 def checked_mask(mask: Any, recording: Recording) -> Array | None:
-    """Return the mask as a boolean array."""
+    """Return the mask as a boolean array, less a table's rows with an empty cell."""
     if mask is None:
-        return None
+        return recording.complete
     mask = np.asarray(mask)
     if mask.dtype != bool or mask.shape != recording.shape[:1]:
         raise ValueError(
             f"mask holds {mask.dtype} with shape {mask.shape}; "
             f"give one boolean for each of the {recording.shape[0]:,} samples"
         )
-    return mask
+    return mask if recording.complete is None else mask & recording.complete

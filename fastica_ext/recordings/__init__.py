@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.resources import Resources
 from .._base.resources import resources as default_resources
+from . import kinds
 from .arrays import ArrayRecording
 from .base import MAX_CHANNELS, Block, Recording
 from .checks import check_layout, plain
@@ -29,25 +30,34 @@ __all__ = [
 ]
 
 
-def as_recording(X: Any, resources: Resources | None = None) -> Recording:
-    """Open anything that the public functions accept as ``X``; a Recording is returned as is."""
+def as_recording(
+    X: Any, resources: Resources | None = None, channels: Sequence[str] = ()
+) -> Recording:
+    """Open anything that the public functions accept as ``X``; a Recording is returned as is.
+
+    ``channels`` are the columns of a table that an earlier fit was made on.
+    """
     if isinstance(X, Recording):
         return X
     resources = resources or default_resources()
     if type(X) is not np.ndarray:
-        if (recording := _open_stored(X, resources)) is not None:
+        if (recording := _open_stored(X, resources, channels)) is not None:
             return recording
         X = plain(X)
     check_layout(X.shape, X.dtype)
     return ArrayRecording(X, resources)
 
 
-def _open_stored(X: Any, resources: Resources) -> Recording | None:
+def _open_stored(X: Any, resources: Resources, channels: Sequence[str]) -> Recording | None:
     """Open ``X`` if its samples have to be read; each kind's module loads on first use."""
     if is_path(X):
-        return _open_files([X], resources)
+        return _open_files([X], resources, channels)
     if isinstance(X, list | tuple) and X and all(map(is_path, X)):
-        return _open_files(X, resources)
+        return _open_files(X, resources, channels)
+    if kinds.is_frame(X):
+        from .table.picking import picked
+
+        return picked(X, resources, channels)
     lazy = getattr(sys.modules.get("dask.array"), "Array", ())
     if hasattr(X, "variable") and getattr(X, "chunks", None) and isinstance(X.data, lazy):  # xarray
         X = X.data
@@ -67,7 +77,21 @@ def _open_stored(X: Any, resources: Resources) -> Recording | None:
     return None
 
 
-def _open_files(paths: Sequence[StrPath], resources: Resources) -> Recording:
+def _open_files(
+    paths: Sequence[StrPath], resources: Resources, channels: Sequence[str]
+) -> Recording:
+    for path in paths:
+        if kinds.ends_in(path, kinds.EEG):
+            raise ValueError(
+                f"{path} is EEG or MEG; give it to `separate`, or read it with mne.io.read_raw "
+                "for fastica_ext.mne.fit_ica"
+            )
+        if kinds.ends_in(path, kinds.TABLES):
+            if len(paths) > 1:
+                raise ValueError(f"{path} is a table, and cannot be combined with other files")
+            from .table.reading import read_table
+
+            return read_table(path, resources, fitted=channels)
     if not (arrays := list(filter(is_npy, paths))):
         from .sound.reading import AudioRecording, open_tracks
 

@@ -55,6 +55,8 @@ class Recording(ABC):
     resources: Resources
     name = "X"  # what an error message calls it
     paths: tuple[str, ...] = ()  # the files that it is read from
+    channels: tuple[str, ...] = ()  # their names, where they were picked from a table's columns
+    complete: Array | None = None  # whether each row has all its values, if some do not
     unit = 1.0  # the user's values are the blocks' times this: 16-bit audio stays integer
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows

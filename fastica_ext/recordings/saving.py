@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,3 +38,22 @@ def write_rows(file: IO[bytes], dtype: np.dtype[Any], blocks: Blocks) -> None:
     for _, values in blocks:
         file.write(np.ascontiguousarray(values, dtype).data)
     file.flush()
+
+
+def spilled(shape: tuple[int, int], dtype: np.dtype[Any], blocks: Blocks) -> Array:
+    """Return a read-only map of the blocks in a nameless file, which goes when the array does."""
+    with tempfile.TemporaryFile() as file:
+        write_rows(file, dtype, blocks)
+        return np.memmap(file, dtype, "r", shape=shape)
+
+
+def shown(blocks: Blocks, total: int, task: str) -> Iterator[tuple[int, Array]]:
+    """Yield the blocks under a progress bar."""
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=task, total=total, unit=" samples", unit_scale=True, delay=1, leave=False
+    ) as bar:
+        for start, block in blocks:
+            yield start, block
+            bar.update(len(block))

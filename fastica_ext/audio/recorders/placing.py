@@ -10,7 +10,8 @@ import numpy as np
 import soxr
 
 from ..._base.types import Array
-from ...recordings.sound.tracks import Spool, Track
+from ...recordings.sound.tracks import Track
+from ...recordings.spool import Spool
 from ...recordings.streamed import Reader
 from .listening import BLOCK, Clock
 

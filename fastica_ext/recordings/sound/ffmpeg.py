@@ -8,7 +8,8 @@ import av
 import numpy as np
 
 from ..._base.types import warn
-from .tracks import AudioFile, Spool, Track
+from ..spool import Spool
+from .tracks import AudioFile, Track
 
 # For each of FFmpeg's sample formats: the WAV encoding as deep, and the format to convert it to.
 _FORMATS = {

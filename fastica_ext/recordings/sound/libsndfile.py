@@ -10,10 +10,11 @@ import numpy as np
 import soundfile
 
 from ..._base.types import Array
+from ..spool import Spool
 from ..storage import StrPath, Watch
 from ..streamed import Reader
 from .headers import WRAP, Excerpt, joined_flac, raw_layout, sound_ends_near
-from .tracks import AudioFile, Spool, Track
+from .tracks import AudioFile, Track
 
 # The PCM encoding that holds each deep one exactly; 16 bits hold, or outdo, all others.
 _DEEP = {

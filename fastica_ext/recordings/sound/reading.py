@@ -13,11 +13,13 @@ from ..._base.extras import require
 from ..._base.resources import Resources
 from ..._base.types import Array, warn
 from ..checks import check_layout
+from ..kinds import READ
+from ..spool import INT16_UNIT
 from ..storage import StrPath, Watch, check_file
 from ..streamed import Reader, StreamedRecording
 from .headers import raw_layout
 from .libsndfile import Decoder, UnreadableError
-from .tracks import INT16_UNIT, AudioFile, Track
+from .tracks import AudioFile, Track
 
 __all__ = ["AudioFile", "AudioRecording", "open_tracks"]
 
@@ -50,15 +52,13 @@ def _by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Track]:
     try:
         av = require("av", "video", "FFmpeg, which reads more,")
     except ModuleNotFoundError as missing:
-        raise ValueError(f"{refusal}; {missing}") from None
+        raise ValueError(f"{refusal}; {READ}; {missing}") from None
     from .ffmpeg import tracks
 
     try:
         return tracks(name, path)
     except av.FFmpegError as error:
-        raise ValueError(
-            f"{name} cannot be read as audio ({error.strerror}); convert it to WAV or FLAC"
-        ) from None
+        raise ValueError(f"{name} cannot be read as audio ({error.strerror}); {READ}") from None
 
 
 class AudioRecording(StreamedRecording):

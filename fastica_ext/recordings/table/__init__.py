@@ -1,0 +1,1 @@
+"""Tables: text files, which DuckDB parses, and DataFrames."""

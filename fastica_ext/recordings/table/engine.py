@@ -1,0 +1,126 @@
+"""DuckDB, confined to a folder of our own: it never sees a user's path, and fetches nothing."""
+
+from __future__ import annotations
+
+import glob
+import itertools
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..._base.extras import require
+from ..._base.resources import Resources
+from .cells import MACROS, literal
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_EXPANSION = 12  # the bytes held, as text and as numbers, for each byte of text in hand
+_LEAST, _MOST = 1 << 16, 1 << 22  # bytes of text in a piece
+_MOST_PER_COLUMN = 1 << 13  # a query costs as much for a column as for this much text
+
+
+class Job:
+    """A connection and a file, for one thread."""
+
+    def __init__(self, connection: Any, path: Path) -> None:
+        self.connection, self._path = connection, path
+        connection.execute("PRAGMA disable_optimizer")  # its time is quadratic in the columns
+
+    def put(self, text: str) -> str:
+        """Write text to the file, and return the SQL that names it."""
+        try:
+            self._path.write_bytes(text.encode())
+        except OSError as error:
+            cause = f"{error.strerror}; set TMPDIR to another folder"
+            raise OSError(error.errno, cause, tempfile.gettempdir()) from None
+        return literal(glob.escape(str(self._path)))
+
+    def lines(self, query: str) -> bytes:
+        """Return the rows of a query that gives only numbers, as CSV with no header."""
+        options = "FORMAT csv, HEADER false, USE_TMP_FILE false"
+        self.connection.execute(f"COPY ({query}) TO {literal(self._path)} ({options})")
+        return self._path.read_bytes()
+
+
+class Engine:
+    """Works through pieces of text side by side, within a budget."""
+
+    def __init__(self, database: Any, folder: Path, resources: Resources, name: str) -> None:
+        self._database, self._folder, self._name = database, folder, name
+        self._budget = resources.count("block", _EXPANSION)
+        self._threads = max(min(resources.threads, self._budget // (1 << 20)), 1)
+        self._numbers = itertools.count()
+
+    def piece(self, columns: int) -> int:
+        """Return how many bytes of text to give a job."""
+        most = max(_MOST, _MOST_PER_COLUMN * columns)
+        return max(min(self._budget // (self._threads + 1), most), _LEAST)
+
+    @contextmanager
+    def job(self) -> Iterator[Job]:
+        """Yield a job, whose failures become plain errors."""
+        duckdb = require("duckdb", "tables")
+        path = self._folder / f"{next(self._numbers)}.csv"
+        try:
+            with self._database.cursor() as connection:
+                yield Job(connection, path)
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0]
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise MemoryError(cause) from error
+            if isinstance(error, duckdb.IOException):
+                raise OSError(cause) from error
+            raise ValueError(f"{self._name} cannot be read as a table ({cause})") from error
+        finally:
+            path.unlink(missing_ok=True)
+
+    def map(self, work: Callable[[Job, T], U], pieces: Iterable[T]) -> Iterator[U]:
+        """Yield the result for each piece in order, with only a few in hand."""
+
+        def run(piece: T) -> U:
+            with self.job() as job:
+                return work(job, piece)
+
+        waiting: deque[Future[U]] = deque()
+        for piece in pieces:
+            waiting.append(self.pool.submit(run, piece))
+            if len(waiting) > self._threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    def __enter__(self) -> Engine:
+        self.pool = ThreadPoolExecutor(self._threads, "fastica_ext table")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def engine(resources: Resources, name: str) -> Iterator[Engine]:
+    """Yield an engine for the table of this name."""
+    duckdb = require("duckdb", "tables", needed_by=f"the table {name}")
+    config = {
+        "threads": 1,  # each job runs on the thread that asks
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "temp_directory": "",
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="fastica_ext-") as temporary,
+        duckdb.connect(config=config) as database,
+    ):
+        folder = os.path.realpath(temporary)
+        allowed = ", ".join(literal(path + os.sep) for path in (folder, glob.escape(folder)))
+        database.execute(f"SET allowed_directories = [{allowed}]")
+        database.execute("SET enable_external_access = false")
+        database.execute(MACROS)
+        with Engine(database, Path(folder), resources, name) as running:
+            yield running

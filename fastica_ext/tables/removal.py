@@ -1,0 +1,51 @@
+"""A table again, without some of its sources."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._base.choices import Choice, from_one
+from .._base.files import StrPath, atomic
+from .._base.resources import resources
+from .._base.types import Array, Floats, warn
+from ..recordings.kinds import TABLES, ends_in
+from ..recordings.table.rewriting import rewrite
+from .separation import table_for
+
+_DIGITS = 6  # kept below the first digit of a channel's standard deviation
+
+
+def remove(
+    fit: Any,
+    inputs: StrPath,
+    sources: Sequence[int],
+    output: Path,
+    *,
+    columns: Choice | None = None,
+    force: bool = False,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+    progress: bool = False,
+) -> None:
+    """Write the table with these sources taken out of its channels, and all else as it was."""
+    if not ends_in(output, TABLES):
+        raise ValueError(f"{output} does not name a table; end it in {Path(inputs).suffix}")
+    components, limits = from_one(sources, fit.n_sources), resources(n_threads, max_memory)
+    table = table_for(fit, inputs, columns, limits)
+    deviations = np.linalg.norm(fit.mixing, axis=1)
+    touched = fit.unmixing.any(axis=0) & (deviations > 0)
+    places = _DIGITS - np.floor(np.log10(np.where(touched, deviations, 1))).clip(-290, _DIGITS)
+
+    def cleaned(X: Floats) -> Array:
+        Y = fit.remove(X, components)
+        Y[:, touched] = (np.rint(Y * 10**places) / 10**places)[:, touched]
+        return Y
+
+    with atomic(output, force, table.stored_in) as partial:
+        left = rewrite(inputs, partial, table, cleaned, limits)
+    if left:
+        warn(f"{left:,} of the rows lack a number in some channel, and are written as they were")

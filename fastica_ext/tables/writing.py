@@ -1,0 +1,76 @@
+"""``sources.csv`` and ``mixing.csv``."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .._base.types import Array
+from ..recordings.saving import shown
+from ..recordings.table.engine import Job, engine
+from ..recordings.table.reading import Table
+from ..unmixing import Unmixing
+
+_CELL_BYTES = 10
+# A spreadsheet runs a cell that starts so, unless it is a number or follows an apostrophe.
+_FORMULA = re.compile(rb"^(?=[ \t]*[-+=@])(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)", re.MULTILINE)
+_SPECIAL = re.compile(rb'[,;"\t]')
+
+
+def source_names(fit: Unmixing) -> list[str]:
+    """Return the headings of the sources' columns."""
+    return [f"source_{number}" for number in range(1, fit.n_sources + 1)]
+
+
+def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> None:
+    """Write each row's label and sources, to a millionth of their standard deviation."""
+    blocks = fit.blocks(table, float)
+    labels = itertools.chain.from_iterable(map(_as_text, table.labels()))
+    with open(path, "wb") as file, engine(table.resources, table.name) as running:
+
+        def pieces() -> Iterator[Array]:
+            step = running.piece(fit.n_sources) // (_CELL_BYTES * fit.n_sources) + 1
+            for _, block in shown(blocks, table.shape[0], "writing") if progress else blocks:
+                yield from (block[start : start + step] for start in range(0, len(block), step))
+
+        file.write(_line([*([table.label] if table.label else []), *source_names(fit)]))
+        for text in running.map(_formatted, pieces()):
+            if table.label:
+                lines = text.splitlines(keepends=True)
+                pairs = zip(itertools.islice(labels, len(lines)), lines, strict=True)
+                text = b"".join(map(b",".join, pairs))
+            elif fit.n_sources == 1:  # readers skip a blank line
+                text = re.sub(rb"(?m)^\n", b'""\n', text)
+            file.write(text)
+
+
+def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:
+    """Write how much of each source each channel holds, in the channel's units."""
+    with open(path, "wb") as file:
+        file.write(_line(["channel", *source_names(fit)]))
+        for name, row in zip(table.channels, fit.mixing, strict=True):
+            file.write(_line([name])[:-1] + "".join(f",{x:.9g}" for x in row).encode() + b"\n")
+
+
+def _formatted(job: Job, sources: Array) -> bytes:
+    job.connection.register("sources", {f"s{i}": column for i, column in enumerate(sources.T)})
+    # Decimals are printed twice as fast as floats, but cannot hold a glitch of any size.
+    kind = "DOUBLE" if (np.abs(sources) > 1e11).any() else "DECIMAL(18, 6)"
+    return job.lines(f"SELECT try_cast(COLUMNS(*) AS {kind}) FROM sources")
+
+
+def _line(cells: list[str]) -> bytes:
+    text = "\n".join(" ".join(cell.splitlines()) for cell in cells)
+    return b",".join(_as_text(text.encode(errors="replace"))) + b"\n"
+
+
+def _as_text(lines: bytes) -> list[bytes]:
+    """Return each line as a cell that a spreadsheet will show, and not run or divide."""
+    cells = _FORMULA.sub(b"'", lines).split(b"\n")
+    if not _SPECIAL.search(lines):
+        return cells
+    return [b'"%b"' % c.replace(b'"', b'""') if _SPECIAL.search(c) else c for c in cells]
