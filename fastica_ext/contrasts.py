@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,6 +16,10 @@ __all__ = ["NAMES", "Contrast", "get"]
 
 Function = Callable[[Array], Array]
 
+_GRID = np.linspace(-4.001, 4.002, 801)[
+    None
+]  # where sources of unit variance lie; no round numbers
+
 
 class KernelForm(NamedTuple):
     """φ(a) = αa + β f(γa), where f is one of the compiled scores."""
@@ -23,6 +28,7 @@ class KernelForm(NamedTuple):
     alpha: float = 0.0
     beta: float = -1.0
     gamma: float = 1.0
+    table: Array | None = None  # for the score "table": a piecewise cubic ∫f for each row
 
 
 class Contrast:
@@ -78,8 +84,24 @@ class Contrast:
         a = np.array(a, dtype=float)
         if self._derivative is not None:
             return self._derivative(a)
-        step = 1e-5  # near ε^⅓, which balances rounding against truncation
+        return self._chord(a, 1e-5)  # near ε^⅓, which balances rounding against truncation
+
+    def _chord(self, a: Array, step: float) -> Array:
         return (self.phi(a + step) - self.phi(a - step)) / (2 * step)
+
+    @functools.cached_property
+    def _jumps(self) -> bool:
+        """Whether φ′ fails to add up to φ, as for sign a, whose whole slope lies at one point."""
+        rises = np.diff(self.phi(_GRID))
+        slopes = self.derivative((_GRID[:, 1:] + _GRID[:, :-1]) / 2)
+        return bool(np.abs(rises - slopes * np.diff(_GRID)).sum() > 0.02 * np.abs(rises).sum())
+
+    @property
+    def linear(self) -> bool:
+        """Whether φ is a straight line: a Gaussian prior, which fits every rotation alike."""
+        phi = self.phi(_GRID)
+        line = np.linspace(phi[0, 0], phi[0, -1], phi.size)
+        return bool(np.abs(phi - line).max() <= 1e-4 * np.abs(phi).max())
 
     def log_density(self, a: ArrayLike) -> Array:
         """Return log p(a), up to a constant."""
@@ -112,7 +134,9 @@ class Contrast:
 
     def evaluate(self, Y: Array, detail: bool) -> tuple[Array, Array, Array | None]:
         """Return φ, φ′ and, in ``detail``, log p of a block ``[component, sample]``."""
-        return self.phi(Y), self.derivative(Y), self.log_density(Y) if detail else None
+        # Solvers need only the mean of φ′, in which a wide chord counts the jumps too.
+        slope = self._chord(Y, 0.1) if self._jumps else self.derivative(Y)
+        return self.phi(Y), slope, self.log_density(Y) if detail else None
 
 
 def _log_cosh(a: Array) -> Array:
@@ -133,6 +157,11 @@ def scaled_logcosh(gamma: float) -> Contrast:
         name="logcosh",
     )
     return _compiled(KernelForm("tanh", gamma=gamma), contrast)
+
+
+def tabulated(table: Array) -> Contrast:
+    """Return the kernels' contrast whose −log p is a row of ``table`` for each source."""
+    return _compiled(KernelForm("table", table=table), Contrast(np.negative, name="learned"))
 
 
 LOGCOSH = scaled_logcosh(1.0)
@@ -185,6 +214,10 @@ _OTHERS = (
             name="exp",
         ),
     ),
+    _compiled(
+        KernelForm("square"),
+        Contrast(lambda a: -(a**2), lambda a: -2 * a, lambda a: -(a**3) / 3, name="skew"),
+    ),
 )
 _NAMED = {contrast.name: contrast for contrast in (LOGCOSH, *_OTHERS)}
 NAMES = tuple(_NAMED)
@@ -196,7 +229,7 @@ def get(contrast: str | Function | Contrast) -> Contrast:
     Parameters
     ----------
     contrast : str, callable or Contrast
-        ``"logcosh"``, ``"bimodal"``, ``"cube"``, ``"student"``, ``"exp"``, or φ itself.
+        ``"logcosh"``, ``"bimodal"``, ``"cube"``, ``"student"``, ``"exp"``, ``"skew"``, or φ itself.
 
     Returns
     -------

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base.columns import as_columns, standardized
+from ._base.entropy import entropies
+from ._base.linalg import log_volume
 from ._base.types import Array, Floats
 
-__all__ = ["Match", "amari_distance", "kurtosis", "match"]
+__all__ = ["Match", "amari_distance", "kurtosis", "match", "mutual_information_reduction"]
 
 _MAX_SIGNALS = 4096
 
@@ -73,6 +75,48 @@ def amari_distance(unmixing: ArrayLike, mixing: ArrayLike) -> float:
     k = len(P)
     crosstalk = P.sum() + (P / P.max(axis=0)).sum() - 2 * k
     return float(crosstalk / max(2 * k * (k - 1), 1))
+
+
+def mutual_information_reduction(X: ArrayLike, unmixing: ArrayLike) -> float:
+    """Return how much less the sources share than the channels do (Delorme and others 2012).
+
+    It is Σ h(xᵢ) − Σ h(yᵢ) + log₂ |det W|, with each entropy h estimated from the spacings of the
+    sorted values. It needs no true sources, and the order, sign and scale of the rows do not count.
+    With r components of more channels, the channels count with r times their mean entropy, and
+    volume is measured in the space that the components span. So compare fits of one rank only.
+
+    Parameters
+    ----------
+    X : array_like of shape (n_samples, n_channels)
+    unmixing : array_like of shape (n_components, n_channels)
+
+    Returns
+    -------
+    float
+        Bits per sample; higher is better. Flat channels do not count.
+    """
+    X, W = as_columns(X, "X"), as_columns(unmixing, "unmixing")
+    if not len(W) <= W.shape[1] == X.shape[1] < len(X):
+        raise ValueError(
+            f"X has shape {X.shape} and unmixing {W.shape}; give (n_samples, n_channels) with more "
+            "samples than channels, and (n_components, n_channels)"
+        )
+    X = X - X.mean(axis=0)
+    Y = W @ X.T
+    sign, log_power = np.linalg.slogdet(Y @ Y.T)
+    if not sign > 0:
+        raise ValueError("some sources repeat the others; give independent rows of unmixing")
+    # The mixing matrix is A = Xᵀ Yᵀ (Y Yᵀ)⁻¹, and 1 / √det AᵀA is |det W| if W is square.
+    log_det = log_power - log_volume((Y @ X).T)
+    channels = np.mean([_entropy(x) for x in X.T if np.ptp(x)])
+    return float(len(W) * channels - sum(map(_entropy, Y)) + log_det) / np.log(2)
+
+
+def _entropy(x: Floats) -> float:
+    """Return the entropy in nats; a repeated value is as wide as the step between values."""
+    values = np.sort(x)
+    gaps = np.diff(values)
+    return float(entropies(values, gaps[gaps > 0].min()))
 
 
 @dataclass(frozen=True, eq=False)

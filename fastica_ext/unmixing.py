@@ -14,9 +14,11 @@ from ._base import archive
 from ._base.resources import resources
 from ._base.types import Array, Floats
 from .recordings import as_recording
+from .solvers.densities import Densities
 from .sums.affine import affine_step, apply
 
 _MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
+_LEARNED = ("density_table", "density_scale", "log_likelihood")
 
 
 def _count(number: int, noun: str) -> str:
@@ -70,7 +72,10 @@ class Unmixing:
         How much of each source each channel holds.
     mean : ndarray of shape (n_channels,)
     converged : bool
-        Whether the gradient met ``tol`` on all the samples.
+        Whether the gradient met its bound on all the samples.
+    stopped_by : {"tol", "noise", "max_iter"}
+        Which bound that was: ``tol`` or, if none was given, 0.05 / √n_samples, which is well under
+        the gradient's own sampling noise.
     history : ndarray of shape (n_iter,)
         The gradient's largest entry after each iteration, the subsample's first.
     explained_variance_ratio : ndarray of shape (n_components,)
@@ -78,11 +83,16 @@ class Unmixing:
     kurtosis : ndarray of shape (n_components,)
         Each source's excess kurtosis.
     method : str
-        The method asked for; ``"fastica"`` where ``"nonstationary"`` found only steady sources.
+        Whose answer it is: ``"fastica"`` or ``"adaptive"`` for ``"auto"``, and ``"fastica"`` where
+        ``"nonstationary"`` found only steady sources.
     n_samples : int
         The number of samples in the statistics.
     left_out : LeftOut
         The samples and directions that are not.
+    densities : Densities or None
+        Each source's density, from the adaptive method.
+    log_likelihood : float or None
+        The mean log-likelihood of a sample under those, in nats and in the units of X.
     """
 
     unmixing: Floats
@@ -96,10 +106,18 @@ class Unmixing:
     method: str
     n_samples: int
     left_out: LeftOut
+    at_noise: bool = False
+    densities: Densities | None = None
+    log_likelihood: float | None = None
 
     kind: ClassVar[str] = "instant"
     rate: ClassVar[float | None] = None  # it holds at any sample rate
     has_levels: ClassVar[bool] = False
+
+    @property
+    def stopped_by(self) -> str:
+        """What ended the fit: ``"tol"``, ``"noise"`` or ``"max_iter"``."""
+        return "noise" if self.at_noise else "tol" if self.converged else "max_iter"
 
     @property
     def n_iter(self) -> int:
@@ -123,6 +141,7 @@ class Unmixing:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
+        state += " to the sampling noise" * self.at_noise
         return "\n  left out: ".join(
             [
                 f"<Unmixing: {_count(self.n_components, 'component')} from "
@@ -227,8 +246,10 @@ class Unmixing:
         path : path-like
             Used as given; a file already there is replaced.
         """
-        names = (*_MATRICES, "converged", "method", "n_samples")
+        names = (*_MATRICES, "converged", "at_noise", "method", "n_samples")
         arrays = {name: getattr(self, name) for name in names}
+        if self.densities is not None:
+            arrays.update(zip(_LEARNED, (*self.densities, self.log_likelihood), strict=True))
         for name, value in self.left_out._asdict().items():
             arrays[f"left_out_{name}"] = np.array(value, np.int64)
         if self.channels:
@@ -246,7 +267,14 @@ class Unmixing:
         if not all(np.isfinite(matrices[name]).all() for name in _MATRICES[:3]):
             raise ValueError("the matrices are not finite")
         left_out = LeftOut(*(arrays[f"left_out_{name}"].tolist() for name in LeftOut._fields))
+        densities = likelihood = None
+        if any(name in arrays for name in _LEARNED):
+            table, scale, total = (arrays[name].astype(float, casting="safe") for name in _LEARNED)
+            densities, likelihood = Densities.checked(table, scale, r), total.item()
         return cls(
+            at_noise=bool(arrays.get("at_noise", False)),
+            densities=densities,
+            log_likelihood=likelihood,
             converged=bool(arrays["converged"]),
             method=str(arrays["method"]),
             n_samples=int(arrays["n_samples"]),

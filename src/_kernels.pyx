@@ -18,7 +18,10 @@ from tile cimport *
 cdef extern from "openmp.h" nogil:
     enum: HAS_OPENMP
     int max_threads()
+    double seconds()
     void release_threads()
+
+include "team.pxi"
 
 
 cdef enum:
@@ -35,17 +38,19 @@ cdef struct Job:
     const unsigned char *keep
     unsigned char *same
     const void *matrix
+    const char *table  # in the precision of the pass
     double *blocks
     Py_ssize_t rows  # of the matrix
     Py_ssize_t length, stride  # of a tile
     ScoreKind kind
-    bint detail, against_input
+    bint detail, against_input, pairs
 
 
 cdef struct Tiles:  # one thread's buffers
     char *x
     char *y
-    char *panel
+    char *squares
+    char *panel  # of f, and then as many rows of f′
     char *stage
     Lookahead *ahead
 
@@ -56,7 +61,9 @@ ctypedef void (*Step)(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_s
 
 cdef const TileBuild *build = tile_build(0)
 OPENMP = bool(HAS_OPENMP)
-SCORES = {"tanh": TANH, "cube": CUBE, "student": STUDENT, "gauss": GAUSS}
+SCORES = {"tanh": TANH, "cube": CUBE, "student": STUDENT, "gauss": GAUSS, "square": SQUARE,
+          "table": TABLE}
+PIECES, BINS = TABLE_PIECES, HISTOGRAM_BINS
 cdef dict TYPES = {
     ("f", 4): F32, ("f", 8): F64,
     ("i", 1): I8, ("i", 2): I16, ("i", 4): I32, ("i", 8): I64,
@@ -140,15 +147,28 @@ cdef class Pass:
     def __dealloc__(self):
         PyMem_Free(self.constants)
 
-    def sums(self, int kind, bint detail, bint against_input, double[::1] out):
-        """Fill `out` with Σ f(y) uᵀ, then [row][Σf′, Σy⁴, Σf′y², Σ∫f], then the row count.
+    def sums(self, int kind, bint detail, bint against_input, bint pairs, table, double[::1] out):
+        """Fill `out` with Σ f(y) uᵀ, [row][Σf′, Σy⁴, Σf′y², Σ∫f], Σ f′(y) y²ᵀ and the row count.
 
-        u is z if `against_input`, and y if not. The last two sums of a row need `detail`.
+        u is z if `against_input`, and y if not. The last two sums of a row need `detail`, and the
+        second matrix is there only with `pairs`. A `table` is as tile/ops.h describes it.
         """
         cdef Job *job = &self.job
+        cdef const unsigned char[::1] coefficients
         job.kind, job.detail, job.against_input = <ScoreKind> kind, detail, against_input
-        require(out.shape[0] == job.rows * (4 + (job.x.channels if against_input else job.rows)) + 1)
+        job.pairs = pairs
+        cdef Py_ssize_t columns = (job.x.channels if against_input else job.rows) + pairs * job.rows
+        require(out.shape[0] == job.rows * (4 + columns) + 1)
+        if kind == TABLE:
+            require(table.shape == (job.rows, 4, TABLE_PIECES))
+            coefficients = table.astype(f"f{job.ops.itemsize}", "C").ravel().view("u1")
+            job.table = <const char *> &coefficients[0]
         self.run(add_sums, &out[0], out.shape[0])
+
+    def histograms(self, double[:, :, ::1] out):
+        """Fill `out` [row, bin] with the number of values in each bin, and their summed size."""
+        require(out.shape[0] == self.job.rows and out.shape[1] == HISTOGRAM_BINS and out.shape[2] == 2)
+        self.run(add_histograms, &out[0, 0, 0], 2 * HISTOGRAM_BINS * self.job.rows)
 
     def moments(self, double[::1] out, unsigned char[::1] same):
         """Fill `out` with Σ y yᵀ, then Σ y, the row count and the number of repeated rows.
@@ -194,12 +214,13 @@ cdef class Pass:
         # One more cache line per row keeps the rows out of each other's cache sets.
         job.stride = padded(job.length) + 64 // job.ops.itemsize
         cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
-        cdef Py_ssize_t each = (k + job.rows + TILE_PANEL) * row_bytes + TILE_STAGE + 512 * k + 64
+        cdef Py_ssize_t each = (k + (1 + job.pairs) * job.rows + 2 * TILE_PANEL) * row_bytes
+        each += TILE_STAGE + 512 * k + 64
 
         cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
         cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
         cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
-        cdef int threads = <int> min(self.threads, (chunks + 1) // 2)
+        cdef int threads = team_size(<int> min(self.threads, (chunks + 1) // 2))
         cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
         cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
 
@@ -207,6 +228,7 @@ cdef class Pass:
         cdef char *buffers = <char *> memory + (64 - <size_t> memory % 64)
         cdef double *sums = <double *> (buffers + threads * each)
         cdef Py_ssize_t first = 0, count, i, j
+        cdef double began, taken = 0, usual = 1e9  # seconds: in all, and for an undisturbed chunk
         with nogil:
             for j in range(threads):
                 memset(buffers + j * each, 0, sizeof(Lookahead))
@@ -214,15 +236,22 @@ cdef class Pass:
                 total[j] = 0
             while first < chunks:
                 count = min(wave, chunks - first)
+                taken -= seconds()
                 for i in prange(count, num_threads=threads, schedule="dynamic",
                                 use_threads_if=threads > 1):
+                    began = seconds()
                     memset(sums + i * slot, 0, 8 * size)
                     run_chunk(job, step, buffers + threadid() * each, (first + i) * tiles // chunks,
                               (first + i + 1) * tiles // chunks, sums + i * slot)
+                    sums[i * slot + size] = seconds() - began
+                taken += seconds()
                 for i in range(count):
+                    usual = min(usual, sums[i * slot + size])
                     for j in range(size):
                         total[j] += sums[i * slot + j]
                 first += count
+        if threads > 1:
+            keep_account(threads, taken, usual * chunks)
         PyMem_Free(memory)
 
 
@@ -238,8 +267,9 @@ cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, P
     tiles.ahead = ahead
     tiles.x = buffer + 64
     tiles.panel = tiles.x + job.x.channels * row_bytes
-    tiles.y = tiles.panel + TILE_PANEL * row_bytes
-    tiles.stage = tiles.y + job.rows * row_bytes
+    tiles.y = tiles.panel + 2 * TILE_PANEL * row_bytes
+    tiles.squares = tiles.y + job.rows * row_bytes
+    tiles.stage = tiles.squares + job.pairs * job.rows * row_bytes
     if job.matrix == NULL:
         tiles.y = tiles.x
     if step == add_moments:
@@ -271,19 +301,53 @@ cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssiz
     cdef Py_ssize_t width = padded(count), r = 0, rows
     cdef Py_ssize_t columns = job.x.channels if job.against_input else job.rows
     cdef const char *u = tiles.x if job.against_input else tiles.y
+    cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
+    cdef char *slopes = tiles.panel + TILE_PANEL * row_bytes if job.pairs else NULL
     cdef double *per_row = sums + job.rows * columns
+    cdef double *pairs = per_row + 4 * job.rows
+    if job.pairs:
+        for r in range(job.rows):
+            job.ops.squares(tiles.y + r * row_bytes, tiles.squares + r * row_bytes, width)
+    r = 0
     while r < job.rows and count:
         rows = min(TILE_PANEL, job.rows - r)
-        job.ops.score(job.kind, job.detail, tiles.y + r * job.stride * job.ops.itemsize,
-                      tiles.panel, rows, job.stride, width, per_row + 4 * r, tiles.ahead)
+        job.ops.score(job.kind, job.detail, table_of(job, r), tiles.y + r * row_bytes, tiles.panel,
+                      slopes, rows, job.stride, width, per_row + 4 * r, tiles.ahead)
         job.ops.products(tiles.panel, rows, u, columns, job.stride, width, sums + r * columns,
                          columns, tiles.ahead)
+        if job.pairs:
+            job.ops.products(slopes, rows, tiles.squares, job.rows, job.stride, width,
+                             pairs + r * job.rows, job.rows, tiles.ahead)
         r += rows
-    cdef double slope_at_zero = 0 if job.kind == CUBE else 1.2 if job.kind == STUDENT else 1
     if width > count:
-        for r in range(job.rows):
-            per_row[4 * r] -= (width - count) * slope_at_zero
-    per_row[4 * job.rows] += count
+        remove_padding(job, width - count, per_row)
+    pairs[job.pairs * job.rows * job.rows] += count
+
+
+cdef inline const char *table_of(const Job *job, Py_ssize_t row) noexcept nogil:
+    return job.table + row * 4 * TABLE_PIECES * job.ops.itemsize if job.kind == TABLE else NULL
+
+
+cdef void remove_padding(const Job *job, Py_ssize_t zeros, double *per_row) noexcept nogil:
+    """Take f′(0) and ∫f(0) out of each row's sums, for each zero that filled the tile up."""
+    cdef double slope = 0 if job.kind in (CUBE, SQUARE) else 1.2 if job.kind == STUDENT else 1
+    cdef double integral = 0
+    cdef Py_ssize_t r
+    for r in range(job.rows):
+        if job.kind == TABLE:
+            slope = value_of(job, table_of(job, r), TABLE_PIECES) ** 2
+            integral = job.detail * value_of(job, table_of(job, r), 0)
+        per_row[4 * r] -= zeros * slope
+        per_row[4 * r + 3] -= zeros * integral
+
+
+cdef inline double value_of(const Job *job, const char *values, Py_ssize_t i) noexcept nogil:
+    return (<const double *> values)[i] if job.ops.itemsize == 8 else (<const float *> values)[i]
+
+
+cdef void add_histograms(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
+                         double *sums) noexcept nogil:
+    job.ops.histograms(tiles.y, job.rows, job.stride, make_y(job, tiles, start, count), sums)
 
 
 cdef void add_moments(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,

@@ -5,9 +5,11 @@
 #include <omp.h>
 enum { HAS_OPENMP = 1 };
 static inline int max_threads(void) { return omp_get_max_threads(); }
+static inline double seconds(void) { return omp_get_wtime(); }
 #else
 enum { HAS_OPENMP = 0 };
 static inline int max_threads(void) { return 1; }
+static inline double seconds(void) { return 0; }
 #endif
 
 // libgomp's threads do not survive a fork, and the child would wait for them for ever.

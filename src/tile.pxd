@@ -4,12 +4,14 @@ cdef extern from "tile/ops.h" nogil:
         TILE_UNIT
         TILE_PANEL
         TILE_STAGE
+        TABLE_PIECES
+        HISTOGRAM_BINS
 
     ctypedef enum SampleType:
         F32, F64, I8, I16, I32, I64, U8, U16, U32, U64
 
     ctypedef enum ScoreKind:
-        TANH, CUBE, STUDENT, GAUSS
+        TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE
 
     ctypedef struct Samples:
         char *data
@@ -33,8 +35,10 @@ cdef extern from "tile/ops.h" nogil:
                            unsigned char *) noexcept nogil
         void (*project)(const void *, Py_ssize_t, Py_ssize_t, const void *, void *, Py_ssize_t,
                      Py_ssize_t, Lookahead *) noexcept nogil
-        void (*score)(ScoreKind, int, const void *, void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
-                   double *, Lookahead *) noexcept nogil
+        void (*score)(ScoreKind, int, const void *, const void *, void *, void *, Py_ssize_t,
+                   Py_ssize_t, Py_ssize_t, double *, Lookahead *) noexcept nogil
+        void (*squares)(const void *, void *, Py_ssize_t) noexcept nogil
+        void (*histograms)(const void *, Py_ssize_t, Py_ssize_t, Py_ssize_t, double *) noexcept nogil
         void (*products)(const void *, Py_ssize_t, const void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
                       double *, Py_ssize_t, Lookahead *) noexcept nogil
         void (*norms)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil

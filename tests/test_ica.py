@@ -167,6 +167,8 @@ def test_more_than_two_billion_values():
     moments = moments.moment_sums(block, frame)
     assert moments[-2] == n
     assert np.allclose(moments[:4], (Z.T @ Z).ravel())
-    sums = blocks.score_sums(block, frame, np.eye(2), contrasts.LOGCOSH.form, False, False, False)
+    sums = blocks.score_sums(
+        block, frame, np.eye(2), contrasts.LOGCOSH.form, False, blocks.Wanted()
+    )
     assert sums[-1] == n
     assert np.allclose(sums[:4], (np.tanh(Z).T @ Z).ravel(), atol=1e-3)

@@ -67,3 +67,8 @@ def largest(A: Floats) -> float:
     """Return the largest absolute entry."""
     size = np.abs(A)
     return size.item(size.argmax())  # a third of the time of size.max() on a small matrix
+
+
+def log_volume(A: Floats) -> float:
+    """Return log √det AᵀA, the volume that the columns span."""
+    return float(np.log(np.abs(_lapack().dgeqrf(A)[0].diagonal())).sum())

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import contrasts
 from .._base.linalg import eigh
-from .._base.types import Floats
+from .._base.types import Floats, warn
 from ..screening.whitening import Whitening
 from ..solvers import DEFAULT_TOL, METHODS, Settings
 from ..sums.moments import Moments
@@ -59,8 +59,15 @@ def checked_settings(
         raise ValueError(f"method is {method!r}; give one of {', '.join(METHODS)}")
     if contrast is not None:
         contrast = contrasts.get(contrast)
+        if method == "adaptive":
+            raise ValueError("adaptive learns each source's contrast; leave contrast out")
         if METHODS[method].likelihood:
             _check_prior(contrast, method)
+        if contrast.form is None and contrast.linear:
+            warn(
+                "the contrast is linear: that is a Gaussian prior, which fits every mixture alike "
+                "and cannot separate; give one that bends, such as lambda a: -np.tanh(a)"
+            )
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
         raise ValueError(f"tol is {tol!r}; give a number from 0, or None")
     if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):
@@ -69,7 +76,8 @@ def checked_settings(
         raise ValueError(f"{method} takes no learning_rate; use method='natural-gradient'")
     if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
         raise ValueError(f"learning_rate is {rate!r}; give a number above 0, or None")
-    return Settings(method, contrast, DEFAULT_TOL if tol is None else tol, max_iter, rate)
+    bound = DEFAULT_TOL if tol is None else tol
+    return Settings(method, contrast, bound, max_iter, rate, to_noise=tol is None)
 
 
 def checked_start(w_init: Any, k: int) -> Floats:

@@ -17,9 +17,11 @@ from .._base.types import ConvergenceWarning, Floats, warn
 from ..contrasts import LOGCOSH, Contrast, Function
 from ..recordings import as_recording
 from ..solvers import METHODS, Problem, Settings, Solution
+from ..solvers.densities import Densities
+from ..solvers.pairs import still_mixed
 from ..unmixing import Unmixing
 from . import arguments, diagnostics
-from .canonical import canonical
+from .canonical import Canonical, canonical
 from .preparation import Prepared, prepare
 
 
@@ -27,7 +29,7 @@ def ica(
     X: Any,
     n_components: float | str | None = None,
     *,
-    method: str = "fastica",
+    method: str = "auto",
     contrast: str | Function | Contrast | None = None,
     whiten: bool = True,
     tol: float | None = None,
@@ -53,9 +55,12 @@ def ica(
     n_components : int, float or "auto", optional
         The number of principal directions to keep, at most 4,096; or their share of the variance;
         or those that stand above white noise. By default, all that hold signal.
-    method : {"fastica", "deflation", "infomax", "natural-gradient", "nonstationary"}
-        Symmetric or one-by-one FastICA; maximum likelihood by L-BFGS or by MacKay's algorithm; or
-        FastICA sharpened by the way the sources' loudness changes.
+    method : str
+        ``"auto"`` runs FastICA, checks its answer, and goes on with ``"adaptive"`` only if some
+        pair of components is still mixed. ``"fastica"`` and ``"deflation"`` are symmetric and
+        one-by-one FastICA. ``"infomax"`` and ``"natural-gradient"`` maximise the likelihood by
+        L-BFGS and by MacKay's algorithm, and ``"adaptive"`` with a density learned for each
+        source. ``"nonstationary"`` is FastICA sharpened by the way the sources' loudness changes.
     contrast : str, callable or Contrast, optional
         The activation φ; see `fastica_ext.contrasts`. By default ``"logcosh"`` for FastICA, and a
         heavy- or light-tailed model chosen for each source for the likelihood methods.
@@ -64,8 +69,10 @@ def ica(
         ``tol=0`` or ``learning_rate`` asks for textbook steps; the likelihood methods need it only
         centred.
     tol : float, optional
-        The bound on the largest entry of the relative gradient; 1e-6 by default. With 0, exactly
-        ``max_iter`` textbook steps are taken, on all samples and in the input's precision.
+        The bound on the largest entry of the relative gradient. By default it is 1e-6 while that
+        is a few steps away, and otherwise 0.05 / √n_samples, below which the data have no more to
+        tell. With 0, exactly ``max_iter`` textbook steps are taken, on all samples and in the
+        input's precision.
     max_iter : int, optional
         2,000 by default (for each row in deflation), and 20,000 for the natural gradient.
     learning_rate : float, optional
@@ -122,7 +129,14 @@ def fit(
 ) -> Unmixing:
     """Return the components of a prepared recording: the one recipe, for every door."""
     problem, solution = solve(prepared, settings, rng, w_init)
-    return finish(prepared, problem, solution, settings)
+    result = finish(prepared, problem, solution, settings)
+    if METHODS[settings.method].checked and result.converged and still_mixed(problem, solution.W):
+        warn(
+            f"{result.method} stopped at a mixture: some components would be clearly more "
+            "independent at another angle, as its contrast is blind to their shapes; use "
+            "method='auto' or 'adaptive'"
+        )
+    return result
 
 
 def solve(
@@ -151,6 +165,7 @@ def finish(
     sums = solution.sums
     if sums is None or np.abs(form.std - 1).max() > 1e-5:
         sums = problem.data.sums(solution.W / form.std[:, None], LOGCOSH)
+    densities, log_likelihood = _learned(solution, form)
     result = Unmixing(
         unmixing=form.unmixing,
         mixing=form.mixing,
@@ -162,6 +177,9 @@ def finish(
         method=solution.method or settings.method,
         n_samples=prepared.moments.n,
         left_out=prepared.left_out,
+        at_noise=solution.converged and problem.driver.history[-1] >= settings.tol,
+        densities=densities,
+        log_likelihood=log_likelihood,
     )
     if not result.converged and settings.tol > 0:
         warn(
@@ -174,6 +192,16 @@ def finish(
     for message in diagnostics.doubts(prepared, result, sums, prior):
         warn(message)
     return result
+
+
+def _learned(solution: Solution, form: Canonical) -> tuple[Densities | None, float | None]:
+    """Return the densities of the canonical sources, and the likelihood in the user's units."""
+    if solution.table is None or solution.log_density is None:
+        return None, None
+    densities = Densities(solution.table[form.order], (form.signs * form.std)[form.order])
+    # A density of the sources is one of the samples divided by the volume of the mixing matrix.
+    total = (solution.log_density + np.log(form.std)).sum() - linalg.log_volume(form.mixing)
+    return densities, float(total)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,6 +15,7 @@ from .._base.columns import as_columns
 from .._base.types import Floats
 from ..contrasts import Contrast
 from ..contrasts import get as get_contrast
+from ..solvers.densities import Densities
 from ._layout import LITERAL, grid, legend, names, panels, shown
 
 _ACROSS = 6  # histograms in a row
@@ -39,7 +40,7 @@ def _histogram(ax: Axes, x: Floats, bins: int, colour: int) -> Floats:
 
 def histograms(
     X: Any,
-    prior: str | Contrast | None = None,
+    prior: str | Contrast | Densities | None = None,
     *,
     bins: int = 60,
     log: bool = False,
@@ -51,8 +52,9 @@ def histograms(
     ----------
     X : array_like of shape (n_samples, n_signals), or a dictionary of them
         Up to 128 signals each.
-    prior : str or Contrast, optional
-        Its density is drawn over each histogram, at that signal's mean and variance.
+    prior : str, Contrast or Densities, optional
+        A contrast's density is drawn over each histogram, at that signal's mean and variance. An
+        adaptive fit's ``densities`` are drawn over its sources as they are.
     bins : int
         The number of bars, which span the whole range of the signal.
     log : bool
@@ -65,12 +67,9 @@ def histograms(
     matplotlib.figure.Figure
     """
     groups = _read(X, labels, 128)
-    model = None if prior is None else get_contrast(prior)
-    if model and (model.normalizer is None or model.variance is None):
-        raise ValueError(
-            f"the {model.name} contrast has no density to draw; "
-            "name another, or give a Contrast its normalizer and variance"
-        )
+    name, density = (
+        ("", None) if prior is None else _density(prior, [x.shape[1] for _, x, _ in groups])
+    )
     across = min(max(x.shape[1] for _, x, _ in groups), _ACROSS)
     heights = [-(-x.shape[1] // across) for _, x, _ in groups]
     size = (max(2.1 * across, 4), 1.7 * sum(heights) + 0.3)
@@ -86,16 +85,38 @@ def histograms(
                 ax.set_ylim(bottom=0.5 / (len(x) * (edges[1] - edges[0])))  # half a sample
             else:
                 ax.set_yticks([])
-            if model and model.variance and np.ptp(x):
-                a, scale = np.linspace(edges[0], edges[-1], 400), np.sqrt(model.variance) / x.std()
-                curve = ax.plot(a, scale * model.pdf(scale * (a - x.mean())), "k", linewidth=1)
+            if density and np.ptp(x):
+                a = np.linspace(edges[0], edges[-1], 400)
+                curve = ax.plot(a, density(i, x, a), "k", linewidth=1, scaley=not log)
                 if row == i == 0:
-                    legend(ax, curve, [model.name])
+                    legend(ax, curve, [name])
             if i == 0:
                 ax.set_ylabel(title, **LITERAL)
             ax.set_title(tag, fontsize="medium", **LITERAL)
             ax.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _density(
+    prior: str | Contrast | Densities, counts: list[int]
+) -> tuple[str, Callable[[int, Floats, Floats], Floats]]:
+    """Return the prior's name, and its density at a for signal i, whose values are x."""
+    if isinstance(prior, Densities):
+        if set(counts) != {len(prior.scale)}:
+            raise ValueError(f"there are {len(prior.scale)} densities; give the fit's own sources")
+        return "learned", lambda i, x, a: prior.pdf(a[:, None])[:, i]
+    model = get_contrast(prior)
+    if model.normalizer is None or (variance := model.variance) is None:
+        raise ValueError(
+            f"the {model.name} contrast has no density to draw; "
+            "name another, or give a Contrast its normalizer and variance"
+        )
+
+    def density(i: int, x: Floats, a: Floats) -> Floats:
+        scale = np.sqrt(variance) / x.std()
+        return scale * model.pdf(scale * (a - x.mean()))
+
+    return model.name, density
 
 
 def scatter_matrix(X: Any, *, labels: Collection[object] | None = None) -> Figure:

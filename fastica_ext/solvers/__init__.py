@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from .._base.types import Floats
 from ..contrasts import Contrast
 from ..sums.white import WhiteData
+from .adaptive import adaptive, auto
 from .deflation import deflation
 from .driver import Driver, Iterate
 from .fastica import fastica
@@ -19,6 +21,7 @@ from .problem import Problem, Solution, Solver, subsample_first
 __all__ = ["METHODS", "Method", "Problem", "Settings", "Solution"]
 
 DEFAULT_TOL = 1e-6
+NOISE = 0.05  # over √n: a quarter or less of the sampling error of an entry of the gradient
 
 
 class Method(NamedTuple):
@@ -26,15 +29,19 @@ class Method(NamedTuple):
 
     solver: Solver
     max_iter: int = 2000
+    few: int = 6  # steps that are worth taking to get from the sampling noise down to tol
     likelihood: bool = False  # whether the contrast is taken for the sources' density
     orthogonal: bool = False  # whether its sources are exactly uncorrelated
+    checked: bool = True  # whether its contrast may be blind, so that its answer needs a check
 
 
 METHODS = {
+    "auto": Method(auto, checked=False),
     "fastica": Method(subsample_first(fastica), orthogonal=True),
     "deflation": Method(subsample_first(deflation), orthogonal=True),
-    "natural-gradient": Method(subsample_first(natural_gradient), 20_000, likelihood=True),
+    "natural-gradient": Method(subsample_first(natural_gradient), 20_000, 60, likelihood=True),
     "infomax": Method(subsample_first(infomax), likelihood=True),
+    "adaptive": Method(adaptive, checked=False),
     "nonstationary": Method(nonstationary),
 }
 
@@ -49,6 +56,7 @@ class Settings(NamedTuple):
     learning_rate: float | None = None
     observe: Callable[[Floats, float], None] | None = None
     measure: Callable[[Iterate], float] | None = None  # another library's, to stop as it does
+    to_noise: bool = False  # whether a slow fit may stop short of tol, at the sampling noise
 
     @property
     def textbook(self) -> bool:
@@ -62,8 +70,12 @@ class Settings(NamedTuple):
 
     def problem(self, data: WhiteData, subsample: WhiteData | None = None) -> Problem:
         """Return what a solver needs to work on ``data`` in this way."""
-        max_iter = self.max_iter or METHODS[self.method].max_iter
-        driver = Driver(self.tol, max_iter, self.observe, self.measure)
+        method = METHODS[self.method]
+        max_iter = self.max_iter or method.max_iter
+        driver = Driver(self.tol, max_iter, self.observe, self.measure, few=method.few)
         if not self.exact_steps:
-            driver.margin = lambda: data.error
+            driver.precision, driver.noise = (
+                data.precision,
+                self.to_noise * NOISE / math.sqrt(data.n),
+            )
         return Problem(data, driver, subsample, self.contrast, self.learning_rate, self.textbook)

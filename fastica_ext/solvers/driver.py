@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,9 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from .._base.types import Floats
+from ..sums.precision import Precision
+
+_FIRST_RATE = 0.1
 
 
 class Iterate(Protocol):
@@ -27,15 +31,18 @@ IterateT = TypeVar("IterateT", bound=Iterate)
 class Driver:
     """Takes steps until ``measure`` of one is under ``tol``, and counts those of all stages.
 
-    ``measure`` is the gradient norm unless given. ``margin`` returns the rounding error of the
-    last measure, which must fit under ``tol`` too.
+    ``measure`` is the gradient norm unless given. A run that is more than a ``few`` steps from
+    ``tol`` also stops under ``noise``, a fraction of the gradient's sampling error. The rounding
+    error of sums made with ``precision`` must fit under either bound too.
     """
 
     tol: float
     max_iter: int
     observe: Callable[[Floats, float], None] | None = None
     measure: Callable[[Iterate], float] | None = None
-    margin: Callable[[], float] = float
+    precision: Precision | None = None
+    noise: float = 0.0
+    few: int = 0
     history: list[float] = field(default_factory=list)
 
     @property
@@ -45,14 +52,25 @@ class Driver:
 
     def __call__(self, iterates: Iterator[IterateT]) -> tuple[IterateT, bool]:
         """Return the last iterate, and whether it converged. A solver yields at least one."""
+        sizes: list[float] = []
         for iterate in islice(iterates, self.steps_left):
-            size = self.measure(iterate) if self.measure else iterate.gradient_norm()
+            sizes.append(size := self.measure(iterate) if self.measure else iterate.gradient_norm())
             self.history.append(size)
             if self.observe:
                 self.observe(iterate.W, size)
-            if size + self.margin() < self.tol:
+            bound = size + (self.precision.error if self.precision else 0)
+            rate = _rate(sizes)
+            slow = size * rate**self.few > self.tol
+            met = bound < self.tol or (bound < self.noise and slow and _settled(iterate, rate))
+            if met and not getattr(iterate, "provisional", False):
                 return iterate, True
+            if self.precision:
+                self.precision.expect(size * min(rate or _FIRST_RATE, 1))
         return iterate, False
+
+    def exact(self) -> Driver:
+        """Return the driver of a stage that makes no passes, and so has no reason to stop early."""
+        return replace(self, precision=None, noise=0.0)
 
     def early(self) -> Driver:
         """Return the driver of a stage that leaves half of the steps to later ones."""
@@ -67,3 +85,13 @@ class Driver:
         length = max(map(len, traces))
         padded = (trace + trace[-1:] * (length - len(trace)) for trace in traces)
         self.history += map(max, zip(*padded, strict=True))
+
+
+def _rate(sizes: list[float]) -> float:
+    """Return the factor by which the last two steps shrank the gradient; 0 until it is known."""
+    return min(math.sqrt(sizes[-1] / sizes[-3]), 2) if len(sizes) > 2 and sizes[-3] else 0.0
+
+
+def _settled(iterate: Iterate, rate: float) -> bool:
+    """Return whether a small gradient is that of a minimum: by a saddle it is about to grow."""
+    return rate < 1 and not getattr(iterate, "by_a_saddle", False)

@@ -10,31 +10,48 @@ from .._base.linalg import largest, orthonormal, solve
 from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
-from .lbfgs import MIN_CURVATURE, SHORT_STEP, lbfgs
+from .hessian import DUE, MIN_CURVATURE, Curvature
+from .lbfgs import Memory, lbfgs
 from .problem import Problem, Solution
 
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
-_PATIENCE = 3  # slow steps in a row before the fixed point is given up
+_PATIENCE = 2  # slow steps in a row before the fixed point is given up
+_PROGRESS = 1.1  # the growth of Σκ² in a step that is not slow
+_TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
 
 class Rotation:
     """An orthogonal W, with the loss Σᵢ sᵢ E[G(yᵢ)], where G′ = g = −φ and sᵢ = ±1."""
 
+    short_step = 0.03
+
     def __init__(
-        self, problem: Problem, W: Floats, detail: bool, signs: Floats | None = None
+        self,
+        problem: Problem,
+        W: Floats,
+        detail: bool,
+        signs: Floats | None = None,
+        curvature: Curvature = Curvature(),  # noqa: B008 (a tuple)
     ) -> None:
         self.problem, self.W, self.detail, self._signs = problem, W, detail, signs
+        self.curvature = curvature
         self.previous = W  # where the last step started
         self._sums: Sums | None = None
         self._kappa: Floats | None = None
         self._gradient: Floats | None = None
         self._norm: float | None = None
+        self._hessian: Floats | None = None
 
     def sums(self) -> Sums:
         """Return the sums at W, from one pass."""
         if self._sums is None:
             data, contrast = self.problem.data, self.problem.contrast or LOGCOSH
-            self._sums = data.sums(self.W, contrast, detail=self.detail)
+            self._sums = data.sums(self.W, contrast, detail=self.detail, pairs=self.curvature.due)
+            if (pairs := self._sums.pairs) is not None:
+                # hᵢⱼ = sᵢ (E[g′(yᵢ) yⱼ²] − E[g(yᵢ) yᵢ]), symmetrised
+                h = (self._sums.products.diagonal()[:, None] - pairs) * (self.signs() / 2)[:, None]
+                h.flat[:: len(h) + 1] = 0
+                self.curvature = Curvature.measured(h + h.T)
         return self._sums
 
     def kappa(self) -> Floats:
@@ -69,22 +86,35 @@ class Rotation:
             self._norm = largest(self.gradient())
         return self._norm
 
+    @property
+    def by_a_saddle(self) -> bool:
+        """Whether the loss curves down along some pair, or is not known to curve up."""
+        return self.curvature.h is None or self.curvature.h.min() < -MIN_CURVATURE
+
     def precondition(self, G: Floats) -> Floats:
-        """Divide by the Hessian of independent sources, (|κᵢ| + |κⱼ|) / 2."""
-        half = np.abs(self.kappa()) / 2
-        return G / np.maximum(half[:, None] + half, MIN_CURVATURE)
+        """Divide by the Hessian; that of independent sources is (|κᵢ| + |κⱼ|) / 2."""
+        if self._hessian is None:
+            half = np.abs(self.kappa()) / 2
+            h = half[:, None] + half
+            if self.curvature.h is not None:
+                h = np.maximum(self.curvature.h, _TRUST * h)
+            self._hessian = np.maximum(h, MIN_CURVATURE)
+        return G / self._hessian
 
     def moved(self, step: Floats) -> Rotation:
         """Turn W by the Cayley transform of a skew-symmetric step."""
-        W = 2 * solve(np.eye(len(step)) - step / 2, self.W) - self.W
+        A = step * -0.25
+        A.flat[:: len(A) + 1] = 0.5
+        W = solve(A, self.W) - self.W
         # After a long step the next may be long too, and will want this point's loss.
-        return Rotation(self.problem, W, largest(step) > SHORT_STEP / 3, self.signs())
+        detail = largest(step) > self.short_step / 3
+        return Rotation(self.problem, W, detail, self.signs(), self.curvature.aged())
 
     def adapted(self) -> Rotation:
         """Let the signs follow the sources."""
         if (self.kappa() * self.signs()).min() >= 0:
             return self
-        new = Rotation(self.problem, self.W, self.detail)
+        new = Rotation(self.problem, self.W, self.detail, None, self.curvature)
         new._sums = self._sums
         return new
 
@@ -99,13 +129,16 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
         yield point
 
 
-def iterates(problem: Problem, start: Solution) -> Iterator[Rotation]:
+def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
-    point = Rotation(problem, start.W if start.warm else orthonormal(start.W), detail=start.warm)
-    if start.warm and largest(point.precondition(point.gradient())) < _NEAR:
-        # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
-        yield from lbfgs(point)
-        return
+    if not start.warm:
+        point = Rotation(problem, orthonormal(start.W), detail=False)
+    else:
+        point = Rotation(problem, start.W, True, None, start.curvature)
+        if memory.count or largest(point.precondition(point.gradient())) < _NEAR:
+            # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
+            yield from lbfgs(point, memory)
+            return
     steps = fixed_point(point)
     if problem.textbook:
         yield from steps
@@ -114,15 +147,16 @@ def iterates(problem: Problem, start: Solution) -> Iterator[Rotation]:
         yield point
         # Far from the answer the sources should grow less Gaussian; near it, the gradient fall.
         norm, contrast = point.gradient_norm(), point.kappa().dot(point.kappa())
-        slow = 0 if norm < best_norm / 2 or contrast > 1.02 * best_contrast else slow + 1
+        slow = 0 if norm < best_norm / 2 or contrast > _PROGRESS * best_contrast else slow + 1
         best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
         if slow == _PATIENCE:
             break
-    yield from lbfgs(Rotation(problem, point.W, detail=True))
+    yield from lbfgs(Rotation(problem, point.W, True, None, DUE), memory)
 
 
 def fastica(problem: Problem, start: Solution) -> Solution:
     """Find an orthogonal W."""
-    point, converged = problem.driver(iterates(problem, start))
+    memory = start.memory or Memory(len(start.W))
+    point, converged = problem.driver(iterates(problem, start, memory))
     sums = point._sums if problem.contrast in (None, LOGCOSH) else None
-    return Solution(point.W, "fastica", converged, sums)
+    return Solution(point.W, "fastica", converged, sums, memory, point.curvature)

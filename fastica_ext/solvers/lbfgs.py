@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
 from typing import Protocol, Self, TypeVar
 
@@ -12,8 +11,6 @@ from .._base.linalg import largest
 from .._base.types import Floats
 
 MEMORY = 10
-MIN_CURVATURE = 1e-2
-SHORT_STEP = 0.03  # along which the loss is as good as quadratic, and need not be computed
 _LOSS_NOISE = 1e-6  # per component: smaller changes of the loss may be float32 rounding
 _HALVINGS = 12
 
@@ -22,6 +19,7 @@ class Point(Protocol):
     """A value of W, and a loss around it as a function of a relative step."""
 
     W: Floats
+    short_step: float  # along which the loss is as good as quadratic, and need not be computed
 
     def loss(self) -> float:
         """Return the loss."""
@@ -45,37 +43,62 @@ class Point(Protocol):
 PointT = TypeVar("PointT", bound=Point)
 
 
-def lbfgs(point: PointT) -> Iterator[PointT]:
+class Memory:
+    """The last steps s and the changes y of the gradient that they made, in a ring.
+
+    The two loops of L-BFGS are triangular solves with Rᵢⱼ = sᵢᵀyⱼ for i no later than j (Byrd,
+    Nocedal and Schnabel 1994). Its inverse is kept, so they become a few matrix products.
+    """
+
+    def __init__(self, k: int) -> None:
+        self._S, self._Y = np.zeros((2, MEMORY, k * k))
+        self._inverse, self._curvatures = np.zeros((MEMORY, MEMORY)), np.zeros(MEMORY)
+        self.count = 0
+
+    def add(self, s: Floats, y: Floats) -> None:
+        """Remember a step, in place of the oldest, if the loss curves upwards along it."""
+        if (curvature := float(np.vdot(s, y))) > 0:
+            new, inverse = self.count % MEMORY, self._inverse
+            self._S[new], self._Y[new], self._curvatures[new] = s.ravel(), y.ravel(), curvature
+            inverse[new] = inverse[:, new] = 0
+            inverse[:, new] = inverse.dot(self._S.dot(self._Y[new])) / -curvature
+            inverse[new, new] = 1 / curvature
+            self.count += 1
+
+    def forget(self) -> None:
+        """Start again."""
+        self._inverse[:], self.count = 0, 0
+
+    def newton_step(self, point: Point) -> Floats:
+        """Return −H⁻¹G, where H is the point's Hessian, corrected to fit the steps."""
+        G = point.gradient()
+        if not self.count:
+            return -point.precondition(G)
+        last = (self.count - 1) % MEMORY
+        y = self._Y[last].reshape(G.shape)
+        scale = self._curvatures[last] / np.vdot(y, point.precondition(y))
+        alpha = self._inverse.dot(self._S.dot(G.ravel()))
+        r = scale * point.precondition(G - alpha.dot(self._Y).reshape(G.shape))
+        beta = (self._Y.dot(r.ravel()) - self._curvatures * alpha).dot(self._inverse)
+        return beta.dot(self._S).reshape(G.shape) - r
+
+
+def lbfgs(point: PointT, memory: Memory | None = None) -> Iterator[PointT]:
     """Yield the point after each step; end when no step lowers the loss."""
-    memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+    memory = memory or Memory(len(point.W))
     while True:
-        found = line_search(point, -_two_loops(point, memory))
+        found = line_search(point, memory.newton_step(point))
         if found is None:
-            if not memory:
+            if not memory.count:
                 yield point
                 return
-            memory.clear()
+            memory.forget()
             continue
         new, s = found
-        y = new.gradient() - point.gradient()
-        if (curvature := np.vdot(s, y)) > 0:
-            memory.append((s, y, 1 / float(curvature)))
-        point = new.adapted()
-        if point is not new:
-            memory.clear()
-        yield point
-
-
-def _two_loops(point: Point, memory: deque[tuple[Floats, Floats, float]]) -> Floats:
-    q = point.gradient()
-    weights = []
-    for s, y, rho in reversed(memory):
-        weights.append(rho * np.vdot(s, q))
-        q = q - weights[-1] * y
-    r = point.precondition(q)
-    for (s, y, rho), weight in zip(memory, reversed(weights), strict=True):
-        r += (weight - rho * np.vdot(y, r)) * s
-    return r
+        adapted = new.adapted()
+        yield adapted
+        memory.add(s, new.gradient() - point.gradient())
+        point = adapted
 
 
 def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
@@ -84,7 +107,7 @@ def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
         step, size = step / size, 1
     for _ in range(_HALVINGS):
         new = point.moved(step)
-        change = 0.0 if size < SHORT_STEP else new.loss() - point.loss()
+        change = 0.0 if size < point.short_step else new.loss() - point.loss()
         if abs(change) < _LOSS_NOISE * len(step):
             # The trapezoid rule: near the optimum, gradients know what losses no longer do.
             change = float(np.vdot(point.gradient() + new.gradient(), step)) / 2
@@ -92,13 +115,3 @@ def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
             return new, step
         step, size = step / 2, size / 2
     return None
-
-
-def solve_pairs(h: Floats, G: Floats) -> Floats:
-    """Return H⁻¹G for a Hessian of blocks [[hᵢⱼ, 1], [1, hⱼᵢ]], and hᵢᵢ + 1 on its diagonal."""
-    least = (h + h.T - np.hypot(h - h.T, 2)) / 2  # each block's smaller eigenvalue
-    diagonal = G.diagonal() / np.maximum(h.diagonal() + 1, MIN_CURVATURE)
-    h = h + np.maximum(MIN_CURVATURE - least, 0)
-    solved = (h.T * G - G.T) / (h * h.T - 1)
-    solved.flat[:: len(h) + 1] = diagonal
-    return solved

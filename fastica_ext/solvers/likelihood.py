@@ -8,7 +8,8 @@ from .._base.linalg import largest, log_det
 from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
-from .lbfgs import lbfgs, solve_pairs
+from .hessian import Blocks, Curvature
+from .lbfgs import Memory, lbfgs
 from .problem import Problem, Solution
 
 _FIRST_MARGIN = 1e-6
@@ -21,18 +22,24 @@ class Likelihood:
     −1 for one with light tails: extended Infomax (Lee, Girolami and Sejnowski 1999).
     """
 
+    short_step = 0.0
+
     def __init__(
         self,
         problem: Problem,
         W: Floats,
+        curvature: Curvature | None = None,
         tails: Floats | None = None,
         raw: Sums | None = None,
     ) -> None:
-        """``tails`` has the signs s; its sizes are the evidence that it takes to change them."""
-        self.problem, self.W = problem, W
-        detail = problem.learning_rate is None
+        """``tails`` has the signs s; its sizes are the evidence that it takes to change them.
+
+        Without ``curvature`` there is no Hessian, which first-order methods do not need.
+        """
+        self.problem, self.W, self.curvature = problem, W, curvature
+        detail, due = problem.learning_rate is None, curvature is not None and curvature.due
         self._raw = self.sums = raw or problem.data.sums(
-            W, problem.contrast or LOGCOSH, detail=detail
+            W, problem.contrast or LOGCOSH, detail=detail, pairs=due
         )
         self._yy = W @ problem.data.covariance() @ W.T
         self._power = self._yy.diagonal()
@@ -43,6 +50,13 @@ class Likelihood:
         self._gradient = -self.sums.products
         self._gradient.flat[:: len(W) + 1] -= 1
         self._loss: float | None = None
+        self._hessian: Blocks | None = None
+        if self.sums.pairs is not None:  # kept as a ratio, which holds while the scales change
+            self.curvature = Curvature.measured(self.sums.pairs / self._independent())
+
+    def _independent(self) -> Floats:
+        """E[φ′(yᵢ)] E[yⱼ²]."""
+        return np.minimum(self.sums.slope, -1e-9)[:, None] * self._power
 
     def _heaviness(self) -> Floats:
         """E[sech² y] E[y²] − E[y tanh y]."""
@@ -63,14 +77,19 @@ class Likelihood:
         return largest(self._gradient)
 
     def precondition(self, G: Floats) -> Floats:
-        """Invert the Hessian of independent sources, hᵢⱼ = −E[φ′(yᵢ)] E[yⱼ²]."""
-        h = -self.sums.slope[:, None] * self._power
-        h.flat[:: len(h) + 1] = -self.sums.curvature
-        return solve_pairs(h, G)
+        """Invert the Hessian of pairs, hᵢⱼ = −E[φ′(yᵢ) yⱼ²]."""
+        if self._hessian is None:
+            h = -self._independent()
+            if self.curvature is not None and self.curvature.h is not None:
+                h *= self.curvature.h
+            h.flat[:: len(h) + 1] = -self.sums.curvature
+            self._hessian = Blocks(h)
+        return self._hessian.solve(G)
 
     def moved(self, step: Floats) -> Likelihood:
         """Return the likelihood at (I + step) W."""
-        return Likelihood(self.problem, self.W + step @ self.W, self.tails)
+        curvature = self.curvature and self.curvature.aged()
+        return Likelihood(self.problem, self.W + step @ self.W, curvature, self.tails)
 
     def adapted(self) -> Likelihood:
         """Let each source's model follow its tails."""
@@ -81,10 +100,11 @@ class Likelihood:
             return self
         # Each change asks for more evidence, or a nearly Gaussian source would change for ever.
         tails = np.where(change, -2 * self.tails, self.tails)
-        return Likelihood(self.problem, self.W, tails, self._raw)
+        return Likelihood(self.problem, self.W, self.curvature, tails, self._raw)
 
 
 def infomax(problem: Problem, start: Solution) -> Solution:
     """Maximise the likelihood by L-BFGS."""
-    point, converged = problem.driver(lbfgs(Likelihood(problem, start.W)))
-    return Solution(point.W, "infomax", converged)
+    memory = start.memory or Memory(len(start.W))
+    point, converged = problem.driver(lbfgs(Likelihood(problem, start.W, start.curvature), memory))
+    return Solution(point.W, "infomax", converged, None, memory, point.curvature or Curvature())

@@ -37,7 +37,7 @@ def own_rate(point: Likelihood) -> Iterator[Likelihood]:
         eta = curvature / float(np.vdot(y, y)) if curvature > 0 else 2 * eta
         point = new.adapted()
         # A step must change the gradient by more than its rounding error, or η never recovers.
-        visible = _VISIBLE * point.problem.data.error
+        visible = _VISIBLE * point.problem.data.precision.error
         eta = max(eta, visible / max(point.gradient_norm(), visible))
         yield point
     yield point

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._base.linalg import largest, log_det
@@ -13,7 +11,8 @@ from ..sums.blocks import Sums
 from ..sums.white import WhiteData
 from .driver import Driver
 from .fastica import fastica
-from .lbfgs import lbfgs, solve_pairs
+from .hessian import Blocks
+from .lbfgs import lbfgs
 from .problem import Problem, Solution
 
 _BLOCK = 256
@@ -52,7 +51,7 @@ def _all(pairs: Array) -> bool:
 
 
 def _sharpened(C: Floats, start: Solution, pairs: Array, driver: Driver) -> Solution:
-    point, converged = replace(driver, margin=float)(lbfgs(Diagonaliser(C, start.W, pairs)))
+    point, converged = driver.exact()(lbfgs(Diagonaliser(C, start.W, pairs)))
     # Pairs that are not sharpened keep FastICA's answer, and with it any failure to converge.
     return Solution(point.W, "nonstationary", converged and (start.converged or _all(pairs)))
 
@@ -111,6 +110,8 @@ def _variance_ratios(variance: Floats) -> Floats:
 class Diagonaliser:
     """The loss Σᵢ mean_b ½ log (W C_b Wᵀ)ᵢᵢ − log |det W|, along the entries in ``pairs``."""
 
+    short_step = 0.0
+
     def __init__(self, C: Floats, W: Floats, pairs: Array) -> None:
         self.C, self.W, self._pairs = C, W, pairs
         WC = W @ C
@@ -133,7 +134,7 @@ class Diagonaliser:
 
     def precondition(self, G: Floats) -> Floats:
         """Invert the Hessian at a joint diagonaliser."""
-        return solve_pairs(_variance_ratios(self._variance), G)
+        return Blocks(_variance_ratios(self._variance)).solve(G)
 
     def moved(self, step: Floats) -> Diagonaliser:
         """Return the loss at (I + step) W."""

@@ -12,6 +12,8 @@ from ..contrasts import Contrast
 from ..sums.blocks import Sums
 from ..sums.white import WhiteData
 from .driver import Driver
+from .hessian import Curvature
+from .lbfgs import Memory
 
 
 class Problem(NamedTuple):
@@ -26,11 +28,14 @@ class Problem(NamedTuple):
 
     def rough(self) -> Problem | None:
         """Return the problem on the subsample, if that is a shortcut."""
-        if (data := self.subsample) is None or self.driver.steps_left < 2:
+        if self.subsample is None or self.driver.steps_left < 2:
             return None
-        # Past a fraction of its sampling noise, the subsample has nothing more to tell.
+        return self.roughly(self.subsample)
+
+    def roughly(self, data: WhiteData) -> Problem:
+        """Return the problem of finding a start on ``data``, which need not beat their noise."""
         tol = max(self.driver.tol, 0.2 / math.sqrt(data.n))
-        driver = replace(self.driver.early(), tol=tol, margin=lambda: data.error)
+        driver = replace(self.driver.early(), tol=tol, precision=data.precision, noise=0.0)
         return self._replace(data=data, driver=driver, subsample=None)
 
 
@@ -41,6 +46,10 @@ class Solution(NamedTuple):
     method: str | None = None  # whose answer it is; None for a mere guess
     converged: bool = False
     sums: Sums | None = None  # of log cosh at W, if the solver had them
+    memory: Memory | None = None  # of L-BFGS, and the Hessian, for the same method's next stage
+    curvature: Curvature = Curvature()
+    table: Floats | None = None  # of the densities of W z, if they were learned
+    log_density: Floats | None = None  # and each source's E[log p] under them
 
     @property
     def warm(self) -> bool:

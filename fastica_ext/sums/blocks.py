@@ -15,28 +15,44 @@ from .moments import Frame, kernel_pass, power_of_two
 _CALLABLE_VALUES = 1 << 14  # per call of a user's contrast: its temporaries stay in cache
 
 
+class Wanted(NamedTuple):
+    """What a pass is to sum, beside E[φ(y) yᵀ], E[φ′(y)] and E[y⁴]."""
+
+    detail: bool = False  # `curvature` and `log_density`
+    against_input: bool = False  # products against z, in place of y
+    pairs: bool = False  # which cost half as much again
+
+    def size(self, rows: int, k: int) -> int:
+        """Return the number of sums for so many ``rows`` of W and ``k`` channels."""
+        return rows * (4 + (k if self.against_input else rows) + self.pairs * rows) + 1
+
+
 class Sums(NamedTuple):
-    """Expectations for y = W z. ``curvature`` and ``log_density`` are filled only in detail."""
+    """Expectations for y = W z, as far as they were `Wanted`."""
 
     products: Floats  # E[φ(y) uᵀ], where u is y or z
     slope: Floats  # E[φ′(y)]
     fourth: Floats  # E[y⁴]
     curvature: Floats  # E[φ′(y) y²]
     log_density: Floats  # E[log p(y)], up to a constant
+    pairs: Floats | None = None  # E[φ′(yᵢ) yⱼ²]
 
     @classmethod
-    def of(cls, sums: Floats, rows: int, factor: float = 1.0) -> Sums:
+    def of(cls, sums: Floats, rows: int, factor: float = 1.0, pairs: bool = False) -> Sums:
         """Make them, for ``factor`` · f, from the total of `score_sums` or `callable_sums`."""
         means = sums[:-1] * (factor / sums[-1])
-        each = means[-4 * rows :]
-        products = means[: -4 * rows].reshape(rows, -1)
-        return cls(products, each[0::4], each[1::4] / factor, each[2::4], each[3::4])
+        end = len(means) - pairs * rows * rows
+        each = means[end - 4 * rows : end]
+        products = means[: end - 4 * rows].reshape(rows, -1)
+        square = means[end:].reshape(rows, rows) if pairs else None
+        return cls(products, each[0::4], each[1::4] / factor, each[2::4], each[3::4], square)
 
     def stretched(self, gamma: float, against_input: bool) -> Sums:
         """Turn the sums of φ(a) at a = γy into those of φ(γy)."""
         products = self.products if against_input else self.products / gamma
         scaled = self.fourth / gamma**4, self.curvature / gamma, self.log_density / gamma
-        return Sums(products, self.slope * gamma, *scaled)
+        pairs = None if self.pairs is None else self.pairs / gamma
+        return Sums(products, self.slope * gamma, *scaled, pairs)
 
     def plus_linear(self, alpha: float, products: Floats, power: Floats) -> Sums:
         """Add αy to φ, given E[y uᵀ] and E[y²]."""
@@ -46,43 +62,40 @@ class Sums(NamedTuple):
             self.fourth,
             self.curvature + alpha * power,
             self.log_density + alpha / 2 * power,
+            None if self.pairs is None else self.pairs + alpha * power,
         )
 
     def signed(self, signs: Floats) -> Sums:
         """Multiply each row's φ by its sign."""
         scaled = self.curvature * signs, self.log_density * signs
-        return Sums(self.products * signs[:, None], self.slope * signs, self.fourth, *scaled)
+        pairs = None if self.pairs is None else self.pairs * signs[:, None]
+        return Sums(self.products * signs[:, None], self.slope * signs, self.fourth, *scaled, pairs)
 
 
 def score_sums(
-    block: Block,
-    frame: Frame,
-    matrix: Floats,
-    form: KernelForm,
-    wide: bool,
-    detail: bool,
-    against_input: bool,
+    block: Block, frame: Frame, matrix: Floats, form: KernelForm, wide: bool, wanted: Wanted
 ) -> Floats:
     """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
-    rows, k = matrix.shape
-    out = np.empty(rows * (4 + (k if against_input else rows)) + 1)
-    kernel_pass(block, frame, matrix, wide).sums(
-        _kernels.SCORES[form.score], detail, against_input, out
-    )
+    out = np.empty(wanted.size(*matrix.shape))
+    kind = _kernels.SCORES[form.score]
+    kernel_pass(block, frame, matrix, wide).sums(kind, *wanted, form.table, out)
+    return out
+
+
+def histograms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Floats:
+    """Return ``[row, bin, (count, Σ|y|)]`` of y = matrix @ z; `cells` describes the bins."""
+    out = np.empty((len(matrix), _kernels.BINS, 2))
+    kernel_pass(block, frame, matrix, wide).histograms(out)
     return out
 
 
 def callable_sums(
-    block: Block,
-    frame: Frame,
-    matrix: Floats,
-    contrast: Contrast,
-    detail: bool,
-    against_input: bool,
+    block: Block, frame: Frame, matrix: Floats, contrast: Contrast, wanted: Wanted
 ) -> Floats:
     """Return what `score_sums` does, for a φ that only Python can evaluate."""
-    rows, k = matrix.shape
+    (rows, k), (detail, against_input, with_pairs) = matrix.shape, wanted
     products, each, n = np.zeros((rows, k if against_input else rows)), np.zeros((rows, 4)), 0
+    pairs = np.zeros((rows * with_pairs, rows))
     step = max(_CALLABLE_VALUES // rows, 256)
     for start in range(0, len(block.samples), step):
         samples = block.samples[start : start + step]
@@ -100,8 +113,10 @@ def callable_sums(
         if log_density is not None:
             each[:, 2] += np.einsum("ij,ij->i", slope, square)
             each[:, 3] += log_density.sum(axis=1)
+        if with_pairs:
+            pairs += slope @ square.T
         n += len(samples)
-    return np.concatenate([products.ravel(), each.ravel(), [n]])
+    return np.concatenate([products.ravel(), each.ravel(), pairs.ravel(), [n]])
 
 
 def projected(

@@ -9,7 +9,8 @@ from .moments import Moments
 
 _NARROW_ERROR = 7e-8  # of a gradient from float32 arithmetic on white data
 _WIDE_ERROR = 1e-15
-_ROUGH_ERRORS = {1: 1e-5, 2: 2e-6}  # by pass: a solver's first passes only aim its first steps
+_FIRST_ERROR = 1e-5  # a solver's first passes only aim its first steps
+_CLEAR = 8  # times its error: a gradient that is good enough to step by
 
 
 class Precision:
@@ -22,7 +23,17 @@ class Precision:
         self._narrow_error = _NARROW_ERROR * (1 + math.sqrt(abs(spread)) / len(K) / 2)
         self.steepness = 1.0  # how much the contrast magnifies an error in y
         self.passes = 0
+        self._enough = _FIRST_ERROR
         self.error = self._narrow_error  # of the last gradient
+
+    @property
+    def coarse(self) -> bool:
+        """Whether float32 would not do even for a look at the sources."""
+        return self._narrow_error > 1e-4
+
+    def expect(self, gradient: float) -> None:
+        """Note how large the next gradient will be, which says how exact it must be."""
+        self._enough = gradient / _CLEAR
 
     def next_pass(self, compiled: bool = True) -> bool:
         """Count a pass, and return whether it needs float64."""
@@ -35,7 +46,7 @@ class Precision:
         """Return whether the data as they are need float64."""
         if self._forced is not None:
             return self._forced
-        allowed = max(self._accuracy / 3, _ROUGH_ERRORS.get(self.passes, 0))
+        allowed = max(self._accuracy / 3, self._enough)
         return self._narrow_error * self.steepness > allowed
 
     def wide_copy(self) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Array, Floats
 from ..contrasts import Contrast
 from ..recordings import Block, Recording, Selection
-from ..recordings.subset import Subset
 from . import blocks
-from .blocks import Sums
+from .blocks import Sums, Wanted
 from .copying import PASSES_BEFORE_COPY, white_copy
 from .moments import Frame, Moments
 from .precision import Precision
+from .stretches import Stretches
 
 
 class WhiteData:
@@ -36,12 +36,7 @@ class WhiteData:
         self._recording, self._selection, self._frame, self._K = recording, selection, frame, K
         self._moments = moments
         self._covariance: Floats | None = None
-        self._precision = Precision(K, moments, accuracy, wide)
-
-    @property
-    def error(self) -> float:
-        """The rounding error of the last gradient."""
-        return self._precision.error
+        self.precision = Precision(K, moments, accuracy, wide)
 
     def covariance(self) -> Floats:
         """Return E[z zᵀ]: the identity, unless the user only said that the data are white."""
@@ -53,54 +48,81 @@ class WhiteData:
         return self._covariance
 
     def sums(
-        self, W: Floats, contrast: Contrast, *, detail: bool = False, against_input: bool = False
+        self,
+        W: Floats,
+        contrast: Contrast,
+        *,
+        detail: bool = False,
+        against_input: bool = False,
+        pairs: bool = False,
     ) -> Sums:
         """Return the expectations for y = W z, with products against y or, if asked, z."""
-        if self._precision.passes + 1 == PASSES_BEFORE_COPY:
+        if self.precision.passes + 1 == PASSES_BEFORE_COPY:
             self._copy(len(W))
         form = contrast.form
-        wide = self._precision.next_pass(compiled=form is not None)
+        wide = self.precision.next_pass(compiled=form is not None)
         matrix = (W if form is None or form.gamma == 1 else form.gamma * W).dot(self._K)
+
+        wanted = Wanted(detail, against_input, pairs)
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
             if form is None:
-                return blocks.callable_sums(block, frame, matrix, contrast, detail, against_input)
-            return blocks.score_sums(block, frame, matrix, form, wide, detail, against_input)
+                return blocks.callable_sums(block, frame, matrix, contrast, wanted)
+            return blocks.score_sums(block, frame, matrix, form, wide, wanted)
 
         total = self._recording.reduce(one, self._selection)
-        sums = Sums.of(total, len(W), 1.0 if form is None else form.beta)
+        sums = Sums.of(total, len(W), 1.0 if form is None else form.beta, pairs)
         if against_input:
             sums = sums._replace(products=sums.products @ self._K.T)
         if form is not None and form.gamma != 1:
             sums = sums.stretched(form.gamma, against_input)
-        if form is not None and form.score == "cube":  # the only score that has no bound
-            self._precision.steepness = max(float(sums.fourth.max()), 3.0)
+        if form is not None and form.score in ("cube", "square"):  # these have no bound
+            self.precision.steepness = max(float(sums.fourth.max()), 3.0)
+        elif form is not None and form.table is not None:
+            self.precision.steepness = max(float(-sums.slope.min()), 1.0)
         if form is not None and form.alpha:
             yz = W @ self.covariance()
             yu = yz if against_input else yz @ W.T
             sums = sums.plus_linear(form.alpha, yu, (yz * W).sum(axis=1))
         return sums
 
+    def histograms(self, W: Floats) -> Floats:
+        """Return `blocks.histograms` of y = W z."""
+        frame, matrix, wide = self._frame, W @ self._K, self.precision.wide()
+        return self._recording.reduce(
+            lambda block: blocks.histograms(block, frame, matrix, wide), self._selection
+        )
+
     def block_covariances(self, W: Floats, length: int, most: int) -> Floats:
         """Return E[y yᵀ] of at most ``most`` blocks of ``length`` rows, spread over the data."""
-        count = min(self.n // length, most)
-        starts = np.arange(count) * (self.n // length) // count * length
-        selection = self._selection or Selection(self.n)
-        rows = selection.locate((starts[:, None] + np.arange(length)).ravel())
         frame, matrix = self._frame, W @ self._K
+        return np.concatenate(
+            self._stretches(length, most).reduce(
+                lambda block: [blocks.block_covariances(block, frame, matrix, length)]
+            )
+        )
 
-        def one(block: Block) -> list[Floats]:
-            return [blocks.block_covariances(block, frame, matrix, length)]
+    def sample(self, W: Floats, length: int, most: int) -> Array:
+        """Return y ``[component, row]``, in float32, of the same rows as `block_covariances`."""
+        rows, matrix, wide = self._stretches(length, most), W @ self._K, self.precision.coarse
+        Y = np.empty((len(W), rows.shape[0]), np.float32)
+        for block in rows.selected():
+            target = Y.T[block.start : block.start + len(block.samples)]
+            blocks.projected(block, self._frame, matrix, target, wide)
+        return Y
 
-        source = self._recording
-        step = length * source.resources.count("block", 8 * length * (source.shape[1] + 3))
-        return np.concatenate(Subset(source, rows, step).reduce(one))
+    def _stretches(self, length: int, most: int) -> Recording:
+        if self.n == self._recording.shape[0] <= most and length == 1:
+            return self._recording
+        return Stretches(
+            self._recording, self._selection or Selection(self.n), self.n, length, most
+        )
 
     def _copy(self, rows: int) -> None:
         """Go on from a white copy in memory, if that pays for passes of so many ``rows`` of W."""
         source = self._recording, self._selection, self._frame, self._K
-        if (copy := white_copy(*source, self.n, self._precision, rows)) is not None:
+        if (copy := white_copy(*source, self.n, self.precision, rows)) is not None:
             self.covariance()
             self._recording, self._selection = copy, None
             self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
-            self._precision.on_white_copy()
+            self.precision.on_white_copy()

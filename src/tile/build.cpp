@@ -11,7 +11,8 @@
 namespace {
 template <class T>
 constexpr TileOps OPS = {sizeof(T),  load<T>,  store<T>,    select_samples<T>, repeats<T>,
-                         project<T>, score<T>, products<T>, norms<T>};
+                         project<T>, score<T>, squares<T>,  histograms<T>,     products<T>,
+                         norms<T>};
 }
 
 extern "C" const TileBuild SYMBOL_OF(TILE_NAME) = {NAME_OF(TILE_NAME), OPS<float>, OPS<double>};

@@ -12,7 +12,11 @@ enum { TILE_PANEL = 4 };  // rows that `products` takes from its left side at a 
 enum { TILE_STAGE = 16384 };  // bytes of staging that `load` needs, plus 512 per channel
 
 typedef enum { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 } SampleType;
-typedef enum { TANH, CUBE, STUDENT, GAUSS } ScoreKind;
+typedef enum { TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE } ScoreKind;
+
+// Tables and histograms cut each of the first four octaves of 1 + |y| into equal cells, which the
+// bits of a float number at no cost. Cells count outwards, those of y ≥ 0 first; the last has no end.
+enum { TABLE_PIECES = 32, HISTOGRAM_BINS = 256 };
 
 // Samples as the user holds them. Steps are in bytes.
 typedef struct {
@@ -51,9 +55,16 @@ typedef struct {
     // y = w x, with w as [rows][channels]; `ahead` may be null
     void (*project)(const void *w, ptrdiff_t rows, ptrdiff_t channels, const void *x, void *y,
                     ptrdiff_t stride, ptrdiff_t width, Lookahead *ahead);
-    // f = f(y); sums[row] += Σf′, Σy⁴ and, in `detail`, Σf′y², Σ∫f. Padding adds f′(0) each.
-    void (*score)(ScoreKind kind, int detail, const void *y, void *f, ptrdiff_t rows,
-                  ptrdiff_t stride, ptrdiff_t width, double *sums, Lookahead *ahead);
+    // f = f(y) and, unless null, slope = f′(y); sums[row] += Σf′, Σy⁴ and, in `detail`, Σf′y², Σ∫f.
+    // Padding counts as y = 0. A `table` is [row][4][piece]: ∫f as a cubic in the distance from the
+    // piece's inner end. For a table f² stands for f′, as both have one mean where the density fits.
+    void (*score)(ScoreKind kind, int detail, const void *table, const void *y, void *f, void *slope,
+                  ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width, double *sums, Lookahead *ahead);
+    // out = y², for `length` values
+    void (*squares)(const void *y, void *out, ptrdiff_t length);
+    // bins[row][bin] += (1, |y|) for each of the first `count` samples
+    void (*histograms)(const void *y, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t count,
+                       double *bins);
     // out[i·out_stride + j] += Σ a[i] b[j]; `ahead` may be null
     void (*products)(const void *a, ptrdiff_t a_rows, const void *b, ptrdiff_t b_rows,
                      ptrdiff_t stride, ptrdiff_t width, double *out, ptrdiff_t out_stride,

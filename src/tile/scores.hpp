@@ -1,6 +1,6 @@
 // The score functions f, with their derivatives and their integrals from zero.
 #pragma once
-#include "simd.hpp"
+#include "cells.hpp"
 
 namespace {
 
@@ -70,6 +70,15 @@ struct Cube : Integral<T> {
 };
 
 template <class T>
+struct Square : Integral<T> {
+    TILE_INLINE void operator()(Vec<T> y, Vec<T> square, Vec<T> &f, Vec<T> &slope) {
+        f = square;
+        slope = y + y;
+        this->sum += T(1) / T(3) * y * square;
+    }
+};
+
+template <class T>
 struct Student : Integral<T> {
     TILE_INLINE void operator()(Vec<T> y, Vec<T> square, Vec<T> &f, Vec<T> &slope) {
         const auto inverse = T(1) / (square + T(5));
@@ -91,11 +100,12 @@ struct Gauss : Integral<T> {
 };
 
 template <class Score, bool Detail, class T>
-void score_row(const T *y, T *f, Index width, double *sums, Lookahead &shared) {
+void score_row(const Score &first, const T *y, T *f, T *slope_out, Index width, double *sums,
+               Lookahead &shared) {
     Lookahead ahead = shared;
     constexpr Index SEGMENT = 64 * LANES<T>;  // Tanh's product stays under 2⁶⁴
     for (Index start = 0; start < width; start += SEGMENT) {
-        Score score;
+        Score score = first;
         Vec<T> slopes(T(0)), fourth(T(0)), weighted(T(0));
         for (Index s = start; s < smaller(start + SEGMENT, width); s += LANES<T>) {
             const auto v = Vec<T>::load_aligned(y + s), square = v * v;
@@ -103,6 +113,7 @@ void score_row(const T *y, T *f, Index width, double *sums, Lookahead &shared) {
             fetch(ahead);
             score(v, square, value, slope);
             value.store_aligned(f + s);
+            if (slope_out) slope.store_aligned(slope_out + s);
             slopes += slope;
             fourth = xsimd::fma(square, square, fourth);
             weighted = xsimd::fma(slope, square, weighted);
@@ -118,19 +129,31 @@ void score_row(const T *y, T *f, Index width, double *sums, Lookahead &shared) {
 }
 
 template <class T>
-void score(ScoreKind kind, int detail, const void *y, void *f, Index rows, Index stride,
-           Index width, double *sums, Lookahead *ahead) {
-    auto run = [=](auto tag) {
-        using Score = decltype(tag);
-        const auto row = detail ? score_row<Score, true, T> : score_row<Score, false, T>;
-        for (Index r = 0; r < rows; ++r)
-            row((const T *)y + r * stride, (T *)f + r * stride, width, sums + 4 * r, *ahead);
-    };
-    switch (kind) {
-        case TANH: return run(Tanh<T>{});
-        case CUBE: return run(Cube<T>{});
-        case STUDENT: return run(Student<T>{});
-        case GAUSS: return run(Gauss<T>{});
+void score(ScoreKind kind, int detail, const void *table, const void *y, void *f, void *slope,
+           Index rows, Index stride, Index width, double *sums, Lookahead *ahead) {
+    for (Index r = 0; r < rows; ++r) {
+        auto run = [=](const auto &first) {
+            using Score = std::decay_t<decltype(first)>;
+            (detail ? score_row<Score, true, T> : score_row<Score, false, T>)(
+                first, (const T *)y + r * stride, (T *)f + r * stride,
+                slope ? (T *)slope + r * stride : nullptr, width, sums + 4 * r, *ahead);
+        };
+        switch (kind) {
+            case TANH: run(Tanh<T>{}); break;
+            case CUBE: run(Cube<T>{}); break;
+            case STUDENT: run(Student<T>{}); break;
+            case GAUSS: run(Gauss<T>{}); break;
+            case SQUARE: run(Square<T>{}); break;
+            case TABLE: run(Table<T>{(const T *)table + r * 4 * TABLE_PIECES}); break;
+        }
+    }
+}
+
+template <class T>
+void squares(const void *y, void *out, Index length) {
+    for (Index s = 0; s < length; s += LANES<T>) {
+        const auto v = Vec<T>::load_aligned((const T *)y + s);
+        (v * v).store_aligned((T *)out + s);
     }
 }
 

@@ -124,7 +124,7 @@ def test_convergence_is_truthful_with_the_cube_of_very_heavy_tails():
         rng = np.random.default_rng(seed)
         S = rng.laplace(size=(40_000, 4)) ** 3
         X = (S @ rng.standard_normal((4, 4))).astype("f4")
-        fit = fx.ica(X, contrast="cube", clean=False)
+        fit = fx.ica(X, contrast="cube", clean=False, tol=1e-6)
         Y = (X - fit.mean) @ fit.unmixing.T
         G = (Y**3).T @ Y / len(Y)
         assert np.abs(G - G.T).max() / 2 < 1e-6

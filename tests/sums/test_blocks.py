@@ -1,12 +1,15 @@
 """Every kernel against its NumPy formula, on every instruction set that this CPU has."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from fastica_ext import _kernels, contrasts
 from fastica_ext.recordings import Block
-from fastica_ext.sums import blocks
-from fastica_ext.sums.blocks import Sums
+from fastica_ext.solvers.splines import Splines
+from fastica_ext.sums import blocks, cells
+from fastica_ext.sums.blocks import Sums, Wanted
 from fastica_ext.sums.moments import Frame, Moments, moment_sums
 
 pytestmark = pytest.mark.kernels
@@ -49,11 +52,12 @@ def assert_close(actual, expected, tol):
 def check_sums(block, frame, W, Z, name, wide, tol, against_input=False):
     contrast = contrasts.get(name)
     total = blocks.score_sums(
-        block, frame, W, contrast.form, wide=wide, detail=True, against_input=against_input
+        block, frame, W, contrast.form, wide, Wanted(True, against_input, pairs=True)
     )
-    sums, Y = Sums.of(total, len(W), contrast.form.beta), Z @ W.T
+    sums, Y = Sums.of(total, len(W), contrast.form.beta, pairs=True), Z @ W.T
     slope = contrast.derivative(Y)
     assert_close(sums.products, contrast.phi(Y).T @ (Z if against_input else Y) / len(Z), tol)
+    assert_close(sums.pairs, slope.T @ Y**2 / len(Y), tol)
     assert_close(sums.slope, slope.mean(0), tol)
     assert_close(sums.fourth, (Y**4).mean(0), tol)
     assert_close(sums.curvature, (slope * Y**2).mean(0), tol)
@@ -79,7 +83,7 @@ def test_all_kernels_for_1_to_70_channels(wide, tol):
 
 
 @PRECISIONS
-@pytest.mark.parametrize("name", ["logcosh", "cube", "student", "exp"])
+@pytest.mark.parametrize("name", ["logcosh", "cube", "student", "exp", "skew"])
 def test_each_score_for_any_number_of_rows(name, wide, tol):
     for k, rows in [(2, 1), (5, 3), (9, 14), (33, 1), (33, 7)]:
         X, frame, W, Z = case(k, 1301, rows)
@@ -95,13 +99,7 @@ def test_scores_at_single_values(name, wide, tol):
         X = np.full((64, 1), y, "f4")
         contrast = contrasts.get(name)
         total = blocks.score_sums(
-            Block(X, 0, None, 1),
-            frame,
-            W,
-            contrast.form,
-            wide=wide,
-            detail=False,
-            against_input=True,
+            Block(X, 0, None, 1), frame, W, contrast.form, wide, Wanted(against_input=True)
         )
         assert_close(-total[:1] / 64, contrast.phi(X[0]) * X[0], tol)
 
@@ -172,11 +170,12 @@ def test_block_covariances(length):
 @pytest.mark.parametrize(("k", "n"), [(3, 200_003), (40, 20_011), (300, 3001)])
 def test_same_bits_for_any_thread_count(k, n):
     X, frame, W, _ = case(k, n, dtype="f4")
-    how = {"wide": False, "detail": True, "against_input": False}
+    how = {"wide": False, "wanted": Wanted(True, pairs=True)}
     results = [
         np.r_[
             blocks.score_sums(block, frame, W, contrasts.LOGCOSH.form, **how),
             moment_sums(block, frame),
+            blocks.histograms(block, frame, W, False).ravel(),
         ]
         for block in (Block(X, 0, None, threads) for threads in (1, 2, 7))
     ]
@@ -189,3 +188,36 @@ def test_mismatched_arrays_are_refused():
         blocks.projected(Block(X, 0, None, 1), frame, W, np.empty((9, 3)))
     with pytest.raises(ValueError, match="do not match"):
         moment_sums(Block(X, 0, np.ones(9, bool), 1), frame)
+
+
+@PRECISIONS
+@pytest.mark.parametrize(("k", "n"), [(1, 7), (3, 515), (6, 2501), (33, 1031)])
+def test_table(k, n, wide, tol):
+    X, frame, W, Z = case(k, n)
+    W *= np.geomspace(0.3, 8, k)[:, None]  # into the piece that has no end
+    # A continuous derivative, so that rounding may put a value on either side of an edge.
+    splines = Splines(np.random.default_rng(k).standard_normal((k, 33)), None)
+    table, Y = splines.table(), W @ Z.T
+    form = contrasts.tabulated(table).form
+    total = blocks.score_sums(Block(X, 0, None, 2), frame, W, form, wide, Wanted(True, pairs=True))
+    sums = Sums.of(total, k, pairs=True)
+    f = np.sign(Y) * cells.piecewise(np.roll(table * [[0], [1], [2], [3]], -1, axis=1), Y)
+    tol *= 30  # the splines are steep, and continuous only to 1e-11
+    assert_close(sums.products, f @ Y.T / n, tol)
+    assert_close(sums.slope, (f**2).mean(1), tol)
+    assert_close(sums.pairs, f**2 @ Y.T**2 / n, tol)
+    assert_close(sums.log_density, cells.piecewise(table, Y).mean(1), tol)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize(("k", "n"), [(1, 7), (3, 515), (9, 20_001)])
+def test_histograms(k, n, wide):
+    rng = np.random.default_rng(n)
+    X = (np.rint(rng.standard_cauchy((n, k)) * 64) + 0.5).clip(-1e4, 1e4) / 128  # exact in float32
+    keep = rng.random(n) < 0.9
+    found = blocks.histograms(Block(X, 0, keep, 2), Frame(np.zeros(k), np.ones(k)), np.eye(k), wide)
+    ends = np.r_[cells.edges(cells.BINS)[:-1], np.inf]
+    for bins, x in zip(found, X[keep].T, strict=True):
+        for half, y in zip(np.split(bins, 2), (x, -x), strict=True):
+            assert np.array_equal(half[:, 0], np.histogram(y, ends)[0])
+            assert np.allclose(half[:, 1], [y[(a <= y) & (y < b)].sum() for a, b in pairwise(ends)])
