@@ -130,7 +130,8 @@ def fit(
     """Return the components of a prepared recording: the one recipe, for every door."""
     problem, solution = solve(prepared, settings, rng, w_init)
     result = finish(prepared, problem, solution, settings)
-    if METHODS[settings.method].checked and result.converged and still_mixed(problem, solution.W):
+    checked = METHODS[settings.method].checked and result.converged
+    if checked and still_mixed(problem, solution.W, beyond=10):  # a correlation of 0.985
         warn(
             f"{result.method} stopped at a mixture: some components would be clearly more "
             "independent at another angle, as its contrast is blind to their shapes; use "

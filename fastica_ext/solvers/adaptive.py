@@ -124,7 +124,7 @@ def learn(problem: Problem, start: Solution) -> Solution:
     W = start.W * (MEAN_SIZE * data.n / histograms[:, :, 1].sum(axis=1))[:, None]
     first = Learned.fitted(problem, W, Splines.first(len(W)), _worth(data, W), 0)
     memory = start.memory or Memory(len(W))
-    point, converged = problem.driver(lbfgs(first, memory))
+    point, converged = problem.driver(lbfgs(first, memory, gradual=True))
     table, means = point.model.table, point.sums.log_density
     return Solution(point.W, "adaptive", converged, None, memory, table=table, log_density=means)
 

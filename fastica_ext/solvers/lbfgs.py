@@ -83,8 +83,11 @@ class Memory:
         return beta.dot(self._S).reshape(G.shape) - r
 
 
-def lbfgs(point: PointT, memory: Memory | None = None) -> Iterator[PointT]:
-    """Yield the point after each step; end when no step lowers the loss."""
+def lbfgs(point: PointT, memory: Memory | None = None, gradual: bool = False) -> Iterator[PointT]:
+    """Yield the point after each step; end when no step lowers the loss.
+
+    A new model of the sources clears the memory, unless models change by ``gradual`` amounts.
+    """
     memory = memory or Memory(len(point.W))
     while True:
         found = line_search(point, memory.newton_step(point))
@@ -95,10 +98,12 @@ def lbfgs(point: PointT, memory: Memory | None = None) -> Iterator[PointT]:
             memory.forget()
             continue
         new, s = found
-        adapted = new.adapted()
-        yield adapted
-        memory.add(s, new.gradient() - point.gradient())
-        point = adapted
+        old, point = point, new.adapted()
+        if point is new or gradual:
+            memory.add(s, new.gradient() - old.gradient())
+        else:
+            memory.forget()
+        yield point
 
 
 def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -24,21 +25,24 @@ _DIRECTIONS = _TURNS.reshape(-1, 2).astype(np.float32)
 _BLUR = 0.03  # of a source's size, so that a repeated value has a finite entropy
 _CHANCE = 30  # over the number of rows: the nats that the best angle seldom gains by luck
 _CLEAR = 0.02  # nats: the mutual information of a correlation of 0.2
+_DECISIVE = 0.4  # that of a correlation of 0.75, and twice the most seen in real recordings
 _SWEEPS = 6
 _ALL_PAIRS = 32  # a search tries this many at the least
 
 
-def still_mixed(problem: Problem, W: Floats) -> bool:
-    """Return whether a turn of some pair gains clearly, and takes most of its dependence away.
+def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
+    """Return whether a clear turn of more than ``beyond`` degrees takes some pair apart.
 
-    Real sources rise and fall together at every angle, and no method would part them further.
+    It must halve their dependence, or gain beyond doubt. Real sources rise and fall together at
+    every angle, and no method would part them further.
     """
     Y = _sources(problem, W)
-    (k, n), D = Y.shape, _dependence(Y)
+    k, n = Y.shape
     # n D is χ² with three degrees of freedom for independent sources, and there are k² / 2 of them.
-    for pair in _worst(D, 4 + k // 4, above=(12 + 4 * math.log(k)) / n):
-        turn = _better_turn(Y[pair], _CLEAR)
-        if turn is not None and _dependence(turn @ Y[pair])[0, 1] < D[pair[0], pair[1]] / 2:
+    chance = (12 + 4 * math.log(k)) / n
+    for pair, turn, gain, before in _turns(Y, 6 + k // 8, chance, _CLEAR):
+        wide = abs(turn).min() > math.sin(math.radians(beyond))
+        if wide and (gain > _DECISIVE or _dependence(Y[pair])[0, 1] < before / 2):
             return True
     return False
 
@@ -46,15 +50,36 @@ def still_mixed(problem: Problem, W: Floats) -> bool:
 def turned(problem: Problem, W: Floats) -> Floats:
     """Return W with each pair at its least dependent angle, where that gains more than luck."""
     W = W.copy()
-    Y = _sources(problem, W)
-    for _ in range(_SWEEPS):
-        before = W.copy()
-        for pair in _worst(_dependence(Y), max(len(W), _ALL_PAIRS)):
-            if (turn := _better_turn(Y[pair])) is not None:
-                Y[pair], W[pair] = turn @ Y[pair], turn @ W[pair]
-        if np.array_equal(W, before):
-            break
+    for pair, turn, *_ in _turns(_sources(problem, W), max(len(W), _ALL_PAIRS), -1, 0):
+        W[pair] = turn @ W[pair]
     return W
+
+
+def _turns(
+    Y: Array, most: int, above: float, least: float
+) -> Iterator[tuple[list[int], Floats, float, float]]:
+    """Sweep over the ``most`` dependent pairs, and turn those that gain ``least`` nats, in place.
+
+    Yield each with its turn, its gain and its dependence before. Pairs that are not ``above`` a
+    dependence are passed over, and so are those that have not changed since they were tried.
+    """
+    tried = np.zeros((len(Y), len(Y)), bool)
+    for _ in range(_SWEEPS):
+        D = _dependence(Y)
+        if D.max() <= above:
+            return
+        pairs, settled = np.argwhere(np.triu(np.greater(D, above), 1)), True
+        for i, j in pairs[(-D[tuple(pairs.T)]).argsort(kind="stable")[:most]].tolist():
+            pair = [i, j]
+            turn, gain = (_TURNS[0], 0.0) if tried[i, j] else _best_turn(Y[pair])
+            if gain > least + _CHANCE / Y.shape[1]:
+                before = _dependence(Y[pair])[0, 1]
+                Y[pair], settled = turn @ Y[pair], False
+                tried[pair] = tried[:, pair] = False
+                yield pair, turn, gain, before
+            tried[i, j] = True
+        if settled:
+            return
 
 
 def _sources(problem: Problem, W: Floats) -> Array:
@@ -76,18 +101,10 @@ def _dependence(Y: Array) -> Array:
     return D
 
 
-def _worst(D: Array, most: int, above: float = -1) -> list[list[int]]:
-    if D.max() <= above:
-        return []
-    pairs = np.argwhere(np.triu(np.greater(D, above), 1))
-    return pairs[(-D[pairs[:, 0], pairs[:, 1]]).argsort(kind="stable")[:most]].tolist()
-
-
-def _better_turn(pair: Array, least: float = 0) -> Floats | None:
-    """Return the turn that leaves least entropy, if it gains ``least`` nats more than by luck."""
-    n = pair.shape[1]
-    H = entropies(_DIRECTIONS @ (pair + _noise()[:, :n])).reshape(-1, 2).sum(axis=1)
-    return _TURNS[H.argmin()] if H[0] - H.min() > least + _CHANCE / n else None
+def _best_turn(pair: Array) -> tuple[Floats, float]:
+    """Return the turn that leaves least entropy, and the nats that it gains."""
+    H = entropies(_DIRECTIONS @ (pair + _noise()[:, : pair.shape[1]])).reshape(-1, 2).sum(axis=1)
+    return _TURNS[H.argmin()], H[0] - H.min()
 
 
 @functools.cache

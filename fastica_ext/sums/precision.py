@@ -38,16 +38,15 @@ class Precision:
     def next_pass(self, compiled: bool = True) -> bool:
         """Count a pass, and return whether it needs float64."""
         self.passes += 1
-        wide = not compiled or self.wide()
+        wide = not compiled or self.wide(self._enough)
         self.error = _WIDE_ERROR if wide else self._narrow_error * self.steepness
         return wide
 
-    def wide(self) -> bool:
-        """Return whether the data as they are need float64."""
+    def wide(self, enough: float = 0.0) -> bool:
+        """Return whether the data need float64, unless an error of ``enough`` will do."""
         if self._forced is not None:
             return self._forced
-        allowed = max(self._accuracy / 3, self._enough)
-        return self._narrow_error * self.steepness > allowed
+        return self._narrow_error * self.steepness > max(self._accuracy / 3, enough)
 
     def wide_copy(self) -> bool:
         """Return whether even a white copy would need float64."""

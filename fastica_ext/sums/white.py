@@ -88,7 +88,7 @@ class WhiteData:
 
     def histograms(self, W: Floats) -> Floats:
         """Return `blocks.histograms` of y = W z."""
-        frame, matrix, wide = self._frame, W @ self._K, self.precision.wide()
+        frame, matrix, wide = self._frame, W @ self._K, self.precision.wide(1e-5)
         return self._recording.reduce(
             lambda block: blocks.histograms(block, frame, matrix, wide), self._selection
         )
