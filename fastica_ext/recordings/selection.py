@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.types import Array
 
-_STRIDE = 1 << 18  # rows looked at in one go, so that no mask of the whole length is made
+_STRIDE = 1 << 16  # rows looked at in one go, so that no mask of the whole length is made
 
 
 @dataclass(frozen=True, eq=False)
