@@ -1,8 +1,13 @@
-"""`fit_ica` against MNE's extended Infomax, and `stability` against Picard, on real EEG."""
+"""`fit_ica`, `stability` and the command against MNE and Picard, on real EEG."""
+
+import itertools
+import subprocess
+import sys
 
 import mne
+import numpy as np
 import pytest
-from harness import SMALL
+from harness import SMALL, THREADS
 from picard import picard
 
 import fastica_ext as fx
@@ -40,3 +45,49 @@ def test_stability(compare, raw, resample):
         lambda: [picard(X, n_components=len(X) - 1, tol=1e-6, random_state=s) for s in (0, 1)],
     )  # fmt: skip
     assert result.fit.converged
+
+
+# What an MNE user writes for the same three files. FastICA is MNE's default, and its quickest.
+BY_MNE = """
+import sys, mne
+path, out, montage = sys.argv[1:]
+raw = mne.io.read_raw(path, preload=True).set_montage(montage)
+filtered = raw.copy().filter(1, None)
+ica = mne.preprocessing.ICA(random_state=0).fit(filtered)
+ica.save(f"{out}/fit-ica.fif", overwrite=True)
+ica.get_sources(raw).save(f"{out}/sources_raw.fif", overwrite=True)
+ica.find_bads_eog(filtered, "Fp1")
+report = mne.Report()
+report.add_ica(ica, "ICA", inst=filtered)
+report.save(f"{out}/report.html", open_browser=False, overwrite=True)
+"""
+
+
+def write_session(raw, path, k, seconds, rate=256):
+    """The sample's real sources, each shifted by a time of its own, under a larger cap."""
+    rng = np.random.default_rng(0)
+    real = fx.mne.fit_ica(raw).get_sources(raw.copy().resample(rate)).get_data()
+    n, length = seconds * rate, real.shape[1]
+    S = np.empty((k, n), "f4")
+    for i, start in itertools.product(range(k), range(0, n, length)):
+        S[i, start : start + length] = np.roll(real[i % len(real)], rng.integers(length))[
+            : n - start
+        ]
+    names = mne.channels.make_standard_montage("biosemi64").ch_names[:: 64 // k]
+    mixing = 2e-6 * rng.standard_normal((k, k)) + 1e-5 * np.eye(k)
+    mne.io.RawArray(mixing @ S, mne.create_info(names, rate, "eeg")).export(path)
+
+
+def test_command(compare, raw, tmp_path):
+    k, seconds = (4, 20) if SMALL else (64, 3600)
+    write_session(raw, path := tmp_path / "session.edf", k, seconds)
+
+    def python(*arguments):
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+    compare(
+        "EEG", f"the command, start to exit: {k} channels of EDF, {seconds / 60:g} min at 256 Hz",
+        lambda: python("-m", "fastica_ext", "separate", path, "-o", tmp_path / "ours", "-f"),
+        "MNE", lambda: python("-c", BY_MNE, path, tmp_path, "biosemi64"), threads=THREADS[-1:],
+    )  # fmt: skip
+    assert mne.preprocessing.read_ica(tmp_path / "ours" / "fit-ica.fif").n_components_ == k

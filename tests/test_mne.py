@@ -293,8 +293,8 @@ def test_seeds_and_verbose(capsys):
     assert np.array_equal(fit_ica(raw, rng=3).unmixing_matrix_, first)
     assert np.array_equal(fit_ica(raw, rng=np.random.default_rng(3)).unmixing_matrix_, first)
     assert not capsys.readouterr().out
-    other = fit_ica(raw, random_state=np.random.RandomState(3), verbose=True).unmixing_matrix_
-    assert np.allclose(other, first, atol=1e-3)
+    old = fit_ica(raw, random_state=np.random.RandomState(3), verbose=True).unmixing_matrix_
+    assert np.array_equal(fit_ica(raw, rng=np.random.RandomState(3)).unmixing_matrix_, old)
     assert "Left out of the fit: 1 direction" in capsys.readouterr().out
 
 
@@ -352,3 +352,16 @@ def test_more_channels_than_samples():
     assert np.allclose(ica.pca_explained_variance_[:100], theirs[:100], rtol=1e-3)
     with pytest.raises(ValueError, match="or give n_components"):
         fit_ica(raw)
+
+
+def test_adaptive_saves_reloads_and_works_with_iclabel(eeg, tmp_path):
+    raw = eeg[0].copy().crop(0, 120)
+    fit_ica(raw, 12, method="adaptive").save(tmp_path / "a-ica.fif")
+    ica = mne.preprocessing.read_ica(tmp_path / "a-ica.fif")
+    assert (ica.method, ica.fit_params) == ("infomax", {"extended": True, "densities": "adaptive"})
+    blink = ica.find_bads_eog(raw, "FPz", threshold=0.7, measure="correlation")[0][0]
+    pytest.importorskip("onnxruntime")
+    label = pytest.importorskip("mne_icalabel").label_components
+    with pytest.warns(RuntimeWarning, match="between 1 and 100 Hz") as caught:  # it has only 64
+        assert label(raw, ica, "iclabel")["labels"][blink] == "eye blink"
+    assert not [warning for warning in caught if "algorithm" in str(warning.message)]

@@ -118,6 +118,14 @@ def test_another_format_is_what_mne_would_give(fitted, tmp_path, suffix):
     assert np.allclose(mne.io.read_raw(clean).get_data(), theirs.get_data(), rtol=0, atol=1e-9)
 
 
+def test_a_format_that_would_lose_values_is_refused(scene, fitted, tmp_path, capsys):
+    raw = scene[0].copy().set_channel_types({"ECG": "mag"}, on_unit_change="ignore")
+    path = saved(raw.apply_function(lambda x: x * 1e-9, "mag"), tmp_path / "a.fif")
+    assert run("remove", fitted / "fit.npz", path, "--sources", 1, "-o", tmp_path / "b.edf") == 1
+    assert "the values of ECG would change" in capsys.readouterr().err
+    assert not (tmp_path / "b.edf").exists()
+
+
 def test_a_clinics_edf(scene, tmp_path, capsys):
     """Labels with types, several rates and units, tight ranges, and a patient."""
     raw, blinks = scene

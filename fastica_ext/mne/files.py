@@ -101,7 +101,6 @@ def separate(
         model = None
     elif any(option is not None for option in (n_sources, method, lags, columns)):
         raise ValueError("a fit was given, so the sources, method and channels are already chosen")
-    model = saved.Named(model) if isinstance(model, Unmixing) else model
     settings = methods.settings_for(method or "infomax", None, None, None)
     path, limits = Path(inputs), resources(n_threads, max_memory)
     raw = reading.read(path)
@@ -197,8 +196,8 @@ def _usual(raw: Any, types: dict[str, str]) -> list[str]:
 
 
 def _describe_input(raw: Any, path: Path, types: dict[str, str], names: list[str]) -> list[str]:
-    seconds = raw.n_times / raw.info["sfreq"]
-    lines = [f"Read {path}: {len(types)} channels, {seconds:,.1f} s at {raw.info['sfreq']:g} Hz"]
+    rate = raw.info["sfreq"]
+    lines = [f"Read {path.name}: {len(types)} channels, {raw.n_times / rate:,.1f} s at {rate:g} Hz"]
     others = [
         f"{name} ({'bad' if name in raw.info['bads'] else kind})"
         for name, kind in types.items()

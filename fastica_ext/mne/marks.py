@@ -14,6 +14,7 @@ from .reading import electrode
 from .samples import highpassed, stretches
 
 _SECONDS, _WINDOWS = 30, 20  # ten minutes in all: over a hundred blinks, and a steady spectrum
+_BEATS_SECONDS = 20  # over fewer beats, any source keeps time with them by chance
 _FOREHEAD = ("fp1", "fpz", "fp2")
 _ALIKE = 0.5  # the correlation with an eye's channel, in MNE's band, that is worth a mark
 _BRIEF = 5.0  # excess kurtosis: blinks fill a few percent of the time, and rhythms stay far under
@@ -69,7 +70,8 @@ def find_marks(ica: Any, excerpt: Excerpt, kurtosis: Floats) -> list[str]:
                 elif kinds[name] == "eog":
                     marks[source] = "eye movement"
     eye_sources, hearts = [i for i, mark in enumerate(marks) if mark], []
-    if raw.info["sfreq"] > 33 and {"ecg", "mag", "grad"} & {*kinds.values()}:  # 8 to 16 Hz
+    enough = raw.times[-1] > _BEATS_SECONDS and raw.info["sfreq"] > 33  # for 8 to 16 Hz
+    if enough and {"ecg", "mag", "grad"} & {*kinds.values()}:
         lead = next((name for name, kind in kinds.items() if kind == "ecg"), None)
         # MNE fails in several ways where it finds no beats, as in a lead that was not connected.
         with contextlib.suppress(ValueError, IndexError, RuntimeError):

@@ -4,28 +4,17 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import mne
 import numpy as np
 
 from .. import _models
-from .._base import archive
-from .._base.files import atomic, location, together
+from .._base.files import atomic
 from ..recordings.storage import StrPath
 from ..unmixing import Unmixing
 from . import matrices
 from .reading import is_fif
-
-_NAMES = "channel_names"
-
-
-class Named(NamedTuple):
-    """A fit in the channels' own units, and their names if they are known."""
-
-    fit: Unmixing
-    names: list[str] | None = None
 
 
 def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
@@ -35,19 +24,15 @@ def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
             ica.save(partial, verbose="error")
         return
     names, unmixing, mixing, mean = matrices.Linear.of(ica)
-    with together():
-        replace(fit, unmixing=unmixing, mixing=mixing, mean=mean).save(path)
-        kind, arrays = archive.read(location(Path(path)))
-        archive.write(path, kind, {**arrays, _NAMES: names})
+    replace(fit, unmixing=unmixing, mixing=mixing, mean=mean, channels=tuple(names)).save(path)
 
 
 def load(path: StrPath) -> Any:
     """Open a fit for `apply` or `remove`."""
     if not is_fif(path):
-        fit, names = _models.load(path), archive.read(path)[1].get(_NAMES)
-        if not isinstance(fit, Unmixing):
+        if not isinstance(fit := _models.load(path), Unmixing):
             raise ValueError(f"{path} is the fit of a room; give one of EEG or MEG")
-        return Named(fit, None if names is None else names.tolist())
+        return fit
     os.stat(path)  # a missing file gets the usual error
     try:
         return mne.preprocessing.read_ica(path, verbose="error")
@@ -57,9 +42,9 @@ def load(path: StrPath) -> Any:
 
 def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]:
     """Return the channels of the file that a fit is for; ``usual`` are those that we would fit."""
-    names = model.names if isinstance(model, Named) else model.ch_names
-    if names is None:
-        count = model.fit.n_channels
+    names = model.channels if isinstance(model, Unmixing) else model.ch_names
+    if not names:
+        count = model.n_channels
         if count not in (len(raw.ch_names), len(usual)):
             raise ValueError(
                 f"the fit is for {count} unnamed channels, and {path} has {len(raw.ch_names)}, of "
@@ -76,30 +61,29 @@ def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]
 
 def linear(model: Any, names: list[str]) -> matrices.Linear:
     """Return the matrices of a fit of either kind."""
-    if isinstance(model, Named):
-        return matrices.Linear(names, model.fit.unmixing, model.fit.mixing, model.fit.mean)
+    if isinstance(model, Unmixing):
+        return matrices.Linear(names, model.unmixing, model.mixing, model.mean)
     return matrices.Linear.of(model)
 
 
 def as_ica(model: Any, raw: Any, names: list[str]) -> Any:
     """Return an MNE object of our own for a fit of either kind."""
-    if not isinstance(model, Named):
+    if not isinstance(model, Unmixing):
         return model.copy()
     ica = mne.preprocessing.ICA()
     picks = matrices.pick(ica, raw.info, names)
     order = [names.index(raw.ch_names[i]) for i in picks]
-    fit = model.fit
-    fit = replace(
-        fit, unmixing=fit.unmixing[:, order], mixing=fit.mixing[order], mean=fit.mean[order]
-    )
     with ica.info._unlock():
         ica.info["projs"] = []  # those of the fit are in its matrices
     # MNE's PCA is orthonormal, so the channels must be of one size whatever their units.
     kinds = np.array(ica.info.get_channel_types())
-    power = (fit.mixing**2).sum(axis=1)
+    power = (model.mixing[order] ** 2).sum(axis=1)
     size = np.sqrt([power[kinds == kind].mean() or 1.0 for kind in kinds])
     fit = replace(
-        fit, unmixing=fit.unmixing * size, mixing=fit.mixing / size[:, None], mean=fit.mean / size
+        model,
+        unmixing=model.unmixing[:, order] * size,
+        mixing=model.mixing[order] / size[:, None],
+        mean=model.mean[order] / size,
     )
     matrices.fill(ica, fit, fit.mixing @ fit.mixing.T)
     ica.pre_whitener_, ica.current_fit, ica.reject_ = size[:, None], "raw", None

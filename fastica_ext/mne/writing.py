@@ -18,7 +18,7 @@ import scipy.io
 from .._base.extras import require
 from .._base.types import Floats
 from .matrices import Linear
-from .reading import companions, is_edf, is_fif, rates
+from .reading import companions, is_edf, is_fif, rates, read
 from .samples import PIECE
 
 KINDS = (".fif", ".fif.gz", ".edf", ".bdf", ".set", ".vhdr")
@@ -83,12 +83,30 @@ def write_without(raw: Any, path: Path, fit: Linear, target: Path) -> None:
         raw.load_data()  # MNE can bring channels to one rate only if it has the whole
     cleaned = without(raw, fit)
     if is_fif(target):
-        cleaned.save(target, fmt="double" if raw.orig_format == "double" else "single")
+        fmt = "double" if raw.orig_format == "double" else "single"
+        cleaned.save(target, fmt=fmt, verbose="error")  # MNE wants names to end in raw.fif
     elif suffix == path.suffix.lower():
         (_rewrite_eeglab if suffix == ".set" else _rewrite_brainvision)(cleaned, path, target)
     else:
-        require({".set": "eeglabio", ".vhdr": "pybv"}.get(suffix, "edfio"), "mne", target.name)
-        cleaned.export(target, physical_range="channelwise")
+        _export(cleaned, target)
+
+
+def _export(raw: Any, target: Path) -> None:
+    """Write another format than the input's, unless it would lose a channel."""
+    writer = {".set": "eeglabio", ".vhdr": "pybv"}.get(target.suffix.lower(), "edfio")
+    require(writer, "mne", f"writing {target.name}")
+    try:
+        raw.load_data().export(target, physical_range="channelwise")
+        written = read(target, preload=True)
+        for i, name in enumerate(raw.ch_names):
+            ours = raw.get_data([i])[0]
+            theirs = written.get_data([written.ch_names.index(name)], 0, raw.n_times)[0]
+            if not np.allclose(theirs, ours, 0, np.abs(np.nan_to_num(ours)).max() / 1000, True):
+                raise ValueError(f"the values of {name} would change")
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(
+            f"{target.name} cannot hold this recording ({error}); name a .fif file to write"
+        ) from error
 
 
 def _numbers(raw: Any, fit: Linear) -> list[int]:
