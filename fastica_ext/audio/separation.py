@@ -19,15 +19,13 @@ from ..recordings.npy import NpyRecording
 from ..recordings.places import same_store
 from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
-from ..recordings.sound.writing import WavColumns, write_wavs
+from ..recordings.sound.writing import WavColumns, deepest, write_wavs
 from ..recordings.storage import StrPath
 from .folder import ARRAY_NAME, is_source_name, wav_names
 from .models import fit_model
 from .recorders import join, rejoin, shared_part, were_joined
 from .sources import Sources
 from .summary import describe, labels
-
-_DEPTHS = ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +145,7 @@ def _sample_rate(rate: float | None, files: tuple[AudioFile, ...]) -> int | None
 def _depth(recording: Recording, files: tuple[AudioFile, ...]) -> str:
     """Return the WAV encoding for the sources: that of the deepest input."""
     if files:
-        return max((file.depth for file in files), key=_DEPTHS.index)
+        return deepest(files)
     if recording.dtype.kind == "f":
         return "FLOAT"
     return "PCM_16" if recording.dtype.itemsize <= 2 else "PCM_32"

@@ -125,10 +125,10 @@ def _parser() -> argparse.ArgumentParser:
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
-        together = "take the files to share one clock, and look for no offset or drift"
-        add("--no-sync", dest="sync", action="store_false", help=together)
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:
+        together = "take the files to share one clock, and look for no offset or drift"
+        add("--no-sync", dest="sync", action="store_false", help=together)
         add("--columns", metavar="LIST", help="by name, number from 1 or range, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
         cores = "default: the cores that are available"

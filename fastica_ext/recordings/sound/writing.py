@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ import soundfile
 from ..._base.types import Array
 from ..saving import Blocks
 from .libsndfile import Stream, native
+from .tracks import AudioFile
 
-_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _WAV_LIMIT = 2**32 - 4096  # a RIFF size has 32 bits, and counts the header too
 
 
@@ -25,28 +26,43 @@ def write_wavs(
     """Write each column of the blocks, which lie within ±1, to a file of its own."""
 
     def write(file: Stream, source: Array) -> None:
-        file.write(_encoded(source, depth))
+        file.write(encoded(source, depth))
 
-    container = "WAV" if frames * _BYTES[depth] < _WAV_LIMIT else "RF64"
+    container = wav_container(frames, depth)
+    with explained(paths[0]), ExitStack() as stack:
+        streams = (Stream(native(p), "w", rate, 1, depth, format=container) for p in paths)
+        files = list(map(stack.enter_context, streams))
+        writers = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
+        for _, sources in blocks:
+            list(writers.map(write, files, sources.T))
+
+
+def deepest(files: Sequence[AudioFile]) -> str:
+    """Return the WAV encoding of the deepest file."""
+    return max((file.depth for file in files), key=list(BYTES).index)
+
+
+def wav_container(samples: int, depth: str) -> str:
+    """Return the kind of WAV file that holds so many samples."""
+    return "WAV" if samples * BYTES[depth] < _WAV_LIMIT else "RF64"
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Raise the cause of a failure to write, of which libsndfile says only "System error"."""
     try:
-        with ExitStack() as stack:
-            streams = (Stream(native(p), "w", rate, 1, depth, format=container) for p in paths)
-            files = list(map(stack.enter_context, streams))
-            writers = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
-            for _, sources in blocks:
-                list(writers.map(write, files, sources.T))
+        yield
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts a full write
-        # libsndfile says only "System error". Python's own attempt raises the cause.
-        with open(paths[0], "ab") as probe:
+        with open(path, "ab") as probe:
             probe.write(bytes(1 << 20))
-        raise OSError(f"the sources could not be written: {error}") from None
+        raise OSError(f"the sound could not be written: {error}") from None
 
 
-def _encoded(source: Array, depth: str) -> Array:
+def encoded(source: Array, depth: str) -> Array:
     """Round to the nearest step of a PCM encoding; libsndfile would round down, and slowly."""
     if not depth.startswith("PCM"):
         return source
-    bits = 8 * _BYTES[depth]
+    bits = 8 * BYTES[depth]
     steps: Array = np.rint(source * 2.0 ** (bits - 1)).astype(np.int16 if bits == 16 else np.int32)
     return steps << 8 if bits == 24 else steps
 
