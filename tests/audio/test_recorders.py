@@ -87,11 +87,19 @@ def _tones():
     return S @ [[0.5, 0.3], [0.2, -0.6]]
 
 
+def _echoed():
+    rng, x = np.random.default_rng(0), talk()[:, 0]
+    echoes = rng.normal(0, 0.02, 800) * np.exp(-np.arange(800) / 300)
+    echoes[:40], echoes[280] = 0, 0.1
+    return np.column_stack([x, signal.fftconvolve(x, echoes)[: len(x)]])
+
+
 _white = np.random.default_rng(0).laplace(0, 0.03, (8 * RATE, 2))
 SHARED = {
     "close microphones": talk,
     "seven metres apart": lambda: talk(1, delay=0.02),
     "one far from all": lambda: np.column_stack([talk()[120:, 0], talk()[:-120, 1]]),
+    "heard only by an echo": _echoed,
     "a loop": lambda: np.tile(talk()[: 4 * RATE], (5, 1)),
     "steady tones": _tones,
     "sum and difference": lambda: _white @ [[1, 1], [1, -1]],

@@ -24,6 +24,9 @@ _PIECES = 64
 _AGREE = 60e-6  # seconds within which a slip lies on the line: a quarter of the shortest period
 _GROUPS = 8  # of neighbouring pieces, left out in turn to find the error
 _ROUNDS = 4
+_DIRECT = 0.55  # a peak this high is the direct sound's
+_DETOUR = 0.02  # seconds by which the strongest echo may follow it
+_CHANCE = 1 / (2 * _RATE // _FRAME - 1)  # the coherence of unrelated sound over a second's frames
 _ALIKE = 0.35  # marks of the same sound correlate at 0.7 or more, and others at about 0.2
 _STRAY = 3e-4  # seconds off the line that no talker in the same place accounts for
 
@@ -32,6 +35,7 @@ class Match(NamedTuple):
     """How two recordings lie to each other."""
 
     clock: Clock  # with the offset halfway between the talkers' delays
+    doubt: float  # seconds by which echoes may have put that offset out
     error: float  # the drift's standard error
     likeness: float  # from 0 to 1: how well the pieces' marks return in distant ones
     steady: bool  # whether the one line holds throughout
@@ -48,23 +52,41 @@ def refine(first: Ear, other: Ear, clock: Clock) -> Match | None:
         seconds = min(1.0, (stop - start) / _GROUPS)
         times = np.linspace(start, stop - seconds, min(int((stop - start) / seconds), _PIECES))
         marks = np.array([_mark(first, other, clock, time, seconds) for time in times])
+        marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-30
         pairs = _Pairs(marks, times := times + seconds / 2)
-        if pairs.likeness() < _ALIKE:
-            return None
         slope, error = pairs.slope()
-        early, late = _delays(marks, slope * times)
+        if pairs.likeness() < _ALIKE and pairs.returning(slope).mean() < 0.5:
+            return None
+        delay, doubt = _delay(marks, slope * times)
         drift = (1 + clock.drift) * (1 + slope) - 1
-        clock = Clock(-(clock.own(0) + (early + late) / 2) / (1 + drift), drift)
-        settled = abs(slope) * (stop - start) < _AGREE and abs(early + late) < _FRAME / _RATE / 4
+        clock = Clock(-(clock.own(0) + delay) / (1 + drift), drift)
+        settled = abs(slope) * (stop - start) < _AGREE and abs(delay) < _FRAME / _RATE / 8
         if settled and stop == end:
             break
     if abs(drift) > 4 * MOST_DRIFT:
         return None
-    return Match(clock, error, pairs.likeness(), pairs.steady(slope))
+    return Match(clock, doubt, error, pairs.likeness(), pairs.steady(slope))
+
+
+def owed_to_offset(first: Ear, other: Ear, clock: Clock) -> float:
+    """Return the share of the coherence under ``clock`` that would be lost without its offset."""
+    clocks = clock, Clock(0, clock.drift)
+    starts, stops = zip(*(c.span(other.seconds, first.seconds) for c in clocks), strict=True)
+    if (shared := min(stops) - max(starts)) < 1:
+        return 1.0
+    times = max(starts) + np.linspace(0, shared - 1, min(int(2 * shared), _PIECES // 2))
+    passed = band(_FRAME, _RATE, first, other)
+    moved, unmoved = (
+        np.array([np.mean(np.abs(_mark(first, other, c, t, 1.0)[passed]) ** 2) for t in times])
+        for c in clocks
+    )
+    # Piece by piece, since a wrong offset may suit one talker better and lose another.
+    gained, beyond_chance = (np.maximum(moved - c, 0).sum() for c in (unmoved, _CHANCE))
+    return float(gained / (beyond_chance + 1e-30))
 
 
 def _mark(first: Ear, other: Ear, clock: Clock, time: float, seconds: float) -> Array:
-    """Return the cross-spectrum of the piece from ``time`` on, with a length of 1."""
+    """Return the cross-spectrum of the piece from ``time`` on; 1 in size where coherent."""
     here = round(time * first.rate)
     exact = clock.own(here / first.rate) * other.rate
     there, count = max(round(exact), 0), int(seconds * _RATE)
@@ -72,7 +94,7 @@ def _mark(first: Ear, other: Ear, clock: Clock, time: float, seconds: float) -> 
     b = phases(other.hear(there, count, _RATE, clock.drift), _FRAME)
     cross = (b * a.conj()).sum(axis=0) * band(_FRAME, _RATE, first, other)
     cross *= _delayed((there - exact) / other.rate)
-    return cross / (np.linalg.norm(cross) + 1e-30)
+    return cross / len(a)
 
 
 def _delayed(seconds: float | Floats) -> Array:
@@ -104,7 +126,10 @@ class _Pairs:
 
     def likeness(self) -> float:
         """Return how well the better pieces' marks return, an eighth of the way on or further."""
-        return float(np.quantile(self._best(self._gaps >= self._gaps.max() / 8), 0.75))
+        heights = np.zeros((self._count, self._count))
+        far = self._gaps >= self._gaps.max() / 8
+        heights[self._i, self._j] = heights[self._j, self._i] = self._heights * far
+        return float(np.quantile(heights.max(axis=1), 0.75))
 
     def slope(self) -> tuple[float, float]:
         """Return the seconds slipped in a second, and their standard error by the jackknife."""
@@ -125,25 +150,28 @@ class _Pairs:
         without = [fitted(weights * (i != group) * (j != group)) for group in range(_GROUPS)]
         return slope, float(np.std(without) * np.sqrt(_GROUPS - 1))
 
+    def returning(self, slope: float) -> Array:
+        """Return whether each piece's mark returns on the line twice, which is rare by chance."""
+        on_line = np.abs(self._slips - slope * self._gaps) < 2 * _AGREE
+        return np.bincount(np.r_[self._i[on_line], self._j[on_line]], minlength=self._count) >= 2
+
     def steady(self, slope: float) -> bool:
         """Whether marks return on the line, and no long stretch has none that returns."""
         on_line = np.abs(self._slips - slope * self._gaps) < _STRAY
-        matched = np.flatnonzero(self._best(on_line) > _ALIKE)
+        matched = np.flatnonzero(self.returning(slope))
         longest = np.diff(matched, prepend=0, append=self._count).max()
         return bool(
-            self._weights @ on_line > 0.7 * self._weights.sum() and longest <= self._count / 4
+            self._weights @ on_line > 0.7 * self._weights.sum()
+            and longest <= max(self._count / 4, 5)
         )
 
-    def _best(self, chosen: Array) -> Floats:
-        heights = np.zeros((self._count, self._count))
-        heights[self._i, self._j] = heights[self._j, self._i] = self._heights * chosen
-        return heights.max(axis=1)
 
-
-def _delays(marks: Array, slips: Floats) -> tuple[float, float]:
-    """Return the least and the most by which the other recording hears a talker later."""
+def _delay(marks: Array, slips: Floats) -> tuple[float, float]:
+    """Return the middle of the delays with which the other hears the talkers, and its doubt."""
     lags, heights = _peaks(np.abs(np.fft.irfft(marks * _delayed(-slips), _LAGS)))
     order = np.argsort(lags)
     share = np.cumsum(heights[order] ** 4 + 1e-300)
     early, late = lags[order][np.searchsorted(share, np.array([0.1, 0.9]) * share[-1])]
-    return float(early), float(late)
+    # A microphone that is aimed away hears an echo best; talkers on both sides make up for that.
+    doubt = 0 if np.quantile(heights, 0.75) > _DIRECT else max(_DETOUR - (late - early) / 2, 0)
+    return float(early + late) / 2, float(doubt)

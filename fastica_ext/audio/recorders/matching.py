@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._base.types import warn
 from ...recordings.sound.tracks import Track
-from .drift import SHORTEST, Match, refine
+from .drift import SHORTEST, Match, owed_to_offset, refine
 from .listening import Clock, Ear, phases
 from .start import propose
 
@@ -16,6 +16,9 @@ _SWAY = 50e-6  # seconds of slip over the whole recording: 17 mm
 _SURE = 6  # standard errors of the drift
 
 _CLEARLY = 0.5  # the likeness that needs no other support
+_ECHO = 0.1  # seconds of offset within which a talker's mark returns, moved or not
+_OWED = 0.2  # of the coherence
+_BETTER = 0.1  # in likeness
 _FRAME = 1024
 
 
@@ -28,33 +31,30 @@ def find_clock(first: Track, other: Track) -> Clock | None:
             return Clock()
         matches = filter(None, (refine(a, b, clock) for clock in propose(a, b)))
         match = next((m for m in matches if m.steady or m.likeness > _CLEARLY), None)
-        if match and _is_same(match, seconds):
-            return Clock()
-        # Steady tones match at any offset, so a move has to do better than none.
-        unmoved = refine(a, b, Clock())
-        if unmoved and (not match or unmoved.likeness > match.likeness - _margin(match)):
-            if not match or _is_same(unmoved, seconds):
-                return Clock()
-            match = max(match, unmoved, key=lambda m: m.likeness)
         if not match:
-            return Clock() if _mixed_at_once(a, b) else None
+            return Clock() if refine(a, b, Clock()) or _mixed_at_once(a, b) else None
+        offset, drift = match.clock
+        drifts = abs(drift) > _SURE * match.error + _SWAY / seconds
+        near = abs(offset) < _TRAVEL + match.doubt
+        if near and not drifts:
+            return Clock()
+        if not near and not _better_moved(a, b, match):
+            return Clock(0.0, drift if drifts else 0.0)
     if not match.steady:
         warn(
             f"one offset and drift fit only part of {other.file.name}: its recorder paused, lost "
             "samples or changed speed, or it heard nothing for long; if the sources are poor, "
             "cut the files into shorter parts"
         )
-    return match.clock if abs(match.clock.drift) > 2 * match.error else Clock(match.clock.offset)
+    return Clock(offset, drift if abs(drift) > 2 * match.error else 0.0)
 
 
-def _is_same(match: Match, seconds: float) -> bool:
-    offset, drift = match.clock
-    return abs(offset) < _TRAVEL and abs(drift) < _SURE * match.error + _SWAY / seconds
-
-
-def _margin(match: Match) -> float:
-    """Return by how much it has to do better; within a room's echo, none does nearly as well."""
-    return 0.1 if abs(match.clock.offset) > 0.25 else 0.02
+def _better_moved(first: Ear, other: Ear, match: Match) -> bool:
+    """Whether the offset does better than none; steady tones and loops match at many."""
+    if abs(match.clock.offset) < _ECHO:
+        return owed_to_offset(first, other, match.clock) > _OWED
+    unmoved = refine(first, other, Clock())
+    return not unmoved or match.likeness > unmoved.likeness + _BETTER
 
 
 def _mixed_at_once(first: Ear, other: Ear) -> bool:
