@@ -24,7 +24,7 @@ _PIECES = 64
 _AGREE = 60e-6  # seconds within which a slip lies on the line: a quarter of the shortest period
 _GROUPS = 8  # of neighbouring pieces, left out in turn to find the error
 _ROUNDS = 4
-_DIRECT = 0.55  # a peak this high is the direct sound's
+_DIRECT = 0.5  # a peak this high is the direct sound's
 _DETOUR = 0.02  # seconds by which the strongest echo may follow it
 _CHANCE = 1 / (2 * _RATE // _FRAME - 1)  # the coherence of unrelated sound over a second's frames
 _ALIKE = 0.35  # marks of the same sound correlate at 0.7 or more, and others at about 0.2
@@ -169,6 +169,7 @@ class _Pairs:
 def _delay(marks: Array, slips: Floats) -> tuple[float, float]:
     """Return the middle of the delays with which the other hears the talkers, and its doubt."""
     lags, heights = _peaks(np.abs(np.fft.irfft(marks * _delayed(-slips), _LAGS)))
+    heights /= np.sqrt(np.count_nonzero(marks.any(axis=0)))  # a pure delay's is 1
     order = np.argsort(lags)
     share = np.cumsum(heights[order] ** 4 + 1e-300)
     early, late = lags[order][np.searchsorted(share, np.array([0.1, 0.9]) * share[-1])]
