@@ -46,7 +46,8 @@ def test_the_index_is_the_papers_formula():
 @pytest.mark.parametrize("method", ["fastica", "infomax"])
 def test_without_resampling_the_centres_are_the_one_optimum(method):
     X = mixture()[0]
-    result, fit = fx.stability(X, 5, resample=False, method=method), fx.ica(X, method=method)
+    options = {"method": method, "tol": 1e-6}
+    result, fit = fx.stability(X, 5, resample=False, **options), fx.ica(X, **options)
     assert result.fit.converged
     assert result.index.min() > 0.97
     assert np.allclose(result.fit.transform(X), fit.transform(X), atol=1e-3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._base.resources import resources
 from ..contrasts import Contrast, Function
+from ..fitting.arguments import checked_settings
 from ..fitting.ica import ica
+from ..fitting.preparation import checked_mask
+from ..fitting.stream import Stream
+from ..recordings import as_recording
 from ..recordings.storage import is_path
+from ..unmixing import Unmixing
 
 
 def _stored(X: Any) -> bool:
@@ -26,8 +33,11 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_components, method, contrast, whiten, tol, max_iter, learning_rate, w_init, clean
+    n_components, method, contrast, whiten, tol, max_iter, learning_rate, lags, w_init, clean
         As for `ica`.
+    window : int, optional
+        The number of recent samples that `partial_fit` fits. By default it fits an even sample of
+        the whole stream. `fit` ignores it.
     random_state : int, Generator, RandomState or None
     n_threads, max_memory : int, optional
         As for `ica`.
@@ -41,6 +51,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     mixing_ : ndarray of shape (n_features, n_components)
     mean_ : ndarray of shape (n_features,)
     n_iter_ : int
+    n_samples_seen_ : int
+        The samples given to `partial_fit` since the last `fit`; set only by it.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set if X has column names.
@@ -50,14 +62,16 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self,
         n_components: float | str | None = None,
         *,
-        method: str = "fastica",
+        method: str = "auto",
         contrast: str | Function | Contrast | None = None,
         whiten: bool = True,
         tol: float | None = None,
         max_iter: int | None = None,
         learning_rate: float | None = None,
+        lags: int | Sequence[int] | None = None,
         w_init: ArrayLike | None = None,
         clean: bool = True,
+        window: int | None = None,
         random_state: int | np.random.Generator | np.random.RandomState | None = 0,
         n_threads: int | None = None,
         max_memory: int | None = None,
@@ -69,8 +83,10 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
         self.learning_rate = learning_rate
+        self.lags = lags
         self.w_init = w_init
         self.clean = clean
+        self.window = window
         self.random_state = random_state
         self.n_threads = n_threads
         self.max_memory = max_memory
@@ -102,9 +118,59 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             **least,
         )
         options = self.get_params(deep=False)
+        del options["window"]
+        fit = ica(X, mask=mask, **options | {"random_state": self._seed()})
+        for name in ("_stream", "n_samples_seen_"):
+            self.__dict__.pop(name, None)
+        return self._holding(fit)
+
+    def partial_fit(self, X: Any, y: object = None, mask: ArrayLike | None = None) -> Self:
+        """Take in the next block of a stream, and move the components a few steps towards it.
+
+        Components keep their places and signs. They are zeros until 2 · n_features + 16 samples
+        have come, and after `fit` they stay as they are until as many have as that had, or fill
+        the memory. ``max_iter`` bounds the steps of one call, to 30 by default.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Any number of samples, from one.
+        y : None
+            Ignored.
+        mask : array-like of bool of shape (n_samples,), optional
+            The samples to take in.
+
+        Returns
+        -------
+        ICA
+        """
+        first = not hasattr(self, "result_")
+        least = {"ensure_min_features": 2 if first else 1}
+        X = validate_data(
+            self, X, accept_sparse="csr", reset=first, ensure_all_finite=False, **least
+        )
+        block = as_recording(X, limits := resources(self.n_threads, self.max_memory))
+        settings = checked_settings(
+            self.method, self.contrast, self.tol, self.max_iter, self.learning_rate, self.lags
+        )
+        if not self.whiten or self.w_init is not None:
+            raise ValueError("partial_fit takes no w_init or whiten=False; to start it, call fit")
+        stream = getattr(self, "_stream", None)
+        if stream is None:
+            rng, start = np.random.default_rng(self._seed()), getattr(self, "result_", None)
+            stream = Stream(X.shape[1], self.n_components, self.window, rng, limits, start)
+        stream.push(block, checked_mask(mask, block), settings, self.clean)
+        self._stream = stream
+        self.n_samples_seen_ = getattr(self, "n_samples_seen_", 0) + X.shape[0]
+        return self._holding(stream.fit)
+
+    def _seed(self) -> int | np.random.Generator | None:
         if isinstance(self.random_state, np.random.RandomState):
-            options["random_state"] = self.random_state.randint(2**31 - 1)
-        self.result_ = fit = ica(X, mask=mask, **options)
+            return int(self.random_state.randint(2**31 - 1))
+        return self.random_state
+
+    def _holding(self, fit: Unmixing) -> Self:
+        self.result_ = fit
         self.components_, self.mixing_, self.mean_ = fit.unmixing, fit.mixing, fit.mean
         self.n_iter_, self.n_features_in_ = fit.n_iter, fit.n_channels
         return self

@@ -15,6 +15,8 @@ from ..screening.whitening import Whitening
 from ..solvers import DEFAULT_TOL, METHODS, Settings
 from ..sums.moments import Moments
 
+MAX_LAGS = 4096
+
 
 def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> None:
     """Refuse data that were said to be centred and white, and are too far from it to separate."""
@@ -52,7 +54,12 @@ def _check_prior(contrast: contrasts.Contrast, method: str) -> None:
 
 
 def checked_settings(
-    method: str, contrast: Any, tol: float | None, max_iter: int | None, rate: float | None
+    method: str,
+    contrast: Any,
+    tol: float | None,
+    max_iter: int | None,
+    rate: float | None,
+    lags: Any = None,
 ) -> Settings:
     """Return the solver's settings."""
     if not isinstance(method, str) or method not in METHODS:
@@ -61,6 +68,8 @@ def checked_settings(
         contrast = contrasts.get(contrast)
         if method == "adaptive":
             raise ValueError("adaptive learns each source's contrast; leave contrast out")
+        if method == "sobi":
+            raise ValueError("sobi goes by the sources' spectra; leave contrast out")
         if METHODS[method].likelihood:
             _check_prior(contrast, method)
         if contrast.form is None and contrast.linear:
@@ -76,8 +85,23 @@ def checked_settings(
         raise ValueError(f"{method} takes no learning_rate; use method='natural-gradient'")
     if rate is not None and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf):
         raise ValueError(f"learning_rate is {rate!r}; give a number above 0, or None")
+    if lags is not None and method != "sobi":
+        raise ValueError(f"{method} takes no lags; use method='sobi'")
+    lags = None if lags is None else _checked_lags(lags)
     bound = DEFAULT_TOL if tol is None else tol
-    return Settings(method, contrast, bound, max_iter, rate, to_noise=tol is None)
+    return Settings(method, contrast, bound, max_iter, rate, to_noise=tol is None, lags=lags)
+
+
+def _checked_lags(lags: Any) -> tuple[int, ...]:
+    """Return rising lags from a list of them, or from the last of 1, 2, 3 and so on."""
+    given = np.asarray(lags)
+    if given.dtype.kind not in "iu" or given.ndim > 1 or not given.size or given.min() < 1:
+        raise ValueError(
+            f"lags is {lags!r}; give a whole number from 1, a list of such numbers, or None"
+        )
+    if (count := given.size if given.ndim else int(given)) > MAX_LAGS:
+        raise ValueError(f"{count:,} lags are past the limit of {MAX_LAGS:,}; list fewer of them")
+    return tuple(np.unique(given).tolist() if given.ndim else range(1, count + 1))
 
 
 def checked_start(w_init: Any, k: int) -> Floats:

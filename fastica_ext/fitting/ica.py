@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +35,7 @@ def ica(
     tol: float | None = None,
     max_iter: int | None = None,
     learning_rate: float | None = None,
+    lags: int | Sequence[int] | None = None,
     w_init: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     clean: bool = True,
@@ -61,6 +62,7 @@ def ica(
         one-by-one FastICA. ``"infomax"`` and ``"natural-gradient"`` maximise the likelihood by
         L-BFGS and by MacKay's algorithm, and ``"adaptive"`` with a density learned for each
         source. ``"nonstationary"`` is FastICA sharpened by the way the sources' loudness changes.
+        ``"sobi"`` tells sources apart by their spectra, even Gaussian ones.
     contrast : str, callable or Contrast, optional
         The activation φ; see `fastica_ext.contrasts`. By default ``"logcosh"`` for FastICA, and a
         heavy- or light-tailed model chosen for each source for the likelihood methods.
@@ -77,6 +79,9 @@ def ica(
         2,000 by default (for each row in deflation), and 20,000 for the natural gradient.
     learning_rate : float, optional
         A fixed step for the natural gradient, which otherwise finds its own.
+    lags : int or sequence of int, optional
+        The delays, in samples, at which SOBI compares the signals; a number n means 1 to n. By
+        default 18 of them, from 1 to 100.
     w_init : array-like of shape (n_components, n_components), optional
         The first W, acting on the whitened data. No subsample is used then.
     mask : array-like of bool of shape (n_samples,), optional
@@ -109,7 +114,7 @@ def ica(
     IcaWarning
         If the fit did not converge, or the data cannot support it.
     """
-    settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate)
+    settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate, lags)
     recording = as_recording(X, resources(n_threads, max_memory))
     rng = np.random.default_rng(random_state)
     tiny = recording.shape[0] * recording.shape[1] ** 2 < 1 << 16  # BLAS starts no threads for it
@@ -190,7 +195,7 @@ def finish(
             ConvergenceWarning,
         )
     prior = settings.contrast if METHODS[result.method].likelihood else None
-    for message in diagnostics.doubts(prepared, result, sums, prior):
+    for message in diagnostics.doubts(prepared, solution._replace(sums=sums), prior):
         warn(message)
     return result
 

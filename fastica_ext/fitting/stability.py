@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -77,6 +78,7 @@ def stability(
     contrast: str | Function | Contrast | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
+    lags: int | Sequence[int] | None = None,
     mask: ArrayLike | None = None,
     clean: bool = True,
     random_state: int | np.random.Generator | None = 0,
@@ -96,7 +98,7 @@ def stability(
     resample : bool
         Whether each run sees a different half of the recording, in 100 blocks. With False only the
         start changes, and a chance pattern in noise that every run finds scores as a source does.
-    method, contrast, tol, max_iter, mask, clean, random_state, n_threads, max_memory
+    method, contrast, tol, max_iter, lags, mask, clean, random_state, n_threads, max_memory
         As for `ica`.
 
     Returns
@@ -104,7 +106,7 @@ def stability(
     Stability
         ``index`` for each component of ``fit``; `fastica_ext.plot.stability` draws it.
     """
-    settings = arguments.checked_settings(method, contrast, tol, max_iter, None)
+    settings = arguments.checked_settings(method, contrast, tol, max_iter, None, lags)
     check_runs(n_runs)
     recording = as_recording(X, resources(n_threads, max_memory))
     rng = np.random.default_rng(random_state)
@@ -166,22 +168,17 @@ def repeat(
 def _shared(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, int]:
     """Return what the runs work on, a white copy if it fits, and how many run at once."""
     recording, whitening = prepared.recording, prepared.whitening
-    n, k, limits = prepared.moments.n, len(whitening.scaled), recording.resources
+    n, k, limits = recording.shape[0], len(whitening.scaled), recording.resources
     if not (recording.local and limits.holds("copy", 8 * n * k)):
         return prepared, 1
-    Z = np.concatenate(
-        [
-            projected(block, whitening.frame, whitening.scaled)[
-                slice(None) if block.keep is None else block.keep
-            ]
-            for block in recording.selected(prepared.selection)
-        ]
-    )
+    Z, mask = np.empty((k, n)).T, prepared.selection.keep(0, n)  # with its gaps, for SOBI
+    for block in recording.selected():
+        projected(block, whitening.frame, whitening.scaled, Z[block.start :][: len(block.samples)])
     at_once = 1
     if n * k * k in _SMALL:  # each such run may make a copy of its own
         at_once = min(limits.threads, limits.count("copy", Z.nbytes))
     limits = Resources(limits.threads // at_once, limits.memory)
-    return screen(ArrayRecording(Z, limits), rng, whiten=False, clean=False), at_once
+    return screen(ArrayRecording(Z, limits), rng, whiten=False, mask=mask, clean=False), at_once
 
 
 def _solve_half(

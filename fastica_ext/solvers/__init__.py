@@ -17,6 +17,7 @@ from .likelihood import infomax
 from .natural_gradient import natural_gradient
 from .nonstationary import nonstationary
 from .problem import Problem, Solution, Solver, subsample_first
+from .sobi import sobi
 
 __all__ = ["METHODS", "Method", "Problem", "Settings", "Solution"]
 
@@ -33,6 +34,7 @@ class Method(NamedTuple):
     likelihood: bool = False  # whether the contrast is taken for the sources' density
     orthogonal: bool = False  # whether its sources are exactly uncorrelated
     checked: bool = True  # whether its contrast may be blind, so that its answer needs a check
+    ordered: bool = False  # whether it learns from the order of the samples
 
 
 METHODS = {
@@ -42,7 +44,8 @@ METHODS = {
     "natural-gradient": Method(subsample_first(natural_gradient), 20_000, 60, likelihood=True),
     "infomax": Method(subsample_first(infomax), likelihood=True),
     "adaptive": Method(adaptive, checked=False),
-    "nonstationary": Method(nonstationary),
+    "nonstationary": Method(nonstationary, ordered=True),
+    "sobi": Method(sobi, orthogonal=True, checked=False, ordered=True),
 }
 
 
@@ -57,6 +60,7 @@ class Settings(NamedTuple):
     observe: Callable[[Floats, float], None] | None = None
     measure: Callable[[Iterate], float] | None = None  # another library's, to stop as it does
     to_noise: bool = False  # whether a slow fit may stop short of tol, at the sampling noise
+    lags: tuple[int, ...] | None = None
 
     @property
     def textbook(self) -> bool:
@@ -78,4 +82,5 @@ class Settings(NamedTuple):
                 data.precision,
                 self.to_noise * NOISE / math.sqrt(data.n),
             )
-        return Problem(data, driver, subsample, self.contrast, self.learning_rate, self.textbook)
+        choices = self.contrast, self.learning_rate, self.textbook, self.lags
+        return Problem(data, driver, subsample, *choices)

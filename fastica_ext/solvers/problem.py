@@ -25,6 +25,7 @@ class Problem(NamedTuple):
     contrast: Contrast | None = None  # None: the method's best
     learning_rate: float | None = None
     textbook: bool = False  # take the published steps and no others
+    lags: tuple[int, ...] | None = None  # of SOBI; None: its default
 
     def rough(self) -> Problem | None:
         """Return the problem on the subsample, if that is a shortcut."""
@@ -50,6 +51,7 @@ class Solution(NamedTuple):
     curvature: Curvature = Curvature()
     table: Floats | None = None  # of the densities of W z, if they were learned
     log_density: Floats | None = None  # and each source's E[log p] under them
+    alike: int | None = None  # sources with another's spectrum, if it went by spectra
 
     @property
     def warm(self) -> bool:

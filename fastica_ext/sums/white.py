@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
 from ..recordings import Block, Recording, Selection
-from . import blocks
+from . import blocks, lagged
 from .blocks import Sums, Wanted
 from .copying import PASSES_BEFORE_COPY, white_copy
 from .moments import Frame, Moments
@@ -34,7 +36,7 @@ class WhiteData:
     ) -> None:
         self.n, self.k = moments.n, len(K)
         self._recording, self._selection, self._frame, self._K = recording, selection, frame, K
-        self._moments = moments
+        self._source, self._moments = (recording, selection, frame, K), moments
         self._covariance: Floats | None = None
         self.precision = Precision(K, moments, accuracy, wide)
 
@@ -102,6 +104,11 @@ class WhiteData:
             )
         )
 
+    def lagged_covariances(self, lags: Sequence[int]) -> tuple[Floats, Floats]:
+        """Return `lagged.lagged_covariances` of z, from the recording with its gaps in place."""
+        wide = self.k <= 32 or self.precision.wide_copy()  # with few, reading takes the time
+        return lagged.lagged_covariances(*self._source, lags, wide)
+
     def sample(self, W: Floats, length: int, most: int) -> Array:
         """Return y ``[component, row]``, in float32, of the same rows as `block_covariances`."""
         rows, matrix, wide = self._stretches(length, most), W @ self._K, self.precision.coarse
@@ -120,8 +127,7 @@ class WhiteData:
 
     def _copy(self, rows: int) -> None:
         """Go on from a white copy in memory, if that pays for passes of so many ``rows`` of W."""
-        source = self._recording, self._selection, self._frame, self._K
-        if (copy := white_copy(*source, self.n, self.precision, rows)) is not None:
+        if (copy := white_copy(*self._source, self.n, self.precision, rows)) is not None:
             self.covariance()
             self._recording, self._selection = copy, None
             self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
