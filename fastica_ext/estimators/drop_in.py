@@ -11,16 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import contrasts
 from .._base.linalg import largest
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
-from ..solvers import METHODS, Settings, Solution
+from ..fitting.ica import solve
+from ..fitting.preparation import Prepared, prepare
+from ..fitting.reduction import feature_whitening
+from ..fitting.subspace import EXACT
+from ..recordings import as_recording
+from ..solvers import Settings
 from ..sums.affine import apply
-from .spheres import sphere
 
 _FLOATS = [np.float64, np.float32]
 
@@ -56,8 +60,8 @@ class FastICA(decomposition.FastICA):
     """scikit-learn's ``FastICA``, on compiled kernels.
 
     From the same ``random_state`` or ``w_init`` it takes the same steps, and stops after the same
-    one. It departs from them in two cases: directions with no signal give no component, and
-    stretches in which no channel changes are left out of the statistics.
+    one. It departs from them in two cases, and then warns: numerically empty directions give no
+    component, and samples that are proven to leave the sources mixed are left out of the fit.
 
     Parameters
     ----------
@@ -98,7 +102,7 @@ class FastICA(decomposition.FastICA):
 
     See Also
     --------
-    ICA : A tighter tolerance in fewer passes, a fixed order, and glitches left out.
+    ICA : A tighter tolerance in fewer passes, and a fixed order.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -127,19 +131,18 @@ class FastICA(decomposition.FastICA):
         X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, ensure_all_finite=False)
         contrast, wanted = self._contrast(), self._wanted(*X.shape)
         with single_blas():
-            data, K, inverse, mean = sphere(X, wanted if self.whiten else None)
-            if data.k < wanted:
-                warn(
-                    f"There are some small singular values: only {data.k} directions of X hold "
-                    f"signal, so there are {data.k} components and not {wanted}; "
-                    f"set n_components={data.k}"
-                )
+            rng = np.random.default_rng(0)  # for screening alone; the start is scikit-learn's
+            prepared = self._prepared(X, wanted, rng)
+            whitening = feature_whitening(prepared)
+            K, inverse = (
+                (whitening.matrix, whitening.inverse) if self.whiten else [np.eye(wanted)] * 2
+            )
             # scikit-learn's whitening vectors begin with a positive entry.
             signs = np.sign(K[np.arange(len(K)), (K != 0).argmax(axis=1)])
             method = "fastica" if self.algorithm == "parallel" else "deflation"
             settings = Settings(method, contrast, self.tol, self.max_iter, measure=_turn)
-            problem, start = settings.problem(data), Solution(self._start(wanted, data.k) * signs)
-            W, _, converged, *_ = METHODS[method].solver(problem, start)
+            start = self._start(wanted, len(K)) * signs
+            problem, (W, _, converged, *_) = solve(prepared, settings, rng, start)
         if not converged:
             warn(
                 "FastICA did not converge. Consider increasing tolerance or the maximum number of "
@@ -148,7 +151,7 @@ class FastICA(decomposition.FastICA):
             )
 
         # Its whitening gives each direction a sum of squares of 1, where ours gives it n.
-        root = math.sqrt(data.n) if self.whiten else 1.0
+        root = math.sqrt(prepared.moments.n) if self.whiten else 1.0
         gain = 1 / root if self.whiten == "arbitrary-variance" else 1.0
         self.n_iter_ = len(problem.driver.history)
         self.components_ = (gain * W @ K).astype(X.dtype)
@@ -156,8 +159,36 @@ class FastICA(decomposition.FastICA):
         self._unmixing = (gain * root * W * signs).astype(X.dtype)
         if self.whiten:
             self.whitening_ = (signs[:, None] * K / root).astype(X.dtype)
-            self.mean_ = mean.astype(X.dtype)
+            self.mean_ = whitening.mean.astype(X.dtype)
         return X
+
+    def _prepared(self, X: Array, wanted: int, rng: np.random.Generator) -> Prepared:
+        """Whiten X, and say where that departs from scikit-learn."""
+        try:
+            prepared = prepare(
+                as_recording(X),
+                wanted,
+                rng,
+                clean="proven" if self.whiten else False,  # white data are so only with all rows
+                whiten=bool(self.whiten),
+                least_channels=1,
+                accuracy=EXACT,
+                lenient=True,
+            )
+        except ValueError:
+            assert_all_finite(X, input_name="X", estimator_name="FastICA")  # in its words
+            raise
+        if (k := len(prepared.whitening.scaled)) < wanted:
+            warn(
+                f"There are some small singular values: only {k} directions of X hold signal, so "
+                f"there are {k} components and not {wanted}; set n_components={k}"
+            )
+        if count := len(X) - prepared.moments.n:
+            warn(
+                f"{count:,} of the {len(X):,} samples are left out of the fit and of mean_, unlike "
+                "in scikit-learn: they are silence or glitches, and with them sources stay mixed"
+            )
+        return prepared
 
     def _contrast(self) -> contrasts.Contrast:
         arguments = self.fun_args or {}

@@ -27,14 +27,18 @@ def prepare(
     least_channels: int = 2,
     known: Known | None = None,
     accuracy: float = ROUGH,
+    lenient: bool = False,
 ) -> Prepared:
     """Return what every fit starts from; the arguments are those of `ica` and `screen`.
 
     Of a wide table it holds the `Reduced` rows, whose directions are found to that ``accuracy``.
+    A ``lenient`` door takes any shape, and tells of missing components itself.
     """
     check_components(n_components)
     wide = whiten and is_wide(recording.shape, n_components)
-    check_samples(recording, least_channels, wide)
+    check_samples(
+        recording, least_channels, wide or (lenient and recording.shape[1] <= MAX_CHANNELS)
+    )
     if not whiten and n_components not in (None, recording.shape[1]):
         raise ValueError("n_components needs whiten=True; pick the columns of X instead")
     mask = checked_mask(mask, recording)
@@ -48,7 +52,7 @@ def prepare(
             n_components = _above_noise(screen(recording, rng, None, **options))
         prepared = screen(recording, rng, n_components, **options)
     rank = prepared.whitening.rank
-    if isinstance(n_components, numbers.Integral) and int(n_components) > rank:
+    if not lenient and isinstance(n_components, numbers.Integral) and int(n_components) > rank:
         warn(f"{n_components} components were asked for, but the data hold only {rank}")
     return prepared
 

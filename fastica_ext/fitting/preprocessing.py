@@ -43,7 +43,7 @@ def center(X: Any) -> Any:
 
         return recording.map(subtract, k, recording.result_dtype)
     with np.errstate(all="ignore"):
-        moments, _ = survey(recording, Selection(n), Glance(recording, recording.dtype).frame)
+        moments, _ = survey(recording, Selection(n), Glance(recording, recording).frame)
     return apply(recording, np.eye(k), moments.frame.centre * unit)
 
 

@@ -105,13 +105,12 @@ def screen_wide(
 ) -> Screened:
     """Reduce the table and `screen` the result; again, if rows that shaped it were left out."""
     selection = Selection(table.shape[0], mask)
-    masked, silent, glitches = table.shape[0] - selection.count(), 0, []
+    masked, silent = table.shape[0] - selection.count(), 0
     for _ in range(_MOST_ROUNDS):
         subspace = principal_subspace(table, selection, n_components, accuracy)
         reduced = Reduced(table, selection, subspace)
         screened = screen(reduced, rng, reduced.shape[1], mask=selection.mask, **options)
         silent += screened.left_out.silent
-        glitches.append(screened.glitches)
         if screened.moments.n == selection.count():
             break
         selection = Selection(table.shape[0], screened.selection.keep(0, table.shape[0]))
@@ -126,8 +125,7 @@ def screen_wide(
     old = screened.whitening
     signs = np.copysign(1.0, old.inverse.max(axis=0) + old.inverse.min(axis=0))
     whitening = replace(old, scaled=old.scaled * signs[:, None], inverse=old.inverse * signs)
-    found = np.unique(np.concatenate(glitches))
-    return screened._replace(whitening=whitening, left_out=left_out, glitches=found)
+    return screened._replace(whitening=whitening, left_out=left_out)
 
 
 def feature_whitening(screened: Screened) -> Whitening:

@@ -45,10 +45,10 @@ def whitener(
     # No step is larger than the smallest gap between two values, so most recordings prove their
     # full rank without a closer look.
     empty = np.maximum(least, max(_EPS32, coarsest) * size)
-    floors = empty if keep_rounding else np.maximum(empty, grid * (glance.least_gaps() + hidden))
+    floors = empty if keep_rounding else np.maximum(empty, grid * (glance.least_gaps + hidden))
     strength, axes = _directions(C, floors)
     if not strength[0] > 1:
-        rows = glance.study()
+        rows = glance.study
         eps, step = np.transpose([_precision(x) for x in np.sort(rows.T)])
         empty = np.maximum(least, np.maximum(eps, coarsest) * size)
         floors = empty if keep_rounding else np.maximum(empty, grid * np.maximum(step, hidden))

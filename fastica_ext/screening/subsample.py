@@ -10,7 +10,7 @@ from .._base.types import Floats
 from ..recordings import Recording, Selection
 from ..recordings.subset import Subset
 
-_RUN = 8  # consecutive rows, which cost little more to fetch than one
+RUN = 8  # consecutive rows, which cost little more to fetch than one
 _MOST_VALUES = 1 << 23
 _LEAST_SAVING = 3
 
@@ -24,7 +24,7 @@ def subsample_size(n: int, k: int) -> int:
     """Return the rows to draw from ``n``: all of them, if drawing would save little."""
     # Its error sets the number of full passes, and its size the cost of all the other iterations.
     size = max(4096, enough_for(k) * 5 // 4, int(5 * math.sqrt(n * k)))
-    size = min(size, _MOST_VALUES // k) // _RUN * _RUN
+    size = min(size, _MOST_VALUES // k) // RUN * RUN
     return size if n >= _LEAST_SAVING * size else n
 
 
@@ -33,10 +33,10 @@ def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -
     n = selection.count()
     size = subsample_size(n, recording.shape[1])
     if size < n:
-        stretch = n / (size // _RUN)
-        offsets = rng.random(size // _RUN) * (stretch - _RUN - 1)
-        starts = (np.arange(size // _RUN) * stretch + offsets).astype(np.int64)
-        ranks = (starts[:, None] + np.arange(_RUN)).ravel()
+        stretch = n / (size // RUN)
+        offsets = rng.random(size // RUN) * (stretch - RUN - 1)
+        starts = (np.arange(size // RUN) * stretch + offsets).astype(np.int64)
+        ranks = (starts[:, None] + np.arange(RUN)).ravel()
     elif selection.complete and recording.in_memory:
         return recording
     else:
@@ -47,7 +47,7 @@ def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -
 def spread(rows: Recording, most: int) -> Floats:
     """Return at most ``most`` of the rows, in evenly spread runs, as far as the budget allows."""
     n, k = rows.shape
-    runs = max(min(most, rows.resources.count("block", 32 * k)) // _RUN, 12)  # four copies fit
-    starts = np.arange(runs) * (n // _RUN) // runs * _RUN
-    chosen = np.arange(n) if n <= runs * _RUN else (starts[:, None] + np.arange(_RUN)).ravel()
+    runs = max(min(most, rows.resources.count("block", 32 * k)) // RUN, 12)  # four copies fit
+    starts = np.arange(runs) * (n // RUN) // runs * RUN
+    chosen = np.arange(n) if n <= runs * RUN else (starts[:, None] + np.arange(RUN)).ravel()
     return rows.take(chosen).astype(float, copy=False)

@@ -60,12 +60,18 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     if d[0] > 0 and max(1 - d[0], d[-1] - 1) > 1e-12:
         K = root @ K
     inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
-    _, d, Vt = svd(inverse)
+    U, d, Vt = svd(inverse)
     total = _total_std(moments) * unit
     if n_components is not None and n_components < 1:
         n_components = int(np.cumsum((d / total) ** 2).searchsorted(n_components)) + 1
     Vt = Vt[: None if n_components is None else int(n_components)]
     K = Vt @ K
+    if len(d) < np.count_nonzero(live := K.any(axis=0)):
+        # Many whiteners then give the same rows. Take the plain one, D⁻¹Uᵀ, where it is as exact.
+        with np.errstate(all="ignore"):
+            plain = (U / d).T[: len(K)] * live * (unit / moments.frame.scale)
+            error = plain @ moments.covariance @ plain.T - np.eye(len(K))
+        K = plain if np.abs(error).max() < 1e-9 else K
     # LAPACK's signs differ between machines: make each row's first real entry positive.
     size = np.abs(K)
     first = (size > 1e-6 * size.max(axis=1, keepdims=True)).argmax(axis=1)

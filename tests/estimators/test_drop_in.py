@@ -155,18 +155,38 @@ def test_a_flat_first_channel_does_not_zero_the_whitening():
     assert amari_distance(model.components_[:, 1:], A) < 0.05
 
 
-def test_silence_is_left_out():
-    X = mixture()[0]
-    padded = fx.FastICA(random_state=0).fit(np.r_[np.zeros((5000, 5)), X])
+def test_silence_that_bends_the_fit_is_left_out():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (3000, 5)) @ rng.standard_normal((5, 5))
+    with pytest.warns(fx.IcaWarning, match="5,000 of the 8,000 samples are left out"):
+        padded = fx.FastICA(random_state=0).fit(np.r_[np.zeros((5000, 5)), X])
     close(padded.components_, decomposition.FastICA(random_state=0).fit(X).components_)
 
 
-def test_glitches_are_kept_and_named():
-    X = mixture()[0]
+def test_harmless_silence_and_far_rows_count():
+    rng = np.random.default_rng(0)
+    S = np.c_[rng.laplace(size=(3000, 3)), 50 * (rng.random(3000) < 0.003)]
+    same_fit(np.r_[np.zeros((2000, 4)), S @ rng.standard_normal((4, 4))])
+
+
+def test_a_glitch_that_bends_the_fit_is_left_out():
+    X, A = mixture()
     X[1234, 2] = 500
-    with pytest.warns(fx.IcaWarning, match="row 1,234"):
+    with pytest.warns(fx.IcaWarning, match="1 of the 3,000 samples"):
         model = fx.FastICA(random_state=0).fit(X)
-    close(model.whitening_, decomposition.FastICA(random_state=0).fit(X).whitening_)
+    assert amari_distance(model.components_, A) < 0.05
+    close(model.mean_, np.delete(X, 1234, axis=0).mean(axis=0))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_components", [3, 10, 25])
+def test_real_tables_keep_all_their_rows(data, n_components):
+    tables = [
+        np.load(data / "tables" / f"{name}_expression.npy") for name in ("staph", "leukaemia")
+    ]
+    for X in (*tables, datasets.load_digits().data, datasets.load_breast_cancer().data):
+        model = fx.FastICA(n_components, max_iter=2, random_state=0).fit(X)
+        close(model.mean_, X.mean(axis=0, dtype=float).astype(X.dtype))
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -6,10 +6,7 @@ from sklearn.decomposition.tests import test_fastica as upstream
 
 import fastica_ext as fx
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
-    pytest.mark.filterwarnings("ignore:X has glitches"),  # the peaks of its Cauchy sources
-]
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 globals().update({name: test for name, test in vars(upstream).items() if name.startswith("test_")})
 
 

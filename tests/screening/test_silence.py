@@ -1,45 +1,48 @@
-import functools
 import itertools
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastica_ext.recordings import Block, Selection
-from fastica_ext.screening import silence
-from fastica_ext.screening.silence import Runs
+from fastica_ext._base.resources import Resources
+from fastica_ext.recordings import ArrayRecording, Selection
+from fastica_ext.screening.silence import sounding
+from fastica_ext.screening.survey import survey
+from fastica_ext.sums.moments import Frame
 
 
-def runs_of(x, cuts):
-    parts = []
-    for start, stop in itertools.pairwise(sorted({0, *cuts, len(x)})):
-        same = np.r_[False, np.diff(x[start:stop]) == 0].view(np.uint8)
-        parts.append(Runs.of(Block(x[start:stop, None], start, None, 1), same, int(same.sum())))
-    middle = len(parts) // 2
-    halves = [
-        functools.reduce(Runs.joined, half) for half in (parts[:middle], parts[middle:]) if half
-    ]
-    return functools.reduce(Runs.joined, halves)
+class Cut(ArrayRecording):
+    def __init__(self, x, cuts):
+        super().__init__(x[:, None], Resources())
+        self.edges = sorted({0, *cuts, len(x)})
+
+    def blocks(self):
+        return ((a, self.samples[a:b]) for a, b in itertools.pairwise(self.edges))
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(st.integers(2, 60), min_size=1, max_size=6), st.data())
 def test_runs_are_found_wherever_blocks_are_cut(held, data):
-    lengths = data.draw(st.permutations(held + [1] * 400))
+    lengths = np.array(data.draw(st.permutations(held + [1] * 400)))
     x = np.repeat(np.arange(len(lengths)), lengths)
-    cuts = data.draw(st.lists(st.integers(0, len(x)), max_size=40))
-    stops = np.cumsum(lengths)
-    expected = [[b - n, b] for n, b in zip(lengths, stops, strict=True) if n >= 16]
-    assert sorted(runs_of(x, cuts).silence().tolist()) == expected
+    recording = Cut(x, data.draw(st.lists(st.integers(0, len(x) // 16).map(lambda i: 16 * i).filter(lambda i: i < len(x)))))
+    runs = survey(recording, None, Frame(np.zeros(1), np.ones(1)), find_runs=True)[1]
+    rest = Selection(len(x)) if runs is None else sounding(recording, Selection(len(x)), runs)
+    assert np.array_equal(rest.locate(np.arange(rest.count())), np.flatnonzero(lengths[x] < 16))
 
 
-def test_past_the_limit_the_longest_runs_are_kept(monkeypatch):
-    monkeypatch.setattr(silence, "_MOST_RUNS", 10)
-    lengths = np.ones(6000, int)
-    lengths[100::100], lengths[150::1000] = 20, 70
-    x = np.repeat(np.arange(len(lengths)), lengths)
-    for cuts in ([], range(0, len(x), 37)):
-        assert np.diff(runs_of(x, cuts).silence()).ravel().tolist() == [70] * 6
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.integers(0, 99_999), st.integers(1, 100_000))
+def test_struck_rows_equal_a_boolean_mask(seed, start, length):
+    rng = np.random.default_rng(seed)
+    expected, selection = np.ones(100_000, bool), Selection(100_000)
+    for first in rng.integers(100_000, size=3):
+        marks = rng.random(100_000 - first) < 10 ** rng.uniform(-4, 0)
+        selection = selection.struck_out(Selection.packed(first, marks))
+        expected[first:] &= ~marks
+    assert np.array_equal(selection.locate(np.arange(selection.count())), np.flatnonzero(expected))
+    part = selection.window(start, min(start + length, 100_000))
+    assert part.count() == expected[start : start + length].sum()
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

@@ -1,0 +1,105 @@
+"""Flaws of a recording that no choice of rows mends: clipping, drift, and a change of gain."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._base.types import Array, Floats
+from ..screening import judge
+from ..screening.distances import Metric, entangled
+from ..screening.subsample import RUN
+from .preparation import Prepared
+
+_CLIPPED = 0.05  # of a channel's values: from here on, sources fall below a correlation of 0.99
+_SLOW = 0.05  # of a channel's variance, in the slowest waves
+_PARTS = 16  # of the recording, whose levels are compared
+_LEAST_GAIN = 1.5  # a smaller change costs a source under 1% of its correlation
+
+
+def flaws(prepared: Prepared) -> Iterator[str]:
+    """Yield a message for each. Drift and gain are only suspected, until the judge finds harm."""
+    glance = prepared.glance
+    # Counts and other amounts pile up at zero by nature.
+    limits = [p for p in glance.piles if p.clipped and p.value and _CLIPPED <= p.share < 0.5]
+    if limits:
+        worst = max(limits, key=lambda pile: pile.share)
+        yield (
+            f"channel {worst.channel} is clipped in about {worst.share:.0%} of its samples, which "
+            "bends the mixture so that sources may stay mixed; record at a lower level, or drop "
+            "the clipped channels"
+        )
+    m, k = len(glance.rows), len(prepared.whitening.scaled)
+    if m < 6 * _PARTS or k < 2 or prepared.moments.n < 100 * k:  # too few for a trial
+        return
+    (centre, scale), C = prepared.moments.frame, prepared.moments.covariance
+    Z = (glance.rows - centre) * (scale / np.sqrt(np.maximum(C.diagonal(), 1e-300)))
+    sizes = np.minimum(np.abs(Z), 3)  # or one peak is all of a slow wave
+    # By chance, three waves hold 25/m of white noise's variance once in 60,000 channels.
+    slow = np.square(_slowest_waves(m) @ np.concatenate([Z, 2 * sizes], axis=1)).sum(axis=0)
+    if slow.max() < _SLOW + 25 / m or glance.sorted_table():
+        return
+    drifts, swells = np.split(slow > _SLOW + 25 / m, 2)
+    if drifts.any() and _spoilt_by_drift(prepared):
+        yield (
+            f"channel {slow[: len(C)].argmax()} drifts or jumps, which uses up components and "
+            "leaves sources mixed; if the samples are in time order, fit on a high-pass filtered "
+            "copy, and apply that fit to the original"
+        )
+    elif swells.any() and (change := _gain_change(prepared, np.abs(Z - np.median(Z, axis=0)))):
+        yield (
+            f"the gain of channel {change[0]} changes about {change[1]:.0%} of the way through, so "
+            "no one unmixing fits the whole; fit each part alone, or rescale the channel"
+        )
+
+
+@functools.lru_cache(8)
+def _slowest_waves(m: int) -> Floats:
+    """Return cosines of up to 1.5 cycles: 80% of a step or a random walk, and little of a tone."""
+    return np.cos(np.outer([1, 2, 3], np.arange(0.5, m) * np.pi / m)) * math.sqrt(2) / m
+
+
+def _white_sample(prepared: Prepared) -> Floats:
+    K = prepared.whitening.scaled
+    return Metric(prepared.moments.frame, K).vectors(judge.sample(prepared.subsample, len(K)))
+
+
+def _spoils(prepared: Prepared, T: Floats, X: Floats) -> bool:
+    """Return whether a fit of the rows X loses the sources that are in the rows T."""
+    resources = prepared.recording.resources
+    return judge.bends(T @ judge.separate(T, resources).T, T, X, resources)
+
+
+def _spoilt_by_drift(prepared: Prepared) -> bool:
+    k = len(prepared.whitening.scaled)
+    if entangled(
+        Metric(prepared.moments.frame, prepared.whitening.scaled).vectors(prepared.glance.rows)
+    ):
+        return False
+    X = _white_sample(prepared)
+    runs = X[: len(X) // RUN * RUN].reshape(-1, RUN, k)
+    return _spoils(prepared, (runs - runs.mean(axis=1, keepdims=True)).reshape(-1, k), X)
+
+
+def _gain_change(prepared: Prepared, sizes: Array) -> tuple[int, float] | None:
+    """Return the channel whose level, beside the others', steps once and for good; and when."""
+    parts = sizes[: len(sizes) // _PARTS * _PARTS].reshape(_PARTS, -1, sizes.shape[1]).mean(axis=1)
+    level = np.log(parts + 1e-3)
+    level = (level - level.mean(axis=0)).T
+    level = (level - level.mean(axis=0)) * len(level) / (len(level) - 1)  # less the others' mean
+    cuts = np.arange(1, _PARTS)
+    weight = cuts * (_PARTS - cuts) / _PARTS
+    steps = level.cumsum(axis=1)[:, :-1] / weight
+    explained = steps**2 * weight
+    channel, cut = np.unravel_index(explained.argmax(), explained.shape)
+    # A source that swells and fades moves a level too, but not in one step.
+    sudden = explained[channel, cut] > 0.6 * np.square(level[channel]).sum()
+    if not sudden or abs(steps[channel, cut]) < math.log(_LEAST_GAIN):
+        return None
+    X, when = _white_sample(prepared), float(cuts[cut] / _PARTS)
+    margin = math.copysign(1 / _PARTS, when - 0.5)  # the step lies somewhere in a part
+    before, after = np.split(X, [int(len(X) * (when - margin))])
+    return (int(channel), when) if _spoils(prepared, before if margin > 0 else after, X) else None

@@ -1,0 +1,161 @@
+"""The judge: suspects go only if a fit with them loses sources that a fit without them finds."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._base.linalg import inverse_root, orthonormal
+from .._base.resources import Resources
+from .._base.types import Array, Floats
+from ..recordings import ArrayRecording, Recording, Selection
+from ..solvers import METHODS, Settings, Solution
+from ..sums.moments import Frame, Moments
+from ..sums.white import WhiteData
+from .distances import Metric, dependence, norms, reach
+from .glance import discrete
+from .subsample import spread
+from .survey import Look
+from .suspects import Far, Rule, Suspicion
+
+_CLEAR = 0.015  # nats: what a Laplacian source loses when its correlation falls to 0.985
+_STEPS = 40  # of a trial's fits: sources that take longer to emerge prove nothing
+_BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all
+
+
+def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
+    """Return the suspicion, narrowed to the rows that must go; None if all may stay."""
+    rule, kind, certain, far = suspicion
+    if (certain := certain and not strict) and far is None:
+        return suspicion
+    k, resources, rng = len(look.K), look.recording.resources, np.random.default_rng(0)
+    X = sample(look.glance.subsample, k)
+    if len(T := X[~rule(X)]) < 10 * k:
+        return None
+    rows = ArrayRecording(T, resources), Selection(len(T))
+    trusted = Look.at(*rows, rng, look.n_components, look.known)
+    if trusted.whitening is None or look.whitening is None:
+        return None
+    emptied = trusted.whitening.rank < look.whitening.rank
+    if discrete(T):  # ties and jumps are signal there, and so is a flag that is seldom set
+        if emptied or kind != "fault":
+            return None
+        certain = False
+    elif (
+        emptied and kind == "stuck" and len(T) > len(X) * 2 / 3
+    ):  # a stuck value is no source, yet fills a direction
+        return suspicion
+
+    kept = Metric(Frame(trusted.moments.frame.centre, look.moments.frame.scale), look.K)
+    # An event may displace a weak principal direction, as any source may; a fault may not.
+    displaced = kind == "event" and k < look.whitening.rank
+    space = kept if displaced else Metric(trusted.moments.frame, trusted.K)
+    sources = Metric(space.frame, separate(space.vectors(T), resources) @ space.matrix)
+    rival, size = sources.vectors(T), np.ones(len(X))
+    if far is not None:
+        rule = _unexplained(rule, far.metric, sources, T)
+        X, size = _with_extremes(X, far, k)
+    count = np.count_nonzero(rule(X))
+    if not count or (far and count > 50 * k and _unmixed(rival, T)):
+        return None
+    if certain or bends(rival, kept.vectors(T), kept.vectors(X) * size[:, None], resources, kind):
+        return suspicion._replace(rule=rule)
+    return None
+
+
+def sample(subsample: Recording, k: int) -> Floats:
+    """Return the rows of a trial: enough that chance stays below what one source can lose."""
+    return spread(subsample, max(4096, 256 * k))
+
+
+def bends(rival: Floats, T: Floats, X: Floats, resources: Resources, kind: str = "fault") -> bool:
+    """Return whether a fit of the white rows X clearly loses the ``rival`` sources of rows T."""
+    n, k = T.shape
+    # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
+    start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(T - T.mean(axis=0), rival, 1e-6)[0].T
+    start += 1e-3 * np.random.default_rng(0).standard_normal((k, k))
+    if kind == "pause":  # pauses leave that answer in place, and add a false one at 45° to it
+        start = (np.tri(k) - np.tri(k, k, -1).T) @ start
+    bent = T @ separate(X, resources, start).T
+    # Real sources are never quite independent, and then any rows left out change the fit. So the
+    # loss must outweigh the dependence that remains: by far, to convict what looks like a source.
+    weight, unmoved = (50, 0.95) if kind == "event" else (1, 0.997)
+    chance = (k * k / 4 + 30) / n  # half a nat for each angle fitted, and the estimate's own noise
+    return _loss(rival, bent, unmoved) > _CLEAR + chance + weight * dependence(rival)
+
+
+def separate(Z: Floats, resources: Resources, start: Floats | None = None) -> Floats:
+    """Return a rough unmixing of rows that are nearly white."""
+    mean = Z.mean(axis=0)
+    C = Z.T @ Z / len(Z) - np.outer(mean, mean)
+    moments = Moments(Frame(mean, np.ones(len(C))), len(Z), C)
+    K = inverse_root(C, 1e-12)[0]
+    data = WhiteData(ArrayRecording(Z, resources), None, moments, moments.frame, K, accuracy=1e-3)
+    problem = Settings("fastica", tol=0.1 / math.sqrt(len(Z)), max_iter=_STEPS).problem(data)
+    W = np.random.default_rng(0).standard_normal(C.shape) if start is None else start @ C @ K
+    return METHODS["fastica"].solver(problem, Solution(orthonormal(W))).W @ K
+
+
+def _loss(rival: Floats, bent: Floats, unmoved: float) -> float:
+    """Return the negentropy, in nats, that the columns of ``rival`` lose in those of ``bent``."""
+    from scipy.optimize import linear_sum_assignment
+
+    # A component that belongs to the suspects is faint here, and mostly leakage from the others.
+    bent = bent[:, np.argsort(-(power := bent.var(axis=0)))]
+    faint = np.sort(power)[::-1] < 0.25 * power.max()
+    rival, bent = _standard(rival), _standard(bent)
+    bent[:, faint] = np.linalg.qr(bent)[0][:, faint] * math.sqrt(len(bent))
+    R = np.abs(rival.T @ bent) / len(rival)
+    i, j = linear_sum_assignment(-R)
+    ours, theirs = _negentropy(rival), _negentropy(bent)[j]
+    # What is mostly another source has no credit for that one's shape.
+    theirs = np.where(R[i, j] > 0.5, theirs, np.minimum(theirs, ours[i]))
+    theirs = np.where(R[i, j] > unmoved, ours[i], theirs)
+    return float(ours.sum() - theirs.sum())
+
+
+def _standard(Y: Floats) -> Floats:
+    Y = Y - Y.mean(axis=0)
+    return Y / np.maximum(Y.std(axis=0), 1e-300)
+
+
+def _negentropy(Y: Floats) -> Floats:
+    """Return how far each standard column is from Gaussian, by Vasicek's spacing estimate."""
+    n, noise = len(Y), np.random.default_rng(0).standard_normal(len(Y))
+    Y = np.sort(np.vstack([Y.T + _BLUR * noise, noise / noise.std() * math.hypot(1, _BLUR)]))
+    edges = np.linspace(0, n - 1, math.isqrt(n) + 1).astype(int)
+    entropy = np.log(np.diff(Y[:, edges])) @ np.diff(edges) / n
+    nats = np.where(Y[:-1].std(axis=1) > 0.5, entropy[-1] - entropy[:-1], 0)
+    return np.arcsinh(3 * nats) / 3  # or slight leakage into a very sparse source outweighs all
+
+
+def _unmixed(rival: Floats, T: Floats) -> bool:
+    """Return whether each source is a channel of its own, as a converter's noise is."""
+    return bool(np.abs(_standard(rival).T @ _standard(T)).max(axis=1).min() > 0.98 * len(T))
+
+
+def _unexplained(rule: Rule, metric: Metric, sources: Metric, T: Floats) -> Rule:
+    """Narrow a rule to the rows that are no peak of one of the sources of the rows T."""
+    peaks = sources.vectors(T).T @ metric.vectors(T) / len(T)
+    error = 4 * len(peaks) / len(T)  # the square of twice a direction's sampling error
+
+    def narrowed(X: Array) -> Array:
+        marks = rule(X)
+        if len(rows := X[marks]):
+            Y, V = sources.vectors(rows), metric.vectors(rows)
+            loudest = np.abs(Y).argmax(axis=1)
+            rest = V - Y[np.arange(len(Y)), loudest, None] * peaks[loudest]
+            marks[marks] = ~(norms(rest) < reach(V.shape[1]) ** 2 + error * metric(rows))
+        return marks
+
+    return narrowed
+
+
+def _with_extremes(X: Floats, far: Far, k: int) -> tuple[Floats, Floats]:
+    """Return the sample with the far rows, and sizes at which they keep their share of variance."""
+    share, squares = len(X) / far.searched, far.metric(far.rows)
+    cut = max(reach(k) ** 2, far.threshold * share)
+    X, beyond = X[far.metric(X) <= cut], squares > cut
+    size = np.sqrt(share * np.maximum(far.threshold / squares[beyond], 1))
+    return np.concatenate([X, far.rows[beyond]]), np.r_[np.ones(len(X)), size]

@@ -1,0 +1,150 @@
+"""Rules that suspect rows. The judge has the last word, so a rule may be simple and often wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .._base.linalg import eigh, inverse_root
+from .._base.types import Array, Floats
+from ..recordings import Selection
+from ..sums.moments import Frame
+from .distances import HARMLESS, Extremes, Metric, entangled, heavy, missed, norms, reach
+from .glance import Pile, piles
+from .survey import Look
+
+_FEW = 4  # channels: with fewer, most rows lie near the axis of one
+
+Rule = Callable[[Array], Array]  # marks rows, each by its own values alone
+Kind = Literal["stuck", "pause", "fault", "event"]  # an event may well be a source
+
+
+class Far(NamedTuple):
+    """The far rows among those that were ``searched``, which a plain sample would miss."""
+
+    metric: Metric
+    rows: Floats
+    threshold: float  # see `Extremes.threshold`
+    searched: int
+
+
+class Suspicion(NamedTuple):
+    """A rule, and what the judge should know of it."""
+
+    rule: Rule
+    kind: Kind
+    certain: bool = False  # no source does this, so only a door that asks for proof needs a trial
+    far: Far | None = None
+
+    def strike(self, look: Look) -> Selection:
+        """Return the selection less the suspects; this takes a pass."""
+        recording, rule = look.recording, self.rule
+        step = recording.resources.count("block", 32 * recording.shape[1])
+
+        def marks(samples: Array) -> Array:
+            with np.errstate(all="ignore"):
+                return np.concatenate(
+                    [rule(samples[i:][:step]) for i in range(0, len(samples), step)]
+                )
+
+        pieces = recording.reduce(lambda b: Selection.packed(b.start, marks(b.samples)))
+        return look.selection.struck_out(pieces)
+
+
+def suspicions(look: Look) -> Iterator[Suspicion]:
+    """Yield them, the grossest first. Ordinary input is cleared by a few cheap signs."""
+    glance, hidden = look.glance, missed(look)
+    yield from _stuck(glance.piles, codes=True)
+    stuck, far = list(_stuck(glance.piles, codes=False)), hidden or heavy(look)
+    if (far or stuck) and look.subsample_moments.n >= 10 * len(look.K):  # or none are "ordinary"
+        metric, ordinary = Metric.ordinary(look)
+        hopeless = entangled(ordinary)
+        if far:
+            yield from (s for s in _outliers(look, metric, hidden) if s.certain or not hopeless)
+        if hopeless:
+            return
+    yield from _pauses(look)
+    yield from stuck
+
+
+def _stuck(found: list[Pile], codes: bool) -> Iterator[Suspicion]:
+    """Rows in which a channel is stuck at one value; clipping is no reason, as it only warns."""
+    # A code is three times as far out as the values of a channel that is otherwise free.
+    found = [p for p in found if (p.beyond > 3 and p.share < 1 / 3 if codes else not p.clipped)]
+    if found:
+        channels, values = [p.channel for p in found], np.array([p.value for p in found])
+        yield Suspicion(lambda X: (X[:, channels] == values).any(axis=1), "stuck", certain=codes)
+
+
+def _pauses(look: Look) -> Iterator[Suspicion]:
+    """Rows that crowd around one point, as hiss does."""
+    values, K = look.glance.values, look.K
+    count = values.shape[1] // 6  # shorter pauses leave even a tone's tails light
+    spans = values[:, count:] - values[:, : values.shape[1] - count]
+    # A sixth of a Laplacian's values span 4% of their range; those of hiss 30 dB down, under 1%.
+    if not count or (spans.min(axis=1) > 0.01 * (values[:, -1] - values[:, 0])).any():
+        return
+    centre = values[np.arange(len(values)), spans.argmin(axis=1) + count // 2]
+    metric = Metric(Frame(centre, look.moments.frame.scale), K)
+    bound = 0.02 * len(K)  # 17 dB below the mean power
+    X = look.glance.rows
+    if np.count_nonzero(metric(X) > bound) < 30 * len(K):
+        X = look.glance.study
+    squares = metric(X)
+    loud, between = (
+        metric.vectors(X[squares > bound]),
+        (bound / 2 < squares) & (squares < 2 * bound),
+    )
+    if len(loud) < 10 * len(K) or between.sum() > len(loud) / 5:  # the core of a heavy tail
+        return
+    # Pauses add to every tail, which hurts only light ones. The eigenvalues of E[|z|² z zᵀ] are
+    # k + 2 plus the sources' kurtoses (Cardoso 1989).
+    loud -= loud.mean(axis=0)
+    loud = loud @ inverse_root(loud.T @ loud / len(loud), 1e-12)[0]
+    if eigh(loud.T * norms(loud) @ loud / len(loud))[0][0] < len(K) + 2:
+        yield Suspicion(lambda X: metric(X) <= bound, "pause")
+
+
+def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
+    """Rows that alone hold a direction, rows beyond a gap, and rows that are far in one channel."""
+    glance, k = look.glance, len(look.K)
+    source, selection = (look.recording, look.selection) if hidden else (glance.subsample, None)
+    n = (look.moments if hidden else look.subsample_moments).n
+    extremes = Extremes.of(source, selection, metric)
+    beyond, energy = (sums[::-1].cumsum()[::-1] for sums in extremes[:2])
+    if energy[0] < HARMLESS * n:
+        return
+    far = Far(metric, source.take(extremes.rows), extremes.threshold(), n)
+    # Doubling the distance leaves half of a Cauchy tail, and less of any other.
+    gap = (beyond[2:] >= 0.6 * beyond[:-2]) & (energy[2:] >= HARMLESS * n) & (beyond[:-2] < n / 2)
+    squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
+    if not len(bounds) and k < _FEW:
+        return
+    in_one = squares - metric.in_one_channel(far.rows) < 1.5 * k  # the rest is as usual
+    if not len(bounds):
+        if in_one.mean() > 0.5:
+            yield Suspicion(
+                _beyond(metric.in_one_channel, reach(1) ** 2), "fault", far=far
+            )
+        return
+
+    rare = piles(np.sort(np.concatenate([glance.rows, far.rows]).T))  # too rare for the glance
+    yield from _stuck(rare, codes=True)
+    # A re-reference spreads a fault, but leaves most of it in its channel. And no heartbeat or
+    # blink is 40 dB above the rest.
+    scores = np.square(glance.scores(far.rows))
+    spread = (scores.max(axis=1) > 0.7 * scores.sum(axis=1)) & (scores.shape[1] >= _FEW)
+    faulty = in_one | spread | (scores.mean(axis=1) > 1e4)
+    white, alone = Metric(look.moments.frame, look.K), (1 - HARMLESS) * look.moments.n
+    if (lone := white(far.rows) > alone).any() and faulty[lone].all():
+        yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
+    for bound in reach(k) ** 2 * 2.0 ** bounds[::-1]:
+        kind: Kind = "fault" if np.mean(faulty[squares > bound]) > 0.5 else "event"
+        yield Suspicion(_beyond(metric, bound), kind, far=far)
+    yield from _stuck(rare, codes=False)
+
+
+def _beyond(measure: Callable[[Array], Array], bound: float) -> Rule:
+    return lambda X: measure(X) > bound
