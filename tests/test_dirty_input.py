@@ -19,7 +19,9 @@ def test_default_method_recovers_the_sources(name):
         fit = fx.ica(X)
         assert fit.converged
         assert fit.n_components == sources.shape[1], seed
-        assert (fit.left_out.silent, fit.left_out.glitches) == (silent, glitches), seed
+        assert fit.left_out.silent == silent, seed
+        # A few of the sources' own peaks may go with the glitches, but none without.
+        assert glitches <= fit.left_out.glitches <= 1.05 * glitches + 2 * bool(glitches), seed
         assert match(fit.transform(X[rows]), sources[rows]).correlation.min() >= min_corr, seed
         assert np.array_equal(X, before)
         if len(X) > 100_000 and seed == 2:

@@ -71,7 +71,10 @@ def screen(
     rule = rng, n_components, known or Known()
     look = Look.at(recording, selection, *rule, find_runs=bool(clean) and not strict)
     chosen = look.moments.n
-    if look.runs is not None and (rest := sounding(recording, selection, look.runs)) is not selection:
+    if (
+        look.runs is not None
+        and (rest := sounding(recording, selection, look.runs)) is not selection
+    ):
         heard = Look.at(recording, rest, *rule)
         look = look if heard.glance.sorted_table() else heard
     silent = chosen - look.moments.n
@@ -83,6 +86,8 @@ def screen(
         if proven is None:
             break
         before, look = look.moments.n, Look.at(recording, proven.strike(look), *rule)
+        if look.moments.n == before:  # the rule found in a sample what is not in the recording
+            break
         silent += before - look.moments.n if proven.kind == "pause" else 0
 
     whitening = look.whitening if whiten else already_white(look.moments, recording.unit)

@@ -88,7 +88,9 @@ class Extremes(NamedTuple):
             rows = np.flatnonzero((squares > least) & (block.keep is None or block.keep))
             squares, rows = squares[rows], rows + block.start
             step = np.log2(squares / least).astype(int)
-            counts, energies = (np.bincount(step, w, 2 * OCTAVES) * 1.0 for w in (None, squares))
+            counts, energies = (
+                np.bincount(step, w, 2 * OCTAVES).astype(float) for w in (None, squares)
+            )
             chance = 1 - rows * 0.6180339887498949 % 1  # evenly spread, however blocks are cut
             return cls(counts, energies, rows, squares, squares / chance)._cut()
 

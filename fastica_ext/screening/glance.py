@@ -73,15 +73,15 @@ class Pile(NamedTuple):
     clipped: bool  # whether it is where those values end
 
 
-def piles(values: Floats) -> list[Pile]:
+def piles(values: Floats, times: int = _PILE) -> list[Pile]:
     """Return those of sorted ``[channel, value]``."""
     found, n = [], values.shape[1]
-    for channel in np.flatnonzero((values[:, _PILE - 1 :] == values[:, : 1 - _PILE]).any(axis=1)):
+    for channel in np.flatnonzero((values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)):
         x = values[channel]
         starts = np.concatenate([[0], np.flatnonzero(x[1:] != x[:-1]) + 1, [n]])
         counts = starts[1:] - starts[:-1]
         c = np.concatenate([[1, 1], counts, [1, 1]])
-        piled = counts >= _PILE * np.maximum(
+        piled = counts >= times * np.maximum(
             np.maximum(c[:-4], c[1:-3]), np.maximum(c[3:-1], c[4:])
         )
         if len(counts) < _LEVELS or not piled.any():

@@ -23,7 +23,7 @@ def census(same: Array) -> Floats:
     """Count a block's runs by octaves of length; one at its edge may be half of a longer one."""
     start, stop = _runs(same).T
     octave = np.log2(stop - start).astype(int) + ((start == 0) | (stop == len(same)))
-    return np.bincount(octave, minlength=OCTAVES) * 1.0
+    return np.bincount(octave, minlength=OCTAVES).astype(float)
 
 
 def sounding(recording: Recording, selection: Selection, runs: Floats) -> Selection:
@@ -42,7 +42,10 @@ def sounding(recording: Recording, selection: Selection, runs: Floats) -> Select
         moment_sums(block, Frame(np.zeros(k), np.ones(k)), same := np.zeros(n, np.uint8))
         edges = np.append(np.flatnonzero(same == 0), n)
         marks = np.repeat(np.diff(edges) >= least, np.diff(edges))
-        ends = [(block.start + a, block.start + b, X[a].tolist()) for a, b in {(*edges[:2],), (*edges[-2:],)}]
+        ends = [
+            (block.start + a, block.start + b, X[a].tolist())
+            for a, b in {(*edges[:2],), (*edges[-2:],)}
+        ]
         return [(Selection.packed(block.start, marks), sorted(ends))]
 
     pieces, joined = [], [(0, 0, None)]

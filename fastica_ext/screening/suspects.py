@@ -56,8 +56,8 @@ class Suspicion(NamedTuple):
 def suspicions(look: Look) -> Iterator[Suspicion]:
     """Yield them, the grossest first. Ordinary input is cleared by a few cheap signs."""
     glance, hidden = look.glance, missed(look)
-    yield from _stuck(glance.piles, codes=True)
-    stuck, far = list(_stuck(glance.piles, codes=False)), hidden or heavy(look)
+    yield from _codes(glance, glance.piles)
+    stuck, far = list(_stuck(glance.piles)), hidden or heavy(look)
     if (far or stuck) and look.subsample_moments.n >= 10 * len(look.K):  # or none are "ordinary"
         metric, ordinary = Metric.ordinary(look)
         hopeless = entangled(ordinary)
@@ -69,13 +69,23 @@ def suspicions(look: Look) -> Iterator[Suspicion]:
     yield from stuck
 
 
-def _stuck(found: list[Pile], codes: bool) -> Iterator[Suspicion]:
-    """Rows in which a channel is stuck at one value; clipping is no reason, as it only warns."""
-    # A code is three times as far out as the values of a channel that is otherwise free.
-    found = [p for p in found if (p.beyond > 3 and p.share < 1 / 3 if codes else not p.clipped)]
-    if found:
-        channels, values = [p.channel for p in found], np.array([p.value for p in found])
-        yield Suspicion(lambda X: (X[:, channels] == values).any(axis=1), "stuck", certain=codes)
+def _codes(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
+    """Rows with a repeated value three times as far out as those of an otherwise free channel."""
+    if codes := list({p.value for p in found if p.beyond > 3 and p.share < 1 / 3}):
+        # It is a code in every channel to which it is foreign: 3 times a Gaussian's 99% is 7.7.
+        which, channels = np.nonzero(np.abs(glance.scores(np.array(codes)[:, None])) > 7)
+        if len(which):
+            yield Suspicion(_equal(channels, np.array(codes)[which]), "stuck", certain=True)
+
+
+def _stuck(found: list[Pile]) -> Iterator[Suspicion]:
+    """Rows in which a channel is stuck at one value; clipping only warns."""
+    if found := [p for p in found if not p.clipped]:
+        yield Suspicion(_equal(*map(np.array, zip(*(p[:2] for p in found), strict=True))), "stuck")
+
+
+def _equal(channels: Array, values: Array) -> Rule:
+    return lambda X: (X[:, channels] == values).any(axis=1)
 
 
 def _pauses(look: Look) -> Iterator[Suspicion]:
@@ -97,7 +107,8 @@ def _pauses(look: Look) -> Iterator[Suspicion]:
         metric.vectors(X[squares > bound]),
         (bound / 2 < squares) & (squares < 2 * bound),
     )
-    if len(loud) < 10 * len(K) or between.sum() > len(loud) / 5:  # the core of a heavy tail
+    # The core of a heavy tail is a crowd too, but no gap lies around it.
+    if not 10 * len(K) <= len(loud) < len(X) * 5 / 6 or between.sum() > len(loud) / 5:
         return
     # Pauses add to every tail, which hurts only light ones. The eigenvalues of E[|z|² z zᵀ] are
     # k + 2 plus the sources' kurtoses (Cardoso 1989).
@@ -122,28 +133,27 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
     if not len(bounds) and k < _FEW:
         return
-    in_one = squares - metric.in_one_channel(far.rows) < 1.5 * k  # the rest is as usual
+    rest = squares - metric.in_one_channel(far.rows)
+    in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
     if not len(bounds):
         if in_one.mean() > 0.5:
-            yield Suspicion(
-                _beyond(metric.in_one_channel, reach(1) ** 2), "fault", far=far
-            )
+            yield Suspicion(_beyond(metric.in_one_channel, reach(1) ** 2), "fault", far=far)
         return
 
-    rare = piles(np.sort(np.concatenate([glance.rows, far.rows]).T))  # too rare for the glance
-    yield from _stuck(rare, codes=True)
+    rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
+    yield from _codes(glance, piles(rare, 3))  # so far out, chance repeats nothing
     # A re-reference spreads a fault, but leaves most of it in its channel. And no heartbeat or
     # blink is 40 dB above the rest.
     scores = np.square(glance.scores(far.rows))
     spread = (scores.max(axis=1) > 0.7 * scores.sum(axis=1)) & (scores.shape[1] >= _FEW)
     faulty = in_one | spread | (scores.mean(axis=1) > 1e4)
     white, alone = Metric(look.moments.frame, look.K), (1 - HARMLESS) * look.moments.n
-    if (lone := white(far.rows) > alone).any() and faulty[lone].all():
+    if (lone := white(far.rows) > alone).any() and (faulty | (rest < reach(k) ** 2))[lone].all():
         yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
     for bound in reach(k) ** 2 * 2.0 ** bounds[::-1]:
         kind: Kind = "fault" if np.mean(faulty[squares > bound]) > 0.5 else "event"
         yield Suspicion(_beyond(metric, bound), kind, far=far)
-    yield from _stuck(rare, codes=False)
+    yield from _stuck(piles(rare))
 
 
 def _beyond(measure: Callable[[Array], Array], bound: float) -> Rule:

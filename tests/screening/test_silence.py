@@ -25,7 +25,14 @@ class Cut(ArrayRecording):
 def test_runs_are_found_wherever_blocks_are_cut(held, data):
     lengths = np.array(data.draw(st.permutations(held + [1] * 400)))
     x = np.repeat(np.arange(len(lengths)), lengths)
-    recording = Cut(x, data.draw(st.lists(st.integers(0, len(x) // 16).map(lambda i: 16 * i).filter(lambda i: i < len(x)))))
+    recording = Cut(
+        x,
+        data.draw(
+            st.lists(
+                st.integers(0, len(x) // 16).map(lambda i: 16 * i).filter(lambda i: i < len(x))
+            )
+        ),
+    )
     runs = survey(recording, None, Frame(np.zeros(1), np.ones(1)), find_runs=True)[1]
     rest = Selection(len(x)) if runs is None else sounding(recording, Selection(len(x)), runs)
     assert np.array_equal(rest.locate(np.arange(rest.count())), np.flatnonzero(lengths[x] < 16))
