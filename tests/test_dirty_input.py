@@ -20,8 +20,8 @@ def test_default_method_recovers_the_sources(name):
         assert fit.converged
         assert fit.n_components == sources.shape[1], seed
         assert fit.left_out.silent == silent, seed
-        # A few of the sources' own peaks may go with the glitches, but none without.
-        assert glitches <= fit.left_out.glitches <= 1.05 * glitches + 2 * bool(glitches), seed
+        # Beside many glitches a source's own peak may go, or a slight glitch stay.
+        assert abs(fit.left_out.glitches - glitches) <= glitches / 20, seed
         assert match(fit.transform(X[rows]), sources[rows]).correlation.min() >= min_corr, seed
         assert np.array_equal(X, before)
         if len(X) > 100_000 and seed == 2:

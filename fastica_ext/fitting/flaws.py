@@ -14,7 +14,7 @@ from ..screening.distances import Metric, entangled
 from ..screening.subsample import RUN
 from .preparation import Prepared
 
-_CLIPPED = 0.05  # of a channel's values: from here on, sources fall below a correlation of 0.99
+_CLIPPED = 0.08  # of a channel's values: from here on, sources fall below a correlation of 0.99
 _SLOW = 0.05  # of a channel's variance, in the slowest waves
 _PARTS = 16  # of the recording, whose levels are compared
 _LEAST_GAIN = 1.5  # a smaller change costs a source under 1% of its correlation
@@ -85,11 +85,10 @@ def _spoilt_by_drift(prepared: Prepared) -> bool:
 
 
 def _gain_change(prepared: Prepared, sizes: Array) -> tuple[int, float] | None:
-    """Return the channel whose level, beside the others', steps once and for good; and when."""
+    """Return the channel whose level alone steps once and for good; and when."""
     parts = sizes[: len(sizes) // _PARTS * _PARTS].reshape(_PARTS, -1, sizes.shape[1]).mean(axis=1)
     level = np.log(parts + 1e-3)
     level = (level - level.mean(axis=0)).T
-    level = (level - level.mean(axis=0)) * len(level) / (len(level) - 1)  # less the others' mean
     cuts = np.arange(1, _PARTS)
     weight = cuts * (_PARTS - cuts) / _PARTS
     steps = level.cumsum(axis=1)[:, :-1] / weight
@@ -97,7 +96,9 @@ def _gain_change(prepared: Prepared, sizes: Array) -> tuple[int, float] | None:
     channel, cut = np.unravel_index(explained.argmax(), explained.shape)
     # A source that swells and fades moves a level too, but not in one step.
     sudden = explained[channel, cut] > 0.6 * np.square(level[channel]).sum()
-    if not sudden or abs(steps[channel, cut]) < math.log(_LEAST_GAIN):
+    size = np.abs(steps[:, cut])
+    alone = np.count_nonzero(size > size[channel] / 2) <= len(size) / 2
+    if not (sudden and alone and size[channel] > math.log(_LEAST_GAIN)):
         return None
     X, when = _white_sample(prepared), float(cuts[cut] / _PARTS)
     margin = math.copysign(1 / _PARTS, when - 0.5)  # the step lies somewhere in a part

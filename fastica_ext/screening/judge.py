@@ -39,7 +39,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
         return None
     emptied = trusted.whitening.rank < look.whitening.rank
     if discrete(T):  # ties and jumps are signal there, and so is a flag that is seldom set
-        if emptied or kind != "fault":
+        if emptied or kind not in ("fault", "wild"):
             return None
         certain = False
     elif (
@@ -56,8 +56,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     if far is not None:
         rule = _unexplained(rule, far.metric, sources, T)
         X, size = _with_extremes(X, far, k)
-    count = np.count_nonzero(rule(X))
-    if not count or (far and count > 50 * k and _unmixed(rival, T)):
+    if not rule(X).any() or (kind in ("wild", "event") and _unmixed(rival, T)):
         return None
     if certain or bends(rival, kept.vectors(T), kept.vectors(X) * size[:, None], resources, kind):
         return suspicion._replace(rule=rule)

@@ -47,7 +47,8 @@ def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -
 def spread(rows: Recording, most: int) -> Floats:
     """Return at most ``most`` of the rows, in evenly spread runs, as far as the budget allows."""
     n, k = rows.shape
-    runs = max(min(most, rows.resources.count("block", 32 * k)) // RUN, 12)  # four copies fit
+    # Four copies fit; but the least budget does not weaken a trial, at 128 KB for each channel.
+    runs = min(most, max(rows.resources.count("kept", 32 * k), 4096)) // RUN
     starts = np.arange(runs) * (n // RUN) // runs * RUN
     chosen = np.arange(n) if n <= runs * RUN else (starts[:, None] + np.arange(RUN)).ravel()
     return rows.take(chosen).astype(float, copy=False)

@@ -12,13 +12,13 @@ from .._base.types import Array, Floats
 from ..recordings import Selection
 from ..sums.moments import Frame
 from .distances import HARMLESS, Extremes, Metric, entangled, heavy, missed, norms, reach
-from .glance import Pile, piles
+from .glance import Glance, Pile, piles
 from .survey import Look
 
 _FEW = 4  # channels: with fewer, most rows lie near the axis of one
 
 Rule = Callable[[Array], Array]  # marks rows, each by its own values alone
-Kind = Literal["stuck", "pause", "fault", "event"]  # an event may well be a source
+Kind = Literal["stuck", "pause", "fault", "wild", "event"]  # an event may well be a source
 
 
 class Far(NamedTuple):
@@ -142,18 +142,32 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
 
     rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
     yield from _codes(glance, piles(rare, 3))  # so far out, chance repeats nothing
-    # A re-reference spreads a fault, but leaves most of it in its channel. And no heartbeat or
-    # blink is 40 dB above the rest.
-    scores = np.square(glance.scores(far.rows))
-    spread = (scores.max(axis=1) > 0.7 * scores.sum(axis=1)) & (scores.shape[1] >= _FEW)
-    faulty = in_one | spread | (scores.mean(axis=1) > 1e4)
+    scores = glance.scores(far.rows)
+    power = scores * scores
+    # A re-reference spreads a fault, but leaves most of it in its channel.
+    in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= _FEW)
+    wild = power.mean(axis=1) > 1e4  # 40 dB above the rest, as no heartbeat or blink is
     white, alone = Metric(look.moments.frame, look.K), (1 - HARMLESS) * look.moments.n
-    if (lone := white(far.rows) > alone).any() and (faulty | (rest < reach(k) ** 2))[lone].all():
+    lone = white(far.rows) > alone
+    if lone.any() and (in_one | wild | (rest < reach(k) ** 2))[lone].all():
         yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
     for bound in reach(k) ** 2 * 2.0 ** bounds[::-1]:
-        kind: Kind = "fault" if np.mean(faulty[squares > bound]) > 0.5 else "event"
-        yield Suspicion(_beyond(metric, bound), kind, far=far)
+        if in_one[among := squares > bound].mean() > 0.5:
+            yield Suspicion(_beyond(metric, bound), "fault", far=far)
+        elif not _mixture(scores[among]):
+            kind: Kind = "wild" if wild[among].mean() > 0.5 else "event"
+            yield Suspicion(_beyond(metric, bound), kind, far=far)
     yield from _stuck(piles(rare))
+
+
+def _mixture(scores: Floats) -> bool:
+    """Return whether many rows hold several sources, as a loud take does and garbage does not."""
+    if len(scores) < 100:
+        return False
+    scores = scores - np.median(scores, axis=0)
+    R = np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300)))
+    # Chance correlates 100 rows by 0.35 at most; one source alone gives one large eigenvalue.
+    return bool(np.abs(np.triu(R, 1)).max() > 0.4 and eigh(R)[0][-1] < 0.95 * len(R))
 
 
 def _beyond(measure: Callable[[Array], Array], bound: float) -> Rule:
