@@ -37,7 +37,10 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
             f"{solution.alike} of {k} components have spectra too alike for SOBI to tell them "
             "apart; give other lags or more samples or, unless they are Gaussian, use method='auto'"
         )
-    elif solution.alike is None and (count := (noise := _gaussian(prepared, solution.W, sums)).sum()) >= 2:
+    elif (
+        solution.alike is None
+        and (count := (noise := _gaussian(prepared, solution.W, sums)).sum()) >= 2
+    ):
         hint = "; they are not white, so method='sobi' may tell them apart by their spectra"
         found.append(
             f"{count} of {k} components look like Gaussian noise, and ICA cannot tell such "

@@ -54,8 +54,10 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     sources = Metric(space.frame, separate(space.vectors(T), resources) @ space.matrix)
     rival, size = sources.vectors(T), np.ones(len(X))
     if far is not None:
-        rule = _unexplained(rule, far.metric, sources, T)
         X, size = _with_extremes(X, far, k)
+        narrowed = _unexplained(rule, far.metric, sources, T)
+        if narrowed(X).sum() < 0.98 * rule(X).sum():  # fewer may lie along a source by chance
+            rule = narrowed
     if not rule(X).any() or (kind in ("wild", "event") and _unmixed(rival, T)):
         return None
     if certain or bends(rival, kept.vectors(T), kept.vectors(X) * size[:, None], resources, kind):

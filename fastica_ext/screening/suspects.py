@@ -165,7 +165,7 @@ def _mixture(scores: Floats) -> bool:
     if len(scores) < 100:
         return False
     scores = scores - np.median(scores, axis=0)
-    R = np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300)))
+    R = np.atleast_2d(np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300))))
     # Chance correlates 100 rows by 0.35 at most; one source alone gives one large eigenvalue.
     return bool(np.abs(np.triu(R, 1)).max() > 0.4 and eigh(R)[0][-1] < 0.95 * len(R))
 
