@@ -24,7 +24,7 @@ _PIECES = 64
 _AGREE = 60e-6  # seconds within which a slip lies on the line: a quarter of the shortest period
 _GROUPS = 8  # of neighbouring pieces, left out in turn to find the error
 _ROUNDS = 4
-_DIRECT = 0.5  # a peak this high is the direct sound's
+_DIRECT = 0.65  # a peak this high is the direct sound's
 _DETOUR = 0.02  # seconds by which the strongest echo may follow it
 _CHANCE = 1 / (2 * _RATE // _FRAME - 1)  # the coherence of unrelated sound over a second's frames
 _ALIKE = 0.35  # marks of the same sound correlate at 0.7 or more, and others at about 0.2
@@ -168,10 +168,15 @@ class _Pairs:
 
 def _delay(marks: Array, slips: Floats) -> tuple[float, float]:
     """Return the middle of the delays with which the other hears the talkers, and its doubt."""
-    lags, heights = _peaks(np.abs(np.fft.irfft(marks * _delayed(-slips), _LAGS)))
-    heights /= np.sqrt(np.count_nonzero(marks.any(axis=0)))  # a pure delay's is 1
+    marks = marks * _delayed(-slips)
+    # Each mark is averaged with its like, so that one talker has one delay.
+    alike = np.maximum((marks @ marks.conj().T).real - np.eye(len(marks)), 0) ** 4
+    marks = alike @ marks
+    support = np.linalg.norm(marks, axis=1) + 1e-300
+    lags, heights = _peaks(np.abs(np.fft.irfft(marks / support[:, None], _LAGS)))
+    heights /= np.sqrt(np.count_nonzero(marks.any(axis=0)) or 1)  # a pure delay's is 1
     order = np.argsort(lags)
-    share = np.cumsum(heights[order] ** 4 + 1e-300)
+    share = np.cumsum(np.sqrt(alike.max(axis=1)[order]) + 1e-300)
     early, late = lags[order][np.searchsorted(share, np.array([0.1, 0.9]) * share[-1])]
     # A microphone that is aimed away hears an echo best; talkers on both sides make up for that.
     doubt = 0 if np.quantile(heights, 0.75) > _DIRECT else max(_DETOUR - (late - early) / 2, 0)
