@@ -44,6 +44,7 @@ def separate(
     n_sources: int | None = None,
     model: Any = "auto",
     method: str | None = None,
+    lags: int | Sequence[int] | None = None,
     columns: Choice | None = None,
     highpass: float | None = None,
     sync: bool = True,
@@ -75,6 +76,8 @@ def separate(
         is.
     method : str, optional
         For tables and EEG: one of `ica`'s.
+    lags : int or sequence of int, optional
+        For ``method="sobi"``, as in `ica`.
     columns : str or list, optional
         A table's channels, as names, numbers from 1 and ranges: ``"Fp1,4-9"`` or ``["Fp1", 4]``.
         By default, the columns that hold signals.

@@ -4,6 +4,7 @@ import mne
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from scipy.signal import lfilter
 
 import fastica_ext as fx
 from fastica_ext.metrics import amari_distance
@@ -365,3 +366,35 @@ def test_adaptive_saves_reloads_and_works_with_iclabel(eeg, tmp_path):
     with pytest.warns(RuntimeWarning, match="between 1 and 100 Hz") as caught:  # it has only 64
         assert label(raw, ica, "iclabel")["labels"][blink] == "eye blink"
     assert not [warning for warning in caught if "algorithm" in str(warning.message)]
+
+
+@pytest.mark.parametrize("how", ["epochs", "annotations", "boundaries", "reject"])
+@pytest.mark.filterwarnings("ignore:.*spectra")
+def test_sobi_never_joins_samples_across_a_break(how, tmp_path):
+    raw, rng = simulated(["eeg"] * 3)[0], np.random.default_rng(0)
+    S = [lfilter([1], [1, -pole], rng.standard_normal(raw.n_times)) for pole in (0.9, 0.3, -0.6)]
+    X = 1e-5 * rng.standard_normal((3, 3)) @ S
+    pieces = X.reshape(3, -1, 20)  # a view
+    step, starts, options = 2, np.arange(0.2, 120, 0.4), {}
+    if how == "reject":
+        pieces[0, 1::2, 5], options = 1, {"reject": {"eeg": 0.1}, "tstep": 0.2}
+    elif how == "annotations":
+        raw.set_annotations(mne.Annotations(starts, 0.2, "BAD"))
+    elif how == "boundaries":
+        step = 1
+        raw.set_annotations(mne.Annotations(np.arange(1, 600) / 5, 0, "boundary"))
+    raw[:3] = X
+    inst = mne.EpochsArray(pieces[:, ::2].swapaxes(0, 1), raw.copy().pick("eeg").info)
+    fit_ica(inst if how == "epochs" else raw, method="sobi", lags=[12], **options).save(
+        path := tmp_path / "a-ica.fif"
+    )
+    ica = mne.preprocessing.read_ica(path)
+    assert ica.method == "sobi"
+
+    # With one lag, SOBI makes that lag's covariance diagonal: here, of pairs within the pieces.
+    Y = ica.get_sources(raw).get_data().reshape(3, -1, 20)[:, ::step]
+    early, late = (
+        np.hstack([Y[:, 0, a : a + 1], *Y[:, :, a + 1 : a + 8].swapaxes(0, 1)]) for a in (0, 12)
+    )
+    C = early @ late.T / early.shape[1]
+    assert np.abs(np.triu(C + C.T, 1)).max() < 1e-5

@@ -180,6 +180,8 @@ def test_options(scene, fitted, tmp_path):
     result = fx.separate(path, columns="Fp2-ECG", n_sources=3, method="fastica", highpass=2)
     assert (result.fit.ch_names, result.fit.n_components_) == ([*NAMES[1:], "ECG"], 3)
     assert (result.fit.method, result.fit.info["highpass"]) == ("fastica", 2)
+    with pytest.warns(fx.IcaWarning, match="too alike"):  # three sources are white
+        assert fx.separate(path, method="sobi", lags=20).fit.method == "sobi"
     raw = scene[0].copy().filter(1.5, None).crop(2)
     raw.info["bads"] = ["O1"]
     raw.annotations.append(10, 1, "BAD_pop", [["C3"]])
@@ -217,6 +219,7 @@ def test_a_fit_of_the_array_serves_too(scene, fitted, tmp_path):
         ("separate junk.edf -o new", "cannot be read as a continuous EEG"),
         ("separate a.vhdr -o new --columns Fp1", "separation needs two"),
         ("separate a.vhdr -o new --highpass 60", "under 50"),
+        ("separate a.vhdr -o new --lags 5", "takes no lags"),
         ("separate a.vhdr -o new --model room", "mix at once"),
         ("remove FIT a.vhdr --sources 6 -o b.vhdr", "numbered 1 to 5"),
         ("remove FIT a.vhdr --sources 1 -o b.wav", "no EEG file"),

@@ -115,6 +115,7 @@ def _parser() -> argparse.ArgumentParser:
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
     separate("--method", metavar="NAME", help="for tables and EEG: fastica, infomax, ...")
+    separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
     separate(
         "--highpass",
         metavar="HZ",

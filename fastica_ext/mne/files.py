@@ -101,7 +101,7 @@ def separate(
         model = None
     elif any(option is not None for option in (n_sources, method, lags, columns)):
         raise ValueError("a fit was given, so the sources, method and channels are already chosen")
-    settings = methods.settings_for(method or "infomax", None, None, None)
+    settings = methods.settings_for(method or "infomax", None, None, None, lags)
     path, limits = Path(inputs), resources(n_threads, max_memory)
     raw = reading.read(path)
     folder = None if output_dir is None else Path(output_dir)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,7 @@ def fit_ica(
     highpass: float | None = None,
     tol: float | None = None,
     max_iter: int | str | None = None,
+    lags: int | Sequence[int] | None = None,
     clean: bool = True,
     random_state: Any = 0,
     rng: Any = None,
@@ -66,6 +67,9 @@ def fit_ica(
         Fit on the samples of a Raw as high-passed at this many hertz, with no further copy.
     tol, max_iter, clean, n_threads, max_memory
         As for `fastica_ext.ica`; ``max_iter`` may also be ``"auto"``.
+    lags : int or sequence of int, optional
+        For ``"sobi"``, in samples after ``decim``. No lag reaches across a stretch that was left
+        out, a boundary or an epoch's edge.
     random_state, rng : int, Generator, RandomState or None
         Two names for the seed; ``rng`` comes first.
 
@@ -81,7 +85,7 @@ def fit_ica(
         As `fastica_ext.ica` does; if glitches were left out of the fit, since they stay in the
         cleaned recording; and with fewer than 20 k² samples for k components.
     """
-    settings = methods.settings_for(method, fit_params, tol, max_iter)
+    settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     with _logging(verbose):
         job = Job(
             inst,
@@ -128,6 +132,7 @@ def stability(
     fit_params: Mapping[str, Any] | None = None,
     tol: float | None = None,
     max_iter: int | str | None = None,
+    lags: int | Sequence[int] | None = None,
     random_state: Any = 0,
     rng: Any = None,
     n_threads: int | None = None,
@@ -142,7 +147,7 @@ def stability(
     inst : mne.io.Raw or mne.Epochs
     n_runs, resample
         As for `fastica_ext.stability`.
-    n_components, method, fit_params, tol, max_iter, random_state, rng, n_threads, max_memory
+    n_components, method, fit_params, tol, max_iter, lags, random_state, rng, n_threads, max_memory
         As for `fit_ica`.
     verbose, **selection
         The rest of `fit_ica`'s arguments, such as ``picks``, ``decim`` and ``reject``.
@@ -152,7 +157,7 @@ def stability(
     Stability
         ``index`` for each component of ``ica``; `fastica_ext.plot.stability` draws it.
     """
-    settings = methods.settings_for(method, fit_params, tol, max_iter)
+    settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     repeating.check_runs(n_runs)
     seed, limits = random_state if rng is None else rng, resources(n_threads, max_memory)
     with _logging(verbose):

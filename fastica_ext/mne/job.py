@@ -18,7 +18,7 @@ from ..fitting.ica import fit
 from ..fitting.preparation import Prepared, check_components, prepare
 from ..fitting.reduction import Reduced
 from ..recordings import as_recording
-from ..solvers import Settings
+from ..solvers import METHODS, Settings
 from ..unmixing import Unmixing
 from . import matrices, methods, samples, sensors
 
@@ -87,9 +87,11 @@ class Job:
         with single_blas():
             known = sensors.pre_whiten(ica, kept, sensors.stored_steps(inst, picks), offsets)
             recording = as_recording(kept.data.T, limits)
-            self.kept = kept
+            # A method that follows time must see each break: a masked sample is one.
+            breaks = METHODS[settings.method].ordered and kept.fresh[1:].any()
+            self.kept, mask = kept, np.r_[True, ~kept.fresh[1:]] if breaks else None
             self.prepared: Prepared = prepare(
-                recording, n_components, self.rng, clean=clean, known=known
+                recording, n_components, self.rng, mask, clean, known=known
             )
 
     def fit(self) -> Unmixing:
@@ -103,7 +105,7 @@ class Job:
         with single_blas():
             matrices.fill(ica, result, self._covariance(), self.kept.level)
         ica.method, ica.fit_params = methods.marks(asked, self.settings, result.method)
-        for phrase in result.left_out.describe():
+        for phrase in result.left_out._replace(masked=0).describe():
             mne.utils.logger.info(f"Left out of the fit: {phrase}")
         if count := result.left_out.glitches:
             warn(

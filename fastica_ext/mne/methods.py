@@ -28,6 +28,7 @@ def settings_for(
     fit_params: Mapping[str, Any] | None,
     tol: float | None,
     max_iter: int | str | None,
+    lags: Any,
 ) -> Settings:
     """Return the settings that fit the model that MNE would with these arguments."""
     if not isinstance(method, str) or method not in [*METHODS, "picard"]:
@@ -42,7 +43,7 @@ def settings_for(
     method, contrast = _model(method, params)
     max_iter = params.get("max_iter", max_iter)
     max_iter = None if max_iter == "auto" else max_iter
-    return checked_settings(method, contrast, params.get("tol", tol), max_iter, None)
+    return checked_settings(method, contrast, params.get("tol", tol), max_iter, None, lags)
 
 
 def _model(method: str, params: Mapping[str, Any]) -> tuple[str, Any]:

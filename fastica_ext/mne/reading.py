@@ -26,7 +26,9 @@ _TYPES = {
 # As in "EEG Fp1-REF" and "Fc5..". "Fp1-F7" is the difference of two places, and does not match.
 _ELECTRODE = re.compile(r"(?:eeg[ _-]*)?([a-z]+\d*h?)\.*(?:[-:](?:ref|le|ar|avg?|[am][12]))?")
 _VOLTS = ("V", "mV", "µV", "uV", "nV")
-_HARMLESS = "(?s).*(MNE naming conventions|Channels contain different|'boundary' events)"
+_HARMLESS = (
+    "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|be preloaded)"
+)
 
 
 def read(path: StrPath, **options: Any) -> Any:

@@ -108,6 +108,7 @@ def separate(
     n_sources: int | None = None,
     model: Any = "auto",
     method: str | None = None,
+    lags: Any = None,
     columns: Choice | None = None,
     highpass: float | None = None,
     force: bool = False,
@@ -118,15 +119,16 @@ def separate(
     """Separate a table's signals; `fastica_ext.separate` describes the arguments."""
     limits = resources(n_threads, max_memory)
     fitting = isinstance(model, str) and model in ("auto", "instant")
-    options: dict[str, Any] = {"progress": progress} | ({"method": method} if method else {})
+    options: dict[str, Any] = {"progress": progress, "lags": lags}
+    options |= {"method": method} if method else {}
     if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < float("inf")):
         raise ValueError(f"rate is {rate}; it must be a positive number of rows a second")
-    if not fitting and (method or highpass or n_sources):
+    if not fitting and (method or lags is not None or highpass or n_sources):
         raise ValueError(
-            "a saved fit is applied as it is; leave out method, highpass and n_sources"
+            "a saved fit is applied as it is; leave out method, lags, highpass and n_sources"
         )
     if method:
-        arguments.checked_settings(method, None, None, None, None)
+        arguments.checked_settings(method, None, None, None, None, lags)
     check_components(n_sources)
     check_highpass(highpass, rate)
 
