@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.types import Array, Floats
 
-_SILENCE = 16  # equal rows in a row, past which no more are kept
+_SILENCE = 16  # repeats of a row: so many are not kept
 _DEATH = 32  # times a channel's usual run of equal values, after which it counts as dead
 
 
@@ -39,17 +39,19 @@ class Memory:
 
     def add(self, block: Array) -> None:
         """Take in finite rows."""
-        changes = block != np.concatenate([self._last[None], block[:-1]])
-        steps = np.arange(len(block))
-        since = steps - np.maximum.accumulate(
-            np.where(changes.any(axis=1), steps, -1 - self._repeats)
-        )
-        self._last, self._repeats = block[-1].astype(float), int(since[-1])
-        sounding = since < _SILENCE
-        self.silent += len(block) - int(sounding.sum())
-        if sounding.any():
-            self._store(block[sounding])
-            self._watch(changes[sounding])
+        rows = np.concatenate([self._last[None], block])
+        starts = np.r_[0, 1 + np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))]
+        repeats = np.diff(starts, append=len(rows)) - 1
+        repeats[0] += self._repeats
+        # A row's repeats wait until their run ends, as only then is it known not to be silence.
+        self._last, self._repeats = rows[-1].copy(), int(repeats[-1])
+        silent = repeats[:-1] >= _SILENCE
+        self.silent += int(repeats[:-1] @ silent)
+        copies = 1 + np.r_[np.where(silent, 0, repeats[:-1]), 0]
+        rows = np.repeat(rows[starts], copies, axis=0)  # the first of them is held already
+        if len(rows) > 1:
+            self._store(rows[1:])
+            self._watch(rows[1:] != rows[:-1])
 
     def usable(self) -> tuple[Array, Array] | None:
         """Return which rows and channels have no dead value; None if all do.

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .._base.linalg import solve
+from .._base.linalg import solve, svd
 from .._base.types import Array, Floats
 from ..unmixing import Unmixing
 
 _SNAPSHOTS = 4  # in each memory
-_STEADY = 0.97  # the correlation of a steady component with itself, one memory earlier
-_REST = 3.0  # times components / rows: how far that of a quarter memory falls by chance
+_STEADY = 0.985  # the correlation of a steady component with itself, one memory earlier
+_REST = 2.0  # times components / rows: how far that of a quarter memory falls by chance
 _EXPIRY = 2.5  # memories: a change of mixing has passed through by then, and drift has not
-_SOURCES = 0.1  # the weight of the likeness of sources, beside that of patterns
+_SOURCES = 2.0  # the greatest weight of the likeness of sources, beside that of patterns
 
 
 class Places:
@@ -54,12 +54,13 @@ class Places:
             np.abs(self._correlations(U, now).diagonal())
             for U, _ in (self._past[-2:][0], self._past[0])
         )
-        steady = real & (long_ago > _STEADY)
-        resting = (1 - lately < _REST * k / rows) & (self._ages < _EXPIRY)
+        steady = real & (long_ago > _STEADY) & long_ago.all() & lately.all()
+        restored = not lately.all()  # a place was empty, and its source is back
+        resting = ((1 - lately < _REST * k / rows) | restored) & (self._ages < _EXPIRY)
         if (resting & ~steady).any() and real.any():
             place[resting] = self._by_pattern(now, resting) @ place[resting]
         # Not today's pattern, which may hold the beginning of a change.
-        self._patterns[:, steady] = self._past[0][1][:, steady.nonzero()[0]]
+        self._patterns[:, steady] = self._past[-3:][0][1][:, steady.nonzero()[0]]
         self._ages = np.where(steady, 0, self._ages + share * real.mean())
         return place
 
@@ -67,9 +68,12 @@ class Places:
         """Pair the chosen places with their components, in units of each live channel's size."""
         size = np.hypot.reduce(mixing, axis=1, keepdims=True)
         live = size[:, 0] > 0
-        old, new = (_unit(A[live][:, chosen] / size[live]) for A in (self._patterns, mixing))
+        old, new = (A[live][:, chosen] / size[live] for A in (self._patterns, mixing))
+        # How the old sources would now come out tells more, if that is nearly a rotation.
         sources = solve(old.T @ old + 1e-9 * np.eye(chosen.sum()), old.T @ new)
-        return _pairing(old.T @ new + _SOURCES * _unit(_unit(sources.T).T))
+        d = svd(sources)[1]
+        weight = _SOURCES * (d[-1] / (d[0] or 1)) ** 2
+        return _pairing(_unit(old).T @ _unit(new) + weight * _unit(sources))
 
     def _correlations(self, unmixing: Floats, mixing: Floats) -> Floats:
         """Return those of what ``unmixing`` gives in each place with the sources of ``mixing``."""

@@ -25,7 +25,7 @@ from .memory import Memory
 from .places import Places
 from .preparation import check_components
 
-_RENEWALS = 32  # of the fit, while the memory is replaced once
+_RENEWALS = 24  # of the fit, while the memory is replaced once
 _MOST_STEPS = 30
 _STEP_WORK = 1 << 27  # rows × components² that the steps of one renewal may cost
 _SAMPLE_VALUES = 1 << 21  # in an even sample
