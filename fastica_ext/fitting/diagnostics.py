@@ -49,7 +49,7 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
             * coloured(prepared.white(1e-4), solution.W[noise])
         )
     if prior is not None and prior.kurtosis:
-        agreement = np.multiply(_tail_scores(sums, n), math.copysign(1, prior.kurtosis))
+        agreement = np.multiply(tail_scores(sums, n), math.copysign(1, prior.kurtosis))
         if count := int(((agreement.min(axis=0) < -1) & (agreement[0] < 0)).sum()):
             wanted, seen = ("heavy", "light") if prior.kurtosis > 0 else ("light", "heavy")
             found.append(
@@ -59,7 +59,7 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
     return found
 
 
-def _tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
+def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
     """Return how heavy each source's tails are by log cosh and by kurtosis; ±1 is significant.
 
     ``sums`` are those of log cosh, for sources of unit variance.
@@ -73,7 +73,7 @@ def _tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
 def _gaussian(prepared: Prepared, W: Floats, sums: Sums) -> Array:
     """Mark the sources that cannot be told from Gaussian noise, which may vary slowly."""
     n = prepared.moments.n
-    stein, kurtosis = _tail_scores(sums, n)
+    stein, kurtosis = tail_scores(sums, n)
     scores = np.maximum(np.abs(stein), np.abs(kurtosis))
     # A tone is as slow as can be, so only tails that are near a Gaussian's are in doubt.
     near = (scores >= 1) & (np.abs(sums.fourth - 3) < 0.7)

@@ -16,11 +16,11 @@ from ..contrasts import LOGCOSH
 from ..recordings import MAX_CHANNELS, ArrayRecording, Recording, Selection
 from ..screening import screen
 from ..screening.survey import finite_peaks
-from ..screening.tails import gaussian
 from ..solvers import METHODS, Settings, Solution
 from ..sums.affine import apply
 from ..unmixing import LeftOut, Unmixing
 from .canonical import canonical
+from .diagnostics import tail_scores
 from .memory import Memory
 from .places import Places
 from .preparation import check_components
@@ -111,7 +111,7 @@ class Stream:
         sums = solution.sums or data.sums(solution.W / form.std[:, None], LOGCOSH)
 
         share = min((memory.seen - self._renewed) / len(memory), 1)
-        known = ~gaussian(sums, data.n)[form.order]
+        known = np.abs(tail_scores(sums, data.n)).max(axis=0)[form.order] >= 1
         place = self._places.assign(form.mixing, self.fit, known, data.n, share)
         self.fit = Unmixing(
             unmixing=place @ form.unmixing,
