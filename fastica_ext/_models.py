@@ -83,6 +83,6 @@ def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
             from .rooms import RoomFilter
 
             return RoomFilter.from_arrays(arrays)
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise archive.damaged(path) from error
     raise archive.damaged(path)

@@ -26,7 +26,7 @@ class StreamedRecording(Recording):
     """A recording behind a reader. One that fits in half the budget is read once and kept."""
 
     order: Literal["C", "F"] = "C"  # the layout that the reader fills fastest
-    reach: int | None  # rows that are quicker read through than skipped; None: cannot skip
+    reach: int  # rows that are quicker read through than skipped
 
     def __init__(
         self, shape: tuple[int, int], dtype: np.dtype[Any], resources: Resources, chunk: int = 1
@@ -53,8 +53,6 @@ class StreamedRecording(Recording):
         """Return a readable copy of the given sorted rows, skipping what lies far from them."""
         if self.in_memory:
             return self._kept.take(rows)
-        if self.reach is None:
-            return super().take(rows)
         taken = np.empty((len(rows), self.shape[1]), self.dtype)
         buffer = self._empty(self._rows)
         with self.open() as read:

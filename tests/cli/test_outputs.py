@@ -125,3 +125,12 @@ def test_the_picture_shows_sources_that_have_yet_to_land(before):
     np.save("x.npy", np.tile(X, (20, 1)))
     assert main(["separate", "x.npy", "-f", "--max-memory", "1M", "--plot", "a.png"]) == 0
     assert os.listdir("sources") == ["sources.npy"] and Path("a.png").stat().st_size
+
+
+def test_an_edited_fit_is_applied_or_refused_in_one_line(before, capsys):
+    with np.load("fit.npz") as archive:
+        arrays = dict(archive)
+    for name, value in itertools.product(arrays, [np.inf, "x", [1, 2], []]):
+        np.savez("edited.npz", **arrays | {name: value})
+        status = main(["apply", "edited.npz", "mix.wav", "--force"])
+        assert capsys.readouterr().err.count("\n") == status

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._base.types import Floats
 from ..kinds import READ
-from ..storage import StrPath, check_file
+from ..storage import StrPath, Watch, check_file
 from . import cells
 from .dialect import COMMENTS, find_dialect
 from .engine import Engine, Job
@@ -39,6 +39,7 @@ class TextTable:
 
     def __init__(self, path: StrPath, engine: Engine) -> None:
         self.name, self.path, self._engine = os.fspath(path), check_file(path), engine
+        self._watch = Watch(path)
         with open(self.path, "rb") as file:
             start = file.read(_HEAD_CHARACTERS)
         self.encoding: str = json.detect_encoding(start)  # UTF-8, -16 or -32, with or without a BOM
@@ -88,7 +89,7 @@ class TextTable:
     def texts_in_pieces(self) -> Iterator[tuple[int, str]]:
         """Yield runs of whole rows, each with its first line's index."""
         size, line = self._engine.piece(self.width), self.layout.start
-        with self._open() as file:
+        with self._watch.unchanged(), self._open() as file:
             for _ in range(line):
                 file.readline()
             while text := file.read(size) + file.readline():
