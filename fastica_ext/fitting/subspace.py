@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.krylov import block_lanczos
+from .._base.krylov import Ritz, block_lanczos
 from .._base.types import Array, Floats, warn
 from ..recordings import MAX_CHANNELS, Recording, Selection
 from ..screening.survey import finite_peaks
+from ..solvers import NOISE
 from ..sums.centred import Centred, Extent
 from . import dimension
 
-ROUGH, EXACT = 1e-3, 1e-9  # bounds on |C v − λ v| / λ; sampling noise is far above both
+# Bounds on |C v − λ v| / λ. The rough one also yields to a fraction of the sampling noise.
+ROUGH, EXACT = 1e-3, 1e-9
 
 _SPARE = 10  # more directions than are wanted, which the last wanted ones converge against
-_LEAST_PASSES = 10  # that Lanczos must be able to take for the cost of the whole Gram matrix
+_LEAST_PASSES = 6  # that Lanczos must be able to take for the cost of the whole Gram matrix
 _MOST_PASSES = 300
 _FIRST_GUESS = 48  # directions, where their number is yet to be found
 _NOISE_ROWS = 1024
@@ -51,7 +53,7 @@ def principal_subspace(
         )
     Z = Centred(recording, selection, extent, np.float32 if accuracy >= ROUGH else np.float64)
     values, vectors = _wanted(Z, selection, n_components, accuracy)
-    if Z.dtype == np.float32 and values[-1] * accuracy < _rounding(Z) * values[0]:
+    if Z.dtype == np.float32 and values[-1] < 100 * _rounding(Z) * values[0]:
         del Z  # before its successor takes the memory
         Z = Centred(recording, selection, extent, np.float64)
         values, vectors = _wanted(Z, selection, n_components, accuracy)
@@ -117,23 +119,38 @@ def _leading(Z: Centred, count: int, accuracy: float) -> tuple[Floats, Floats]:
 
     size, values = min(Z.shape), math.prod(Z.shape)
     width = min(count + _SPARE, size)
-    # The cost of forming and decomposing the whole matrix, in passes of Lanczos.
-    passes = (values * size + 4 * size**3) // (4 * values * width + 1500 * width**3)
+    # The cost of forming and decomposing the whole matrix, in passes of Lanczos and their algebra.
+    passes = (
+        size
+        * (values + 4 * size**2)
+        // (width * (4 * values + width * (100 * size + 5000 * width)))
+    )
     if size > MAX_CHANNELS or passes >= _LEAST_PASSES:
-        start = np.random.default_rng(0).standard_normal((size, width))
-        for ritz in islice(
-            block_lanczos(Z.gram_times, start), _MOST_PASSES if size > MAX_CHANNELS else passes
-        ):
-            allowed = np.maximum(accuracy * ritz.values, _rounding(Z) * ritz.values[0])
-            if converged := (ritz.residuals <= allowed)[:count].all():
-                break
-        if converged or size > MAX_CHANNELS:
-            if not converged and (ritz.residuals > ROUGH * ritz.values)[:count].any():
+        ritz, excess = _lanczos(Z, count, width, accuracy, None if size > MAX_CHANNELS else passes)
+        if excess <= 1 or size > MAX_CHANNELS:
+            if excess * accuracy > ROUGH:
                 warn(f"the last of {count} principal directions are not exact; ask for fewer")
             return ritz.values[:count], ritz.images[:, :count]
     wanted = (size - count, size - 1) if 5 * count < size else None
     d, E = eigh(Z.gram(), subset_by_index=wanted, driver="evr" if wanted else "evd")
     return d[::-1][:count].astype(float), E[:, ::-1][:, :count].astype(float)
+
+
+def _lanczos(
+    Z: Centred, count: int, width: int, accuracy: float, passes: int | None
+) -> tuple[Ritz, float]:
+    """Return the pairs, and their worst residual over its bound; early, if ``passes`` won't do."""
+    start, excess = np.random.default_rng(0).standard_normal((min(Z.shape), width)), []
+    for ritz in islice(block_lanczos(Z.gram_times, start), passes or _MOST_PASSES):
+        allowed = np.maximum(accuracy * ritz.values, _rounding(Z) * ritz.values[0])
+        if accuracy >= ROUGH:  # what is left outside the directions disturbs them by chance
+            outside = max(Z.sum_of_squares - ritz.values.sum(), 0) / max(Z.shape)
+            allowed = np.maximum(allowed, NOISE * np.sqrt(np.abs(ritz.values) * outside))
+        excess.append(float((ritz.residuals / allowed)[:count].max()))
+        rate = min(excess[-1] / excess[-3], 1) ** 0.5 if len(excess) > 4 else 0
+        if excess[-1] <= 1 or (passes and excess[-1] * rate ** (passes - len(excess)) > 1):
+            break
+    return ritz, excess[-1]
 
 
 def _rounding(Z: Centred) -> float:

@@ -155,7 +155,9 @@ class _Rows:
 
     def centred(self, X: Any, out: Array | None = None) -> Any:
         if not isinstance(X, np.ndarray):
-            return X.astype(float) * self._scale
+            Z = X.astype(float)
+            Z.data *= self._scale
+            return Z
         out = np.empty_like(X, self._dtype) if out is None else out
         if self._scale == 1:
             return np.subtract(X, self._mean, out=out, casting="same_kind")
