@@ -23,7 +23,11 @@ _SPECTRUM_ROWS, _SPECTRA = 1024, 16
 def sobi(problem: Problem, start: Solution) -> Solution:
     """Find the rotation that makes the lagged covariances most nearly diagonal."""
     data, lags = problem.data, np.array(problem.lags or DEFAULT_LAGS)
-    C, pairs = data.lagged_covariances(lags.tolist())
+    if problem.lags and lags[-1] >= data.n:
+        raise ValueError(
+            f"a lag of {lags[-1]:,} needs more than {data.n:,} samples; give shorter lags"
+        )
+    C, pairs = data.lagged_covariances(lags)
     # The default lags are those that the recording's unbroken stretches can bear.
     usable = pairs >= (0 if problem.lags else pairs[0] / 2)
     if not pairs[usable].all():
@@ -100,7 +104,7 @@ def coloured(data: WhiteData, W: Floats) -> bool:
     return bool(np.abs(sums).max() > 6 * math.sqrt(Y[0].size))
 
 
-def _alike(data: WhiteData, W: Floats, rho: Floats, lags: Array, pairs: Floats) -> Array:
+def _alike(data: WhiteData, W: Floats, rho: Floats, lags: Array, pairs: Array) -> Array:
     """Mark the sources whose autocorrelations ``rho`` differ from another's only as by chance.
 
     For a spectrum f of mean 1, Bartlett's formula gives n Var ρ(l) = 2 mean f² (cos ωl − ρ(l))².

@@ -1,12 +1,17 @@
-"""Covariances between rows that lie some lags apart, also across the edges of blocks."""
+"""Covariances between rows that lie some lags apart, also across the edges of blocks.
+
+The sums come from cross-spectra of overlapping windows, so many lags cost little more than one.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base.parallel import side_by_side
 from .._base.types import Array, Floats
@@ -14,48 +19,18 @@ from ..recordings import Block, Recording, Selection
 from .blocks import projected
 from .moments import Frame
 
-_PIECE_VALUES = 1 << 16  # a piece stays in the cache while all its lags are summed
-_THREAD_WORK = 1 << 22  # multiply-adds of a piece that make it worth handing to a thread
-
-
-class _Rows(NamedTuple):
-    """Consecutive rows, and which of them count."""
-
-    Y: Array
-    keep: Array
-
-    def cut(self, rows: slice) -> _Rows:
-        return _Rows(self.Y[rows], self.keep[rows])
-
-    def followed_by(self, after: _Rows) -> _Rows:
-        return _Rows(np.concatenate([self.Y, after.Y]), np.concatenate([self.keep, after.keep]))
-
-    def products(self, lags: Sequence[int], firsts: int, least: int = 0) -> tuple[Floats, Floats]:
-        """Return Σ yₜ yₜ₊ₗᵀ and its terms for each lag l, over t < ``firsts``, t + l ≥ ``least``.
-
-        A pair counts only if both rows do, and all rows between them.
-        """
-        Y, k = self.Y, self.Y.shape[1]
-        sums, counts = np.zeros((len(lags), k, k)), np.zeros(len(lags))
-        gaps = None if self.keep.all() else np.r_[0, np.cumsum(~self.keep)]
-        for i, lag in enumerate(lags):
-            if (a := max(least - lag, 0)) >= (b := min(firsts, len(Y) - lag)):
-                continue
-            early, late = Y[a:b], Y[a + lag : b + lag]
-            if gaps is not None:
-                unbroken = gaps[a:b] == gaps[a + lag + 1 : b + lag + 1]
-                early, late = early[unbroken], late[unbroken]
-            sums[i], counts[i] = early.T @ late, len(early)
-        return sums, counts
+_PIECE_VALUES = 1 << 20  # that one thread transforms at a time
+_SPECTRUM_VALUES = 1 << 17  # of cross-spectra that are held at once
 
 
 class _Stretch(NamedTuple):
     """The sums within some rows, and the rows at its ends that a neighbour pairs with."""
 
     sums: Floats
-    counts: Floats
-    head: _Rows
-    tail: _Rows
+    pairs: Array
+    head: Array  # up to the first row that is left out
+    tail: Array  # from after the last
+    whole: bool  # whether the head and the tail are the same rows, and all of them
 
 
 def lagged_covariances(
@@ -63,34 +38,89 @@ def lagged_covariances(
     selection: Selection | None,
     frame: Frame,
     matrix: Floats,
-    lags: Sequence[int],
+    lags: Array,
     wide: bool,
-) -> tuple[Floats, Floats]:
-    """Return the symmetric part of E[yₜ yₜ₊ₗᵀ] for y = matrix @ z, and the pairs, of each lag."""
-    reach, k = max(lags), len(matrix)
-    step = max(_PIECE_VALUES // k, 512)
+) -> tuple[Floats, Array]:
+    """Return the symmetric part of E[yₜ yₜ₊ₗᵀ] for y = matrix @ z, and the pairs, of each lag.
+
+    A pair counts only if both rows are selected, and all rows between them.
+    """
+    reach, k = int(lags.max()), len(matrix)
+
+    def pairs_in(lengths: Array | int) -> Array:
+        lengths, counts = np.unique(lengths, return_counts=True)
+        return np.asarray(np.maximum(lengths - lags[:, None], 0) @ counts)
 
     def one(block: Block) -> _Stretch:
         n = len(block.samples)
-        # The projection is in float64 even if the products are not: channels may be nearly alike.
-        Y = projected(block, frame, matrix, np.empty((n, k), float if wide else np.float32))
-        rows = _Rows(Y, np.ones(n, bool) if block.keep is None else block.keep)
-        pieces = (rows.cut(slice(first, first + step + reach)) for first in range(0, n, step))
-        threads = block.threads if n > step and step * k * k * len(lags) > _THREAD_WORK else 1
-        parts = side_by_side(lambda piece: piece.products(lags, step), pieces, threads)
-        sums, counts = functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
-        head, tail = (rows.cut(end) for end in (slice(reach), slice(-reach, None)))
-        return _Stretch(sums, counts, *(_Rows(e.Y.copy(), e.keep.copy()) for e in (head, tail)))
+        Y = projected(block, frame, matrix, np.empty((n, k), "d" if wide else "f"), wide)
+        gaps = np.zeros(0, int) if block.keep is None else np.flatnonzero(~block.keep)
+        lengths = np.diff(gaps, prepend=-1, append=n) - 1
+        pieces = _pieces(Y, block.keep, reach)
+        threads = block.threads if Y.size > _PIECE_VALUES else 1
+        parts = side_by_side(lambda piece: _sums(piece, lags, reach), pieces, threads)
+        sums = functools.reduce(operator.iadd, parts, np.zeros((len(lags), k, k)))
+        head, tail = Y[: min(lengths[0], reach)].copy(), Y[n - min(lengths[-1], reach) :].copy()
+        return _Stretch(sums, pairs_in(lengths), head, tail, len(head) == n)
 
     def joined(a: _Stretch, b: _Stretch) -> _Stretch:
-        edge = len(a.tail.Y)
-        sums, counts = a.tail.followed_by(b.head).products(lags, edge, edge)
-        return _Stretch(
-            a.sums + b.sums + sums,
-            a.counts + b.counts + counts,
-            a.head.followed_by(b.head).cut(slice(reach)),
-            a.tail.followed_by(b.tail).cut(slice(-reach, None)),
-        )
+        seam = np.concatenate([a.tail, b.head])
+        sums, pairs = a.sums + b.sums, a.pairs + b.pairs
+        for sign, rows in ((1, seam), (-1, a.tail), (-1, b.head)):
+            sums += sign * _within(rows[:, None], lags, len(rows) + reach)
+            pairs += sign * pairs_in(len(rows))
+        head, tail = seam[:reach] if a.whole else a.head, seam[-reach:] if b.whole else b.tail
+        return _Stretch(sums, pairs, head, tail, a.whole and b.whole and len(seam) <= reach)
 
-    sums, counts, *_ = recording.reduce(one, selection, joined)
-    return (sums + sums.transpose(0, 2, 1)) / (2 * np.maximum(counts, 1))[:, None, None], counts
+    sums, pairs, *_ = recording.reduce(one, selection, joined)
+    return sums / np.maximum(pairs, 1)[:, None, None], pairs
+
+
+def _pieces(Y: Array, keep: Array | None, reach: int) -> Iterator[Array]:
+    """Yield the rows in pieces that overlap by ``reach``, with as many zeros for each gap.
+
+    Zeros also come first and last, and a piece holds a whole number of hops and one overlap.
+    """
+    rows = np.arange(len(Y)) if keep is None else np.flatnonzero(keep)
+    if not len(rows):
+        return
+    places = np.cumsum(np.where(np.diff(rows, prepend=-2) > 1, reach + 1, 1)) - 1
+    hop = _hop(reach)
+    step = max(_PIECE_VALUES // Y.shape[1] // hop, 1) * hop
+    for first in range(0, places[-1], step):
+        length = min(step, -((first - places[-1]) // hop) * hop) + reach
+        a, b = places.searchsorted([first, first + length])
+        piece = np.zeros((length, Y.shape[1]), Y.dtype)
+        piece[places[a:b] - first] = Y[a:b] if keep is None else Y[rows[a:b]]
+        yield piece
+
+
+def _hop(reach: int) -> int:
+    """Return the step between windows; with an overlap and as many zeros, it is a power of two."""
+    return max(1 << (5 * reach).bit_length(), 256) - 2 * reach
+
+
+def _sums(piece: Array, lags: Array, reach: int) -> Floats:
+    """Return the sums within a piece's windows, less those of the overlap that each begins with."""
+    hop = _hop(reach)
+    windows = sliding_window_view(piece, hop + reach, axis=0)[::hop].transpose(2, 0, 1)
+    return _within(windows, lags, hop + 2 * reach) - _within(windows[:reach], lags, 2 * reach)
+
+
+def _within(windows: Array, lags: Array, size: int) -> Floats:
+    """Return Σ (yₜ yₜ₊ₗᵀ + yₜ₊ₗ yₜᵀ) / 2 in ``[row, window, y]``, padded to ``size`` rows or more."""
+    from scipy import fft
+
+    k, size = windows.shape[2], 2 * fft.next_fast_len(-(-size // 2), real=True)
+    sums = np.zeros((len(lags), k * k))
+    if len(windows):
+        spectra = fft.rfft(windows, size, axis=0)
+        step = max(_SPECTRUM_VALUES // (k * k), 32)
+        for first in range(0, len(spectra), step):
+            F = spectra[first : first + step]
+            F, f = np.concatenate([F.real, F.imag], axis=1), first + np.arange(len(F))
+            twice = np.where(f % (size // 2), 2, 1)  # all but the two ends stand for −f too
+            cosines = np.cos(np.outer(lags, f) % size * (2 * np.pi / size)) * twice / size
+            cross = np.ascontiguousarray(F.transpose(0, 2, 1)) @ F
+            sums += cosines.astype(F.dtype) @ cross.reshape(len(F), -1)
+    return sums.reshape(-1, k, k)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .._base.types import Array, Floats
@@ -104,9 +102,9 @@ class WhiteData:
             )
         )
 
-    def lagged_covariances(self, lags: Sequence[int]) -> tuple[Floats, Floats]:
+    def lagged_covariances(self, lags: Array) -> tuple[Floats, Array]:
         """Return `lagged.lagged_covariances` of z, from the recording with its gaps in place."""
-        wide = self.k <= 32 or self.precision.wide_copy()  # with few, reading takes the time
+        wide = self.k <= 32 or self.precision.wide_copy() or self.precision.coarse
         return lagged.lagged_covariances(*self._source, lags, wide)
 
     def sample(self, W: Floats, length: int, most: int) -> Array:
