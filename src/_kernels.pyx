@@ -10,6 +10,8 @@ result has the same bits for any number of threads.
 from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython.parallel cimport prange, threadid
+from libc.math cimport sqrt
+from libc.stdint cimport int16_t
 from libc.string cimport memset
 
 from tile cimport *
@@ -33,12 +35,14 @@ cdef enum:
 
 cdef struct Job:
     const TileOps *ops
+    const PackedOps *packed  # if the products are in 16-bit integers
     Samples x, out
     Affine affine
     const unsigned char *keep
     unsigned char *same
     const void *matrix
     const char *table  # in the precision of the pass
+    float weight_unit, weight_length  # of a packed matrix: its step, and its longest row
     double *blocks
     Py_ssize_t rows  # of the matrix
     Py_ssize_t length, stride  # of a tile
@@ -88,6 +92,11 @@ def use_architecture(name):
     """Use another of `architectures()`."""
     global build
     build = tile_build(architectures().index(name))
+
+
+def packs_quickly():
+    """Return whether `Pass.pack` makes a pass faster with the build in use."""
+    return build.packed.quick
 
 
 def default_threads():
@@ -147,6 +156,31 @@ cdef class Pass:
     def __dealloc__(self):
         PyMem_Free(self.constants)
 
+    def pack(self):
+        """Let `sums` of tanh, against y and in float32, multiply in 16-bit integers."""
+        cdef Job *job = &self.job
+        require(job.ops == &build.narrow and job.matrix != NULL and job.packed == NULL)
+        require(job.rows <= job.x.channels)
+        cdef Py_ssize_t k = job.x.channels, even = k + k % 2, r, c
+        cdef const float *weights = <const float *> job.matrix
+        cdef int16_t *steps = <int16_t *> (weights + job.rows * k)  # a wide matrix's other half
+        cdef double square, longest = 1e-60, largest = 1e-30
+        for r in range(job.rows):
+            square = 0
+            for c in range(k):
+                square += weights[r * k + c] ** 2
+                largest = max(largest, abs(weights[r * k + c]))
+            longest = max(longest, square)
+        job.weight_length = sqrt(longest)
+        job.weight_unit = max(largest / 32700, job.weight_length / 64900)
+        cdef double scale = 1 / job.weight_unit
+        for r in range(job.rows):
+            steps[r * even + even - 1] = 0
+            for c in range(k):  # the offset makes truncation round to the nearest
+                steps[r * even + c] = <int> (weights[r * k + c] * scale + 32768.5) - 32768
+        job.matrix, job.packed = steps, &build.packed
+        job.length = tile_length(k // 2 + 1, 4)
+
     def sums(self, int kind, bint detail, bint against_input, bint pairs, table, double[::1] out):
         """Fill `out` with Σ f(y) uᵀ, [row][Σf′, Σy⁴, Σf′y², Σ∫f], Σ f′(y) y²ᵀ and the row count.
 
@@ -159,6 +193,7 @@ cdef class Pass:
         job.pairs = pairs
         cdef Py_ssize_t columns = (job.x.channels if against_input else job.rows) + pairs * job.rows
         require(out.shape[0] == job.rows * (4 + columns) + 1)
+        require(job.packed == NULL or (kind == TANH and not against_input))
         if kind == TABLE:
             require(table.shape == (job.rows, 4, TABLE_PIECES))
             coefficients = table.astype(f"f{job.ops.itemsize}", "C").ravel().view("u1")
@@ -211,6 +246,7 @@ cdef class Pass:
     cdef run(self, Step step, double *total, Py_ssize_t size):
         cdef Job *job = &self.job
         cdef Py_ssize_t k = job.x.channels, n = job.x.rows
+        require(job.packed == NULL or step == add_sums)
         # One more cache line per row keeps the rows out of each other's cache sets.
         job.stride = padded(job.length) + 64 // job.ops.itemsize
         cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
@@ -289,7 +325,7 @@ cdef Py_ssize_t make_y(const Job *job, const Tiles *tiles, Py_ssize_t start,
     """Project the rows that count, and return their number."""
     cdef const unsigned char *keep = NULL if job.keep == NULL else job.keep + start
     count = job.ops.select(tiles.x, job.x.channels, job.stride, count, keep)
-    if job.matrix != NULL:
+    if job.matrix != NULL and job.packed == NULL:
         job.ops.project(job.matrix, job.rows, job.x.channels, tiles.x, tiles.y, job.stride,
                         padded(count), tiles.ahead)
     return count
@@ -298,30 +334,49 @@ cdef Py_ssize_t make_y(const Job *job, const Tiles *tiles, Py_ssize_t start,
 cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssize_t count,
                    double *sums) noexcept nogil:
     count = make_y(job, tiles, start, count)
-    cdef Py_ssize_t width = padded(count), r = 0, rows
+    cdef Py_ssize_t width = padded(count), r, rows, row_bytes = job.stride * job.ops.itemsize
     cdef Py_ssize_t columns = job.x.channels if job.against_input else job.rows
     cdef const char *u = tiles.x if job.against_input else tiles.y
-    cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
     cdef char *slopes = tiles.panel + TILE_PANEL * row_bytes if job.pairs else NULL
     cdef double *per_row = sums + job.rows * columns
     cdef double *pairs = per_row + 4 * job.rows
+    cdef float most = 0, unit = 0, square_unit = 0
+    if job.packed != NULL and count:
+        most = 1.001 * job.weight_length * job.packed.project(
+            <const int16_t *> job.matrix, job.rows, job.x.channels, <float *> tiles.x,
+            <float *> tiles.y, job.stride, width, job.weight_unit)
+        u = tiles.x  # which is free now, and has rows enough
+        unit = job.packed.pack(<float *> tiles.y, tiles.x, job.rows, job.stride, width, most, False)
     if job.pairs:
         for r in range(job.rows):
             job.ops.squares(tiles.y + r * row_bytes, tiles.squares + r * row_bytes, width)
+        if job.packed != NULL and count:
+            square_unit = job.packed.pack(<float *> tiles.squares, tiles.squares, job.rows,
+                                          job.stride, width, most * most, False)
     r = 0
     while r < job.rows and count:
         rows = min(TILE_PANEL, job.rows - r)
         job.ops.score(job.kind, job.detail, table_of(job, r), tiles.y + r * row_bytes, tiles.panel,
                       slopes, rows, job.stride, width, per_row + 4 * r, tiles.ahead)
-        job.ops.products(tiles.panel, rows, u, columns, job.stride, width, sums + r * columns,
-                         columns, tiles.ahead)
+        add_panel(job, tiles, tiles.panel, rows, u, columns, width, unit, sums + r * columns)
         if job.pairs:
-            job.ops.products(slopes, rows, tiles.squares, job.rows, job.stride, width,
-                             pairs + r * job.rows, job.rows, tiles.ahead)
+            add_panel(job, tiles, slopes, rows, tiles.squares, job.rows, width, square_unit,
+                      pairs + r * job.rows)
         r += rows
     if width > count:
         remove_padding(job, width - count, per_row)
     pairs[job.pairs * job.rows * job.rows] += count
+
+
+cdef inline void add_panel(const Job *job, const Tiles *tiles, char *panel, Py_ssize_t rows,
+                           const char *u, Py_ssize_t columns, Py_ssize_t width, float unit,
+                           double *out) noexcept nogil:
+    """Add Σ panel uᵀ to `out`. If u is packed, in steps of `unit`, the panel lies within ±1."""
+    if job.packed == NULL:
+        job.ops.products(panel, rows, u, columns, job.stride, width, out, columns, tiles.ahead)
+    else:
+        unit *= job.packed.pack(<float *> panel, panel, rows, job.stride, width, 1, True)
+        job.packed.products(panel, rows, u, columns, job.stride, width, out, columns, unit)
 
 
 cdef inline const char *table_of(const Job *job, Py_ssize_t row) noexcept nogil:
@@ -385,7 +440,7 @@ cdef void add_triangle(const Job *job, const Tiles *tiles, Py_ssize_t width,
     """Add the lower triangle of Σ y yᵀ."""
     cdef Py_ssize_t r = 0, rows
     while r < job.rows and width:
-        rows = min(TILE_PANEL, job.rows - r)
+        rows = min(TILE_BLOCK, job.rows - r)
         job.ops.products(tiles.y + r * job.stride * job.ops.itemsize, rows, tiles.y, r + rows,
                          job.stride, width, out + r * job.rows, job.rows, tiles.ahead)
         r += rows

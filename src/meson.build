@@ -34,10 +34,12 @@ if host_machine.cpu_family() == 'aarch64'
 elif host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = avx2 + ['-mavx512f', '-mavx512cd', '-mavx512dq', '-mavx512bw', '-mavx512vl']
+  avx512 += ['-mprefer-vector-width=512']
   builds = {
     'baseline': ['sse2', []],
     'avx2': ['fma3<xsimd::avx2>', msvc ? ['/arch:AVX2'] : avx2],
-    'avx512': ['avx512bw', msvc ? ['/arch:AVX512'] : avx512 + ['-mprefer-vector-width=512']],
+    'avx512': ['avx512bw', msvc ? ['/arch:AVX512'] : avx512],
+    'avx512vnni': ['avx512bw', ['-DTILE_VNNI'] + (msvc ? ['/arch:AVX512'] : avx512 + ['-mavx512vnni'])],
   }
 else
   error('fastica_ext runs on x86-64 and 64-bit Arm, not on', host_machine.cpu_family())

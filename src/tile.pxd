@@ -1,7 +1,10 @@
 # The tile arithmetic; tile/ops.h describes each operation.
+from libc.stdint cimport int16_t
+
 cdef extern from "tile/ops.h" nogil:
     enum:
         TILE_UNIT
+        TILE_BLOCK
         TILE_PANEL
         TILE_STAGE
         TABLE_PIECES
@@ -43,8 +46,17 @@ cdef extern from "tile/ops.h" nogil:
                       double *, Py_ssize_t, Lookahead *) noexcept nogil
         void (*norms)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
 
+    ctypedef struct PackedOps:
+        bint quick
+        float (*project)(const int16_t *, Py_ssize_t, Py_ssize_t, float *, float *, Py_ssize_t,
+                      Py_ssize_t, float) noexcept nogil
+        float (*pack)(const float *, void *, Py_ssize_t, Py_ssize_t, Py_ssize_t, float, int) noexcept nogil
+        void (*products)(const void *, Py_ssize_t, const void *, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+                      double *, Py_ssize_t, float) noexcept nogil
+
     ctypedef struct TileBuild:
         const char *name
         TileOps narrow, wide
+        PackedOps packed
 
     const TileBuild *tile_build(int)

@@ -26,6 +26,7 @@ _BLUR = 0.03  # of a source's size, so that a repeated value has a finite entrop
 _CHANCE = 30  # over the number of rows: the nats that the best angle seldom gains by luck
 _CLEAR = 0.02  # nats: the mutual information of a correlation of 0.2
 _DECISIVE = 0.4  # that of a correlation of 0.75, and twice the most seen in real recordings
+_LIGHT = 0.76  # E|y|: 0.80 for a Gaussian, and 0.71 for Laplace's density
 _SWEEPS = 6
 _ALL_PAIRS = 32  # a search tries this many at the least
 
@@ -40,7 +41,9 @@ def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
     k, n = Y.shape
     # n D is χ² with three degrees of freedom for independent sources, and there are k² / 2 of them.
     chance = (12 + 4 * math.log(k)) / n
-    for pair, turn, gain, before in _turns(Y, 6 + k // 8, chance, _CLEAR):
+    # Contrasts go wrong where tails are not heavy, so each such source earns a longer search.
+    light = np.count_nonzero(np.abs(Y[:, :512]).mean(axis=1) > _LIGHT)
+    for pair, turn, gain, before in _turns(Y, 6 + k // 8 + min(light, 12), chance, _CLEAR):
         wide = abs(turn).min() > math.sin(math.radians(beyond))
         if wide and (gain > _DECISIVE or _dependence(Y[pair])[0, 1] < before / 2):
             return True

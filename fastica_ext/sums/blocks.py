@@ -73,12 +73,21 @@ class Sums(NamedTuple):
 
 
 def score_sums(
-    block: Block, frame: Frame, matrix: Floats, form: KernelForm, wide: bool, wanted: Wanted
+    block: Block,
+    frame: Frame,
+    matrix: Floats,
+    form: KernelForm,
+    wide: bool,
+    wanted: Wanted,
+    packed: bool = False,
 ) -> Floats:
     """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
     out = np.empty(wanted.size(*matrix.shape))
     kind = _kernels.SCORES[form.score]
-    kernel_pass(block, frame, matrix, wide).sums(kind, *wanted, form.table, out)
+    one = kernel_pass(block, frame, matrix, wide)
+    if packed:
+        one.pack()
+    one.sums(kind, *wanted, form.table, out)
     return out
 
 

@@ -12,8 +12,13 @@ from .blocks import projected
 from .moments import Frame
 from .precision import Precision
 
-PASSES_BEFORE_COPY = 6  # by then a fit is a long one, and a copy will pay for itself
 _CACHE_BYTES = 1 << 25
+
+
+def passes_before_copy(k: int, channels: int) -> int:
+    """Return after how many passes for ``k`` components a copy is likely to pay for itself."""
+    # After five a fit is a long one. A copy of few components costs about one pass, and saves most.
+    return 0 if 2 * k <= channels else 5
 
 
 def white_copy(
@@ -32,7 +37,13 @@ def white_copy(
     smaller = size < math.prod(source.shape) * source.dtype.itemsize
     # A pass for one row is mostly reading, and a copy that stays in cache needs no transposing.
     cached = rows == 1 and size <= _CACHE_BYTES
-    pays = smaller or cached or wide != precision.wide() or not source.in_memory
+    pays = (
+        smaller
+        or cached
+        or precision.packs(rows)
+        or wide != precision.wide()
+        or not source.in_memory
+    )
     if not (source.local and pays and source.resources.holds("copy", size)):
         return None
     Z, filled = np.empty((len(K), n), dtype).T, 0

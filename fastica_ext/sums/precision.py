@@ -1,26 +1,37 @@
-"""Whether a pass may be summed in float32, and the error that it then has."""
+"""The cheapest arithmetic that will do for a pass, and the error that it gives the gradient."""
 
 from __future__ import annotations
 
 import math
+from typing import Literal
 
+from .. import _kernels
 from .._base.types import Floats
 from .moments import Moments
 
-_NARROW_ERROR = 7e-8  # of a gradient from float32 arithmetic on white data
+Arithmetic = Literal["packed", "narrow", "wide"]  # 16-bit integers, float32, float64
+
+# Errors of a gradient on white data. Packing rounds W, which stays, and z, which averages out.
+_NARROW_ERROR = 7e-8
 _WIDE_ERROR = 1e-15
+_PACKED_ERRORS = 1e-5, 4e-3  # the second over √n
+_PACKED_ROWS = 64  # with fewer, packing a tile costs what it saves
 _FIRST_ERROR = 1e-5  # a solver's first passes only aim its first steps
-_CLEAR = 8  # times its error: a gradient that is good enough to step by
+_CLEAR = 6  # times its error: a gradient that is good enough to step by
 
 
 class Precision:
-    """Chooses float32 wherever its error is well under ``accuracy``, unless ``wide`` is given."""
+    """Keeps the error well under ``accuracy`` or the coming gradient, unless ``wide`` is given."""
 
     def __init__(self, K: Floats, moments: Moments, accuracy: float, wide: bool | None) -> None:
         self._accuracy, self._forced = accuracy, wide
-        # Rounding W K to float32 moves y by more, the nearer the channels are to each other.
-        spread = float((K * K).sum(axis=0) @ moments.covariance.diagonal())
-        self._narrow_error = _NARROW_ERROR * (1 + math.sqrt(abs(spread)) / len(K) / 2)
+        # Rounding W K moves y by more, the nearer the channels are to each other.
+        spread = math.sqrt(abs(float((K * K).sum(axis=0) @ moments.covariance.diagonal())))
+        self._narrow_error = _NARROW_ERROR * (1 + spread / len(K) / 2)
+        self._packed_error = _PACKED_ERRORS[0] + _PACKED_ERRORS[1] / math.sqrt(moments.n)
+        # Integers have one step for all channels, so their sizes in the frame's units count too.
+        power = float((K * K).sum() * moments.covariance.trace())
+        self._unevenness = math.sqrt(abs(power)) / len(K)
         self.steepness = 1.0  # how much the contrast magnifies an error in y
         self.passes = 0
         self._enough = _FIRST_ERROR
@@ -35,12 +46,21 @@ class Precision:
         """Note how large the next gradient will be, which says how exact it must be."""
         self._enough = gradient / _CLEAR
 
-    def next_pass(self, compiled: bool = True) -> bool:
-        """Count a pass, and return whether it needs float64."""
+    def packs(self, rows: int) -> bool:
+        """Return whether passes for so many ``rows`` of W may gain from 16-bit products."""
+        return rows >= _PACKED_ROWS and self._forced is None and _kernels.packs_quickly()
+
+    def next_pass(self, compiled: bool, packable: bool) -> Arithmetic:
+        """Count a pass, and return its arithmetic."""
         self.passes += 1
-        wide = not compiled or self.wide(self._enough)
-        self.error = _WIDE_ERROR if wide else self._narrow_error * self.steepness
-        return wide
+        if not compiled or self.wide(self._enough):
+            self.error = _WIDE_ERROR
+            return "wide"
+        self.error = self._packed_error * self._unevenness
+        if packable and self.error < self._enough:
+            return "packed"
+        self.error = self._narrow_error * self.steepness
+        return "narrow"
 
     def wide(self, enough: float = 0.0) -> bool:
         """Return whether the data need float64, unless an error of ``enough`` will do."""
@@ -56,4 +76,4 @@ class Precision:
 
     def on_white_copy(self) -> None:
         """Note that passes now read white data, which were themselves rounded once."""
-        self._narrow_error = 1.5 * _NARROW_ERROR
+        self._narrow_error, self._unevenness = 1.5 * _NARROW_ERROR, 1.0

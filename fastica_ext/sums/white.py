@@ -9,7 +9,7 @@ from ..contrasts import Contrast
 from ..recordings import Block, Recording, Selection
 from . import blocks, lagged
 from .blocks import Sums, Wanted
-from .copying import PASSES_BEFORE_COPY, white_copy
+from .copying import passes_before_copy, white_copy
 from .moments import Frame, Moments
 from .precision import Precision
 from .stretches import Stretches
@@ -35,6 +35,7 @@ class WhiteData:
         self.n, self.k = moments.n, len(K)
         self._recording, self._selection, self._frame, self._K = recording, selection, frame, K
         self._source, self._moments = (recording, selection, frame, K), moments
+        self._copied = False
         self._covariance: Floats | None = None
         self.precision = Precision(K, moments, accuracy, wide)
 
@@ -57,18 +58,22 @@ class WhiteData:
         pairs: bool = False,
     ) -> Sums:
         """Return the expectations for y = W z, with products against y or, if asked, z."""
-        if self.precision.passes + 1 == PASSES_BEFORE_COPY:
+        if self.precision.passes == passes_before_copy(self.k, self._recording.shape[1]):
             self._copy(len(W))
         form = contrast.form
-        wide = self.precision.next_pass(compiled=form is not None)
-        matrix = (W if form is None or form.gamma == 1 else form.gamma * W).dot(self._K)
+        tanh = form is not None and form.score == "tanh" and not against_input
+        arithmetic = self.precision.next_pass(
+            form is not None, tanh and self.precision.packs(len(W))
+        )
+        wide, packed = arithmetic == "wide", arithmetic == "packed"
+        matrix = self._on_channels(W if form is None or form.gamma == 1 else form.gamma * W)
 
         wanted = Wanted(detail, against_input, pairs)
 
         def one(block: Block, frame: Frame = self._frame) -> Floats:
             if form is None:
                 return blocks.callable_sums(block, frame, matrix, contrast, wanted)
-            return blocks.score_sums(block, frame, matrix, form, wide, wanted)
+            return blocks.score_sums(block, frame, matrix, form, wide, wanted, packed)
 
         total = self._recording.reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta, pairs)
@@ -116,6 +121,9 @@ class WhiteData:
             blocks.projected(block, self._frame, matrix, target, wide)
         return Y
 
+    def _on_channels(self, W: Floats) -> Floats:
+        return W if self._copied else W.dot(self._K)
+
     def _stretches(self, length: int, most: int) -> Recording:
         if self.n == self._recording.shape[0] <= most and length == 1:
             return self._recording
@@ -127,6 +135,6 @@ class WhiteData:
         """Go on from a white copy in memory, if that pays for passes of so many ``rows`` of W."""
         if (copy := white_copy(*self._source, self.n, self.precision, rows)) is not None:
             self.covariance()
-            self._recording, self._selection = copy, None
+            self._recording, self._selection, self._copied = copy, None, True
             self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
             self.precision.on_white_copy()

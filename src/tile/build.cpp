@@ -1,6 +1,6 @@
 // One build of the tile arithmetic: compiled once per instruction set.
 #include "layout.hpp"
-#include "products.hpp"
+#include "packing.hpp"
 #include "scores.hpp"
 
 #define QUOTE(name) #name
@@ -15,4 +15,5 @@ constexpr TileOps OPS = {sizeof(T),  load<T>,  store<T>,    select_samples<T>, r
                          norms<T>};
 }
 
-extern "C" const TileBuild SYMBOL_OF(TILE_NAME) = {NAME_OF(TILE_NAME), OPS<float>, OPS<double>};
+extern "C" const TileBuild SYMBOL_OF(TILE_NAME) = {
+    NAME_OF(TILE_NAME), OPS<float>, OPS<double>, {QUICK_PAIRS, project_packed, pack, products_packed}};

@@ -2,13 +2,15 @@
 // [row][sample], `stride` elements from row to row, with zeros from the last sample up to `width`.
 #pragma once
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 enum { TILE_UNIT = 64 };  // every width is a multiple of this
-enum { TILE_PANEL = 4 };  // rows that `products` takes from its left side at a time
+enum { TILE_BLOCK = 4 };  // rows that `products` takes from its left side at a time
+enum { TILE_PANEL = 8 };  // rows of scores that stay in the first-level cache
 enum { TILE_STAGE = 16384 };  // bytes of staging that `load` needs, plus 512 per channel
 
 typedef enum { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 } SampleType;
@@ -73,9 +75,27 @@ typedef struct {
     void (*norms)(void *y, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width);
 } TileOps;
 
+// `project` and `products` in 16-bit integers, for tiles of float32.
+typedef struct {
+    int quick;  // whether they are faster than those in float32
+    // y = w x. `w` is [rows][channels, padded to an even number] in steps of `w_unit`, and no row
+    // of it is longer than 65,000 steps. x is overwritten. Returns the length of x's longest sample.
+    float (*project)(const int16_t *w, ptrdiff_t rows, ptrdiff_t channels, float *x, float *y,
+                     ptrdiff_t stride, ptrdiff_t width, float w_unit);
+    // Round values of at most `most` for the `left` or right of `products`, and return their step.
+    // `to` may be `from`.
+    float (*pack)(const float *from, void *to, ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width,
+                  float most, int left);
+    // `unit` is the product of the two sides' steps.
+    void (*products)(const void *a, ptrdiff_t a_rows, const void *b, ptrdiff_t b_rows,
+                     ptrdiff_t stride, ptrdiff_t width, double *out, ptrdiff_t out_stride,
+                     float unit);
+} PackedOps;
+
 typedef struct {
     const char *name;
     TileOps narrow, wide;  // float32, float64
+    PackedOps packed;
 } TileBuild;
 
 // The i-th build that this CPU can run, best first; null past the last.

@@ -4,15 +4,25 @@
 
 namespace {
 
+// Sums of Pairs leave as floats, multiplied by the `unit` that undoes their operands' scales.
+template <class T>
+using Real = std::conditional_t<std::is_same_v<T, Pair>, float, T>;
+
+template <class T>
+TILE_INLINE Vec<Real<T>> as_real(Vec<T> sum, [[maybe_unused]] float unit) {
+    if constexpr (std::is_same_v<T, Pair>) return xsimd::to_float(sum) * unit;
+    else return sum;
+}
+
 template <int R, int V, class T>
-TILE_INLINE void project_block(const T *w, Index k, const T *x, T *y, Index stride,
-                               Lookahead &shared) {
+TILE_INLINE void project_block(const T *w, Index k, const T *x, Real<T> *y, Index stride,
+                               float unit, Lookahead &shared) {
     Lookahead ahead = shared;
     Vec<T> sum[R][V];
     TILE_UNROLL
     for (int i = 0; i < R * V; ++i) sum[i / V][i % V] = T(0);
     for (Index c = 0; c < k; ++c) {
-        fetch(ahead);
+        if constexpr (!std::is_same_v<T, Pair>) fetch(ahead);
         Vec<T> samples[V];
         TILE_UNROLL
         for (int v = 0; v < V; ++v) samples[v] = Vec<T>::load_aligned(x + c * stride + v * LANES<T>);
@@ -20,18 +30,18 @@ TILE_INLINE void project_block(const T *w, Index k, const T *x, T *y, Index stri
         for (int r = 0; r < R; ++r) {
             const Vec<T> weight(w[r * k + c]);
             TILE_UNROLL
-            for (int v = 0; v < V; ++v) sum[r][v] = xsimd::fma(weight, samples[v], sum[r][v]);
+            for (int v = 0; v < V; ++v) sum[r][v] = multiply_add(weight, samples[v], sum[r][v]);
         }
     }
     shared = ahead;
     TILE_UNROLL
     for (int i = 0; i < R * V; ++i)
-        sum[i / V][i % V].store_aligned(y + i / V * stride + i % V * LANES<T>);
+        as_real(sum[i / V][i % V], unit).store_aligned(y + i / V * stride + i % V * LANES<T>);
 }
 
 template <class T>
-void project(const void *w, Index rows, Index k, const void *x, void *y, Index stride, Index width,
-             Lookahead *ahead) {
+void project_scaled(const void *w, Index rows, Index k, const void *x, void *y, Index stride,
+                    Index width, float unit, Lookahead *ahead) {
     constexpr int R = 6, V = MANY_REGISTERS ? 4 : 2;
     Lookahead idle = {};
     if (!ahead) ahead = &idle;
@@ -39,8 +49,15 @@ void project(const void *w, Index rows, Index k, const void *x, void *y, Index s
         for (Index r = 0; r < rows; r += R)
             with_count<R>(rows - r, [=](auto count) {
                 project_block<decltype(count)::value, V>((const T *)w + r * k, k, (const T *)x + s,
-                                                         (T *)y + r * stride + s, stride, *ahead);
+                                                         (Real<T> *)y + r * stride + s, stride,
+                                                         unit, *ahead);
             });
+}
+
+template <class T>
+void project(const void *w, Index rows, Index k, const void *x, void *y, Index stride, Index width,
+             Lookahead *ahead) {
+    project_scaled<T>(w, rows, k, x, y, stride, width, 1, ahead);
 }
 
 template <int A, int B, class T>
@@ -52,56 +69,62 @@ TILE_INLINE void add_products(const T *a, const T *b, Index stride, Vec<T> *sum)
     for (int i = 0; i < A; ++i) {
         const auto left = Vec<T>::load_aligned(a + i * stride);
         TILE_UNROLL
-        for (int j = 0; j < B; ++j) sum[i * B + j] = xsimd::fma(left, right[j], sum[i * B + j]);
+        for (int j = 0; j < B; ++j) sum[i * B + j] = multiply_add(left, right[j], sum[i * B + j]);
     }
 }
 
 template <int A, int B, class T>
 void products_block(const T *a, const T *b, Index stride, Index width, double *out, Index step,
-                    Lookahead &shared) {
+                    float unit, Lookahead &shared) {
     constexpr int N = LANES<T>, PADDED = (A * B + N - 1) / N * N;
     constexpr bool FEW = A * B <= 6;  // then a second set of sums hides the latency of the first
-    Vec<T> sum[PADDED], second[A * B];
+    Vec<T> sum[A * B], second[A * B];
     Lookahead ahead = shared;
     TILE_UNROLL
-    for (int i = 0; i < PADDED; ++i) sum[i] = second[i % (A * B)] = T(0);
+    for (int i = 0; i < A * B; ++i) sum[i] = second[i] = T(0);
     Index s = 0;
-    do {
-        fetch(ahead);
+    do {  // unrolled, a full block no longer fits in 16 registers, and runs at half the speed
+        if constexpr (!std::is_same_v<T, Pair>) fetch(ahead);
         add_products<A, B>(a + s, b + s, stride, sum);
-        fetch(ahead);
-        add_products<A, B>(a + s + N, b + s + N, stride, FEW ? second : sum);
-    } while ((s += 2 * N) < width);
+        if constexpr (FEW) add_products<A, B>(a + s + N, b + s + N, stride, second);
+    } while ((s += (FEW ? 2 : 1) * N) < width);
     shared = ahead;
-    if constexpr (FEW) {
-        TILE_UNROLL
-        for (int i = 0; i < A * B; ++i) sum[i] += second[i];
-    }
-    // Every tile ends in float64, so float32 rounding does not grow with the recording.
-    alignas(64) T totals[PADDED];
+    Vec<Real<T>> lanes[PADDED];
     TILE_UNROLL
-    for (int i = 0; i < PADDED; i += N) lane_sums(sum + i).store_aligned(totals + i);
+    for (int i = 0; i < PADDED; ++i)
+        lanes[i] = i >= A * B ? Real<T>(0) : as_real(FEW ? sum[i] + second[i] : sum[i], unit);
+    // Every tile ends in float64, so float32 rounding does not grow with the recording.
+    alignas(64) Real<T> totals[PADDED];
+    TILE_UNROLL
+    for (int i = 0; i < PADDED; i += N) lane_sums(lanes + i).store_aligned(totals + i);
     TILE_UNROLL
     for (int i = 0; i < A; ++i)
         for (int j = 0; j < B; ++j) out[i * step + j] += totals[i * B + j];
 }
 
 template <class T>
-void products(const void *a, Index a_rows, const void *b, Index b_rows, Index stride, Index width,
-              double *out, Index step, Lookahead *ahead) {
-    constexpr int A = TILE_PANEL, B = MANY_REGISTERS ? 4 : 3;
+void products_scaled(const void *a, Index a_rows, const void *b, Index b_rows, Index stride,
+                     Index width, double *out, Index step, float unit, Lookahead *ahead) {
+    constexpr int A = TILE_BLOCK, B = MANY_REGISTERS ? 4 : 3;
     Lookahead idle = {};
     if (!ahead) ahead = &idle;
-    for (Index i = 0; i < a_rows && width > 0; i += A)
-        with_count<A>(a_rows - i, [=](auto left) {
-            constexpr int LEFT = decltype(left)::value;
-            for (Index j = 0; j < b_rows; j += B)
-                with_count<B>(b_rows - j, [=](auto right) {
-                    products_block<LEFT, decltype(right)::value>(
+    // A few rows of b stay in the first-level cache while all of a passes by.
+    for (Index j = 0; j < b_rows && width > 0; j += B)
+        with_count<B>(b_rows - j, [=](auto right) {
+            constexpr int RIGHT = decltype(right)::value;
+            for (Index i = 0; i < a_rows; i += A)
+                with_count<A>(a_rows - i, [=](auto left) {
+                    products_block<decltype(left)::value, RIGHT>(
                         (const T *)a + i * stride, (const T *)b + j * stride, stride, width,
-                        out + i * step + j, step, *ahead);
+                        out + i * step + j, step, unit, *ahead);
                 });
         });
+}
+
+template <class T>
+void products(const void *a, Index a_rows, const void *b, Index b_rows, Index stride, Index width,
+              double *out, Index step, Lookahead *ahead) {
+    products_scaled<T>(a, a_rows, b, b_rows, stride, width, out, step, 1, ahead);
 }
 
 template <class T>

@@ -33,6 +33,43 @@ constexpr Index smaller(Index a, Index b) { return a < b ? a : b; }
 template <class T>
 using Lane = xsimd::as_unsigned_integer_t<T>;
 
+// sum + a b. In a vector of Pairs each lane holds two 16-bit numbers, and both products are added.
+using Pair = int32_t;
+template <class T>
+TILE_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> sum) {
+    if constexpr (!std::is_same_v<T, Pair>) return xsimd::fma(a, b, sum);
+// Given the intrinsics, GCC keeps two copies of each sum and runs out of registers.
+#if defined(TILE_VNNI) && defined(__GNUC__)
+    else {
+        __asm__("vpdpwssd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
+        return sum;
+    }
+#elif defined(TILE_VNNI)
+    else return Vec<T>(_mm512_dpwssd_epi32(sum, a, b));
+#elif XSIMD_WITH_AVX512BW
+    else return sum + Vec<T>(_mm512_madd_epi16(a, b));
+#elif XSIMD_WITH_AVX2 && defined(__GNUC__)
+    else {
+        __m256i product;
+        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                : "+x"(sum.data), "=&x"(product)
+                : "x"(a.data), "x"(b.data));
+        return sum;
+    }
+#elif XSIMD_WITH_AVX2
+    else return sum + Vec<T>(_mm256_madd_epi16(a, b));
+#else
+    else return sum + (a >> 16) * (b >> 16) + (a << 16 >> 16) * (b << 16 >> 16);
+#endif
+}
+
+// Whether Pairs are quicker than floats: AVX-512 has no spare unit for the separate addition.
+#if defined(TILE_VNNI) || (XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F)
+constexpr bool QUICK_PAIRS = true;
+#else
+constexpr bool QUICK_PAIRS = false;
+#endif
+
 // The even or the odd lanes of a and then b.
 template <class T, int Odd, size_t... I>
 TILE_INLINE Vec<T> unzip(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
@@ -42,6 +79,7 @@ TILE_INLINE Vec<T> unzip(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
 // Lane i of the result is the sum of v[i]. xsimd's haddp has these out of order on AVX-512.
 template <class T>
 TILE_INLINE Vec<T> lane_sums(Vec<T> *v) {
+    if constexpr (!XSIMD_WITH_AVX512F) return xsimd::haddp(v);
     constexpr auto lanes = std::make_index_sequence<LANES<T>>{};
     TILE_UNROLL
     for (int count = LANES<T> / 2; count > 0; count /= 2) {

@@ -221,3 +221,25 @@ def test_histograms(k, n, wide):
         for half, y in zip(np.split(bins, 2), (x, -x), strict=True):
             assert np.array_equal(half[:, 0], np.histogram(y, ends)[0])
             assert np.allclose(half[:, 1], [y[(a <= y) & (y < b)].sum() for a, b in pairwise(ends)])
+
+
+@pytest.mark.parametrize(
+    ("k", "rows", "n"), [(1, 1, 7), (9, 4, 1031), (67, 67, 2501), (200, 200, 900)]
+)
+def test_packed_sums(k, rows, n):
+    X, frame, W, Z = case(k, n, rows)
+    keep, Y = np.arange(n) % 7 > 0, Z @ W.T
+    block, form = Block(X, 0, keep, 2), contrasts.LOGCOSH.form
+    total = blocks.score_sums(block, frame, W, form, False, Wanted(True, pairs=True), packed=True)
+    sums, Y = Sums.of(total, rows, pairs=True), Y[keep]
+    assert_close(sums.products, np.tanh(Y).T @ Y / len(Y), 2e-3 / np.sqrt(n) + 2e-5)
+    assert_close(sums.pairs, (1 - np.tanh(Y) ** 2).T @ Y**2 / len(Y), 3e-3)
+    assert_close(sums.log_density, np.log(np.cosh(Y)).mean(0), 1e-4)
+
+
+@pytest.mark.parametrize("k", [2, 64, 301])
+def test_packed_sums_do_not_overflow_at_their_largest(k):
+    X, W = np.full((4000, k), -1e3, "f4"), np.full((k, k), k**-0.5)
+    frame, form = Frame(np.zeros(k), np.ones(k)), contrasts.LOGCOSH.form
+    total = blocks.score_sums(Block(X, 0, None, 1), frame, W, form, False, Wanted(), packed=True)
+    assert np.allclose(Sums.of(total, k).products, 1e3 * np.sqrt(k), rtol=5e-3)

@@ -1,0 +1,59 @@
+"""The adaptive method: against AMICA on real EEG, on a long recording, and its table pass."""
+
+import mne
+import numpy as np
+import pytest
+from harness import SMALL, THREADS, mixture, peak_megabytes
+from test_kernels import arguments, fused
+
+import fastica_ext as fx
+from fastica_ext import contrasts
+from fastica_ext.metrics import mutual_information_reduction
+from fastica_ext.solvers.splines import Splines
+from fastica_ext.sums import blocks
+
+
+def test_against_amica(compare, benchmark, data):
+    jamica = pytest.importorskip("jamica")
+    with mne.use_log_level("error"):
+        raw = mne.io.read_raw_eeglab(data / "biosignals" / "eeglab_data.set", preload=True)
+        X = raw.filter(1, None).set_eeg_reference().get_data().T
+    Z, whitening = fx.whiten(X, 4 if SMALL else None)
+    k = Z.shape[1]
+    plain = [fx.ica(X, k, method="infomax", random_state=s).unmixing for s in range(3)]
+    base = np.mean([mutual_information_reduction(X, unmixing) for unmixing in plain])
+
+    def theirs():
+        W = jamica.amica(Z.T, random_state=0, max_iter=5 if SMALL else 2000)[1]
+        return W @ whitening.matrix
+
+    def gain(unmixing):
+        return mutual_information_reduction(X, unmixing) - base
+
+    compare(
+        "Adaptive", "EEG, 31 components", lambda: fx.ica(X, k, method="adaptive").unmixing,
+        "jamica", theirs, objective=gain, threads=THREADS[-1:],
+    )  # fmt: skip
+    fits = [fx.ica(X, k, method="adaptive", random_state=s) for s in range(3)]
+    mean = np.mean([gain(fit.unmixing) for fit in fits])
+    benchmark.extra_info["note"] = f"bits gained over extended Infomax; {mean:.3f} over three seeds"
+    assert all(fit.converged for fit in fits)
+
+
+def test_a_long_recording(compare):
+    X = mixture(8 if SMALL else 64, 1_000_000)
+    fit = compare("Adaptive", "64 × 1,000,000, Laplace", lambda: fx.ica(X, method="adaptive"))
+    assert fit.converged
+    assert peak_megabytes(lambda: fx.ica(X, method="adaptive")) < 256
+
+
+@pytest.mark.parametrize("k", [32] if SMALL else [32, 64, 256])
+def test_table_pass(compare, k):
+    block, frame, W = arguments(k, "float32", THREADS[-1])
+    form = contrasts.tabulated(Splines.first(k).table()).form
+    sums = compare(
+        "Fused pass", f"{k} channels, learned scores",
+        lambda: blocks.score_sums(block, frame, W, form, False, blocks.Wanted(detail=True)),
+        "tanh", fused(block, frame, W), threads=[1],
+    )  # fmt: skip
+    assert sums[-1] == len(block.samples)
