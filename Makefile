@@ -34,11 +34,11 @@ lint: .venv/group-lint .venv/group-test
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(BIN)/python" -m pytest bench \
 	-W ignore::fastica_ext.IcaWarning --benchmark-columns=min,median,rounds $(ARGS)
 
-bench: .venv/group-test
+bench: .venv/group-test .venv/group-bench
 	$(BENCH) --benchmark-autosave
 
 # Fails on, and lists, what is a tenth slower than in the last saved run (or in BASE=0001).
-bench-compare: .venv/group-test
+bench-compare: .venv/group-test .venv/group-bench
 	$(BENCH) --benchmark-compare$(if $(BASE),=$(BASE)) --benchmark-compare-fail=min:10%
 
 bench-docs: .venv/group-test

@@ -29,7 +29,17 @@ def compare(benchmark):
     that turn our result and the peer's into the gradient reached. Returns our result.
     """
 
-    def run(title, case, ours, peer=None, theirs=None, *, gradients=None, threads=THREADS):
+    def run(
+        title,
+        case,
+        ours,
+        peer=None,
+        theirs=None,
+        *,
+        gradients=None,
+        objective=None,
+        threads=THREADS,
+    ):
         benchmark.group, info = title, benchmark.extra_info
         info.update(case=case)
         time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
@@ -40,6 +50,8 @@ def compare(benchmark):
         info["megabytes"] = peak_megabytes(ours)
         if gradients:
             info["gradient"] = gradients[0](result)
+        if objective:
+            info["objective"] = objective(result)
         if theirs:
             seconds, count, their_result = at_best_threads(theirs, threads)
             info.update(peer=peer, peer_seconds=seconds, peer_threads=count)
@@ -47,6 +59,8 @@ def compare(benchmark):
                 info["peer_megabytes"] = peak_megabytes(theirs)
             if gradients:
                 info["peer_gradient"] = gradients[1](their_result)
+            if objective:
+                info["peer_objective"] = objective(their_result)
         return result
 
     return run

@@ -35,6 +35,7 @@ COLUMNS = {
     "time": lambda row: duration(row["seconds"]),
     "peer": lambda row: f"{row['peer']}, {duration(row['peer_seconds'])}" if "peer" in row else "",
     "speed-up": speed_up,
+    "objective": lambda row: both(row, "objective", ".4f"),
     "gradient": lambda row: both(row, "gradient", ".0e"),
     "MB": lambda row: both(row, "megabytes", ",.1f"),
     "note": lambda row: row.get("note", ""),

@@ -51,7 +51,9 @@ def test_drop_in(compare, data, name):
     assert np.isfinite(fit.components_).all()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith(("16 patches", "384"))])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if not name.endswith(("16 patches", "384"))]
+)
 def test_against_picard(compare, data, name):
     X, k, case = load(data, name)
 

@@ -15,10 +15,10 @@ from .precision import Precision
 _CACHE_BYTES = 1 << 25
 
 
-def passes_before_copy(k: int, channels: int) -> int:
+def passes_before_copy(k: int, channels: int, bounded: bool) -> int:
     """Return after how many passes for ``k`` components a copy is likely to pay for itself."""
     # After five a fit is a long one. A copy of few components costs about one pass, and saves most.
-    return 0 if 2 * k <= channels else 5
+    return 0 if bounded and 2 * k <= channels else 5
 
 
 def white_copy(

@@ -58,10 +58,11 @@ class WhiteData:
         pairs: bool = False,
     ) -> Sums:
         """Return the expectations for y = W z, with products against y or, if asked, z."""
-        if self.precision.passes == passes_before_copy(self.k, self._recording.shape[1]):
-            self._copy(len(W))
         form = contrast.form
-        tanh = form is not None and form.score == "tanh" and not against_input
+        bounded = form is not None and form.score == "tanh"  # its precision is known before a pass
+        if self.precision.passes == passes_before_copy(self.k, self._source[0].shape[1], bounded):
+            self._copy(len(W))
+        tanh = bounded and not against_input
         arithmetic = self.precision.next_pass(
             form is not None, tanh and self.precision.packs(len(W))
         )
@@ -133,7 +134,7 @@ class WhiteData:
 
     def _copy(self, rows: int) -> None:
         """Go on from a white copy in memory, if that pays for passes of so many ``rows`` of W."""
-        if (copy := white_copy(*self._source, self.n, self.precision, rows)) is not None:
+        if not self._copied and (copy := white_copy(*self._source, self.n, self.precision, rows)):
             self.covariance()
             self._recording, self._selection, self._copied = copy, None, True
             self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
