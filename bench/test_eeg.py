@@ -47,6 +47,7 @@ def test_stability(compare, raw, resample):
     assert result.fit.converged
 
 
+BY_US = "from fastica_ext.cli import main; assert main() == 0"
 # What an MNE user writes for the same three files. FastICA is MNE's default, and its quickest.
 BY_MNE = """
 import sys, mne
@@ -78,16 +79,21 @@ def write_session(raw, path, k, seconds, rate=256):
     mne.io.RawArray(mixing @ S, mne.create_info(names, rate, "eeg")).export(path)
 
 
-def test_command(compare, raw, tmp_path):
-    k, seconds = (4, 20) if SMALL else (64, 3600)
+def test_command(compare, raw, tmp_path, monkeypatch):
+    k, seconds = (4, 10) if SMALL else (64, 3600)
     write_session(raw, path := tmp_path / "session.edf", k, seconds)
 
-    def python(*arguments):
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+    def python(code, *arguments):
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        if SMALL:  # starting Python and MNE would take most of the time
+            monkeypatch.setattr(sys, "argv", command[2:])
+            exec(code, {})
+        else:
+            subprocess.run(command, check=True, capture_output=True)
 
     compare(
         "EEG", f"the command, start to exit: {k} channels of EDF, {seconds / 60:g} min at 256 Hz",
-        lambda: python("-m", "fastica_ext", "separate", path, "-o", tmp_path / "ours", "-f"),
-        "MNE", lambda: python("-c", BY_MNE, path, tmp_path, "biosemi64"), threads=THREADS[-1:],
+        lambda: python(BY_US, "separate", path, "-o", tmp_path / "ours", "-f"),
+        "MNE", lambda: python(BY_MNE, path, tmp_path, "biosemi64"), threads=THREADS[-1:],
     )  # fmt: skip
     assert mne.preprocessing.read_ica(tmp_path / "ours" / "fit-ica.fif").n_components_ == k

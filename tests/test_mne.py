@@ -244,6 +244,7 @@ def test_real_eeg_is_saved_read_and_plotted(eeg, tmp_path):
     pyplot.close(figure)
 
 
+@pytest.mark.filterwarnings("ignore:.*look like Gaussian")  # the least stable ones may
 def test_the_blink_is_among_the_most_stable_components(eeg):
     raw, ica = eeg
     X = raw.get_data().T
@@ -306,6 +307,16 @@ def test_highpass_is_mnes_filter():
     ours, theirs = fit_ica(raw, highpass=2), fit_ica(raw.copy().filter(2, None))
     assert (ours.info["highpass"], raw.info["highpass"]) == (2, 1)
     assert np.allclose(ours.get_components(), theirs.get_components(), atol=1e-3)
+
+
+def test_dropouts_go_before_the_filter():
+    raw, A = simulated()
+    raw[:4] = raw.get_data()[:4] + 0.01
+    raw[:8, 3000:4000] = 0
+    ica = fit_ica(raw, highpass=1)
+    assert ica.n_samples_ == 11_000
+    unmixing = ica.unmixing_matrix_ @ ica.pca_components_ / ica.pre_whitener_.T
+    assert amari_distance(unmixing, A) < 0.03
 
 
 def test_few_samples_warn():

@@ -172,6 +172,16 @@ def test_an_eeglab_file_keeps_its_own_fields(scene, fitted, tmp_path):
     assert scipy.io.loadmat(tmp_path / "b.set", simplify_cells=True)["EEG"]["comments"] == "kept"
 
 
+def test_a_dropout_is_neither_fitted_nor_taken_for_a_blink(scene, tmp_path):
+    raw = scene[0].copy()
+    raw[:] = raw.get_data() + np.array([[4], [-3], [2], [5], [-1], [0]]) * 1e-3
+    raw[:, 3000:3500] = 0
+    raw.annotations.append(10, 1, "BAD")
+    result = fx.separate(saved(raw, tmp_path / "a.fif"))
+    assert result.fit.n_samples_ == raw.n_times - 600
+    assert sorted(result.marks) == ["", "", "", "blink", "heartbeat"]
+
+
 def test_options(scene, fitted, tmp_path):
     def summary(result):
         return "\n".join(result.describe()[0])
@@ -204,12 +214,15 @@ def test_a_fit_finds_its_channels_by_name(scene, fitted, tmp_path, fit):
     assert np.allclose(result.sources.T, first, atol=0.01)
 
 
-def test_a_fit_of_the_array_serves_too(scene, fitted, tmp_path):
+def test_a_fit_of_the_array_serves_too(scene, fitted, tmp_path, capsys):
     raw, blinks = scene
     fx.ica(raw.copy().filter(1, None).get_data(NAMES).T).save(fit := tmp_path / "a.npz")
     assert run("remove", fit, fitted / "night.edf", "--sources", 1, "-o", tmp_path / "b.edf") == 0
     after = mne.io.read_raw(tmp_path / "b.edf").get_data(NAMES)
     assert blinks_left(raw.get_data(NAMES), after, blinks) < 0.1
+    fx.ica(1e6 * raw.copy().filter(1, None).get_data(NAMES).T).save(fit)
+    assert run("remove", fit, fitted / "night.edf", "--sources", 1, "-o", tmp_path / "c.edf") == 1
+    assert "other units" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

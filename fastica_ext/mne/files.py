@@ -28,7 +28,7 @@ from .saved import load
 __all__ = ["load", "remove", "separate"]
 
 EXTRAS = ("save",)  # the report is the picture
-HIGHPASS = 1.0  # hertz: the usual choice for ICA (Winkler and others 2015)
+HIGHPASS = 1.0  # hertz: the usual choice for ICA, above sweat and drift
 
 _FIT, _SOURCES, _REPORT = "fit-ica.fif", "sources_raw.fif", "report.html"
 _OURS = re.compile(r"fit-ica\.fif|sources_raw(-\d+)?\.fif|report\.html")  # FIF is split at 2 GB
@@ -129,14 +129,15 @@ def separate(
 
         if model is None:
             job = Job(raw, n_sources, settings, 0, limits, picks=names, highpass=hertz)
-            unmixing = job.fit()
+            unmixing, heard = job.fit(), job.heard
             ica = job.finish(unmixing, method or "infomax")
             lines += _describe_fit(unmixing, names, hertz, stated)
             del job  # and its copy of the samples
         else:
-            ica, unmixing = saved.as_ica(model, raw, names), None
+            saved.check_units(saved.linear(model, names), raw, path)
+            ica, unmixing, heard = saved.as_ica(model, raw, names), None, None
         fit = matrices.Linear.of(ica)
-        excerpt = Excerpt.of(raw, fit, hertz)
+        excerpt = Excerpt.of(raw, fit, hertz, heard)
         kurtosis = excess_kurtosis(excerpt.sources, axis=1)
         marks = find_marks(ica, excerpt, kurtosis)
         summary: list[Paragraph] = [lines, _table(ica, kurtosis, marks), _describe_marks(marks)]
@@ -179,6 +180,7 @@ def remove(
         names = saved.names_in(fit, raw, _usual(raw, reading.types(raw)), path)
         reading.check_one_rate(raw, path, names)
         linear = saved.linear(fit, names)
+        saved.check_units(linear, raw, path)
         linear = linear.only(from_one(sources, len(linear.unmixing)))
         with atomic(output, force, is_input) as partial:
             writing.write_without(raw, path, linear, partial)
@@ -217,7 +219,7 @@ def _describe_fit(fit: Unmixing, names: list[str], hertz: float, stated: float) 
     ]
     if flat := fit.left_out.flat_channels:
         lines.append(f"Flat channels: {', '.join(names[i] for i in flat)}")
-    rest = fit.left_out._replace(flat_channels=(), masked=0)
+    rest = fit.left_out._replace(flat_channels=())
     return lines + [f"Left out of the fit: {phrase}" for phrase in rest.describe()]
 
 

@@ -6,6 +6,7 @@ import copy
 import math
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import mne
@@ -13,16 +14,19 @@ import numpy as np
 
 from .._base.resources import Resources
 from .._base.threads import single_blas
-from .._base.types import Floats, warn
+from .._base.types import Array, Floats, warn
 from ..fitting.ica import fit
 from ..fitting.preparation import Prepared, check_components, prepare
 from ..fitting.reduction import Reduced
-from ..recordings import as_recording
+from ..recordings import Recording, Selection, as_recording
+from ..screening import Known
+from ..screening.silence import sounding
+from ..screening.survey import Look
 from ..solvers import METHODS, Settings
-from ..unmixing import Unmixing
+from ..unmixing import LeftOut, Unmixing
 from . import matrices, methods, samples, sensors
 
-# Times the squared number of components (Onton and Makeig 2006): neighbouring samples are alike.
+# Times the squared number of components: a rule of thumb, since neighbouring samples are alike.
 _ENOUGH = 20
 
 
@@ -67,11 +71,11 @@ class Job:
         else:
             kept = samples.of_epochs(inst, picks, decim)
             ica.current_fit, ica.reject_ = "epochs", copy.deepcopy(inst.reject)
+        self.kept, self.limits = kept, limits
+        self.heard: Array | None = None  # for each sample read, whether it lies outside dropouts
         offsets = kept.level.copy()
         if highpass:
-            kept.highpass(highpass)
-            with ica.info._unlock():
-                ica.info["highpass"] = max(ica.info["highpass"], float(highpass))
+            self._filter(highpass, clean)
         if reject is not None or flat is not None:
             length = math.ceil(math.ceil(tstep * inst.info["sfreq"]) / decim)
             ica.drop_inds_ = kept.drop_segments(ica.info, length, reject or {}, flat or {})
@@ -86,18 +90,44 @@ class Job:
 
         with single_blas():
             known = sensors.pre_whiten(ica, kept, sensors.stored_steps(inst, picks), offsets)
-            recording = as_recording(kept.data.T, limits)
             # A method that follows time must see each break: a masked sample is one.
             breaks = METHODS[settings.method].ordered and kept.fresh[1:].any()
-            self.kept, mask = kept, np.r_[True, ~kept.fresh[1:]] if breaks else None
+            mask = np.r_[True, ~kept.fresh[1:]] if breaks else None
             self.prepared: Prepared = prepare(
-                recording, n_components, self.rng, mask, clean, known=known
+                self._recording(), n_components, self.rng, mask, clean, known=known
             )
+
+    def _recording(self) -> Recording:
+        recording = as_recording(self.kept.data.T, self.limits)
+        recording.name = "the recording"
+        return recording
+
+    def _filter(self, hertz: float, clean: bool) -> None:
+        """High-pass the copy, less its dropouts: after a filter they no longer hold still."""
+        k, n = self.kept.data.shape
+        if clean and n > k:
+            sensors.check_finite(self.kept, self.ica.ch_names)
+            recording, whole = self._recording(), Selection(n)
+            with single_blas():
+                rng = np.random.default_rng(0)
+                runs = Look.at(recording, whole, rng, None, Known(), find_runs=True).runs
+            self.heard = None if runs is None else sounding(recording, whole, runs).keep(0, n)
+        if self.heard is not None:
+            self.kept.close_up(self.heard)
+        self.kept.highpass(hertz)
+        with self.ica.info._unlock():
+            self.ica.info["highpass"] = max(self.ica.info["highpass"], float(hertz))
+
+    def left_out(self) -> LeftOut:
+        """Return what was left out, before the filter and after it; the mask only marks breaks."""
+        late = self.prepared.left_out
+        early = 0 if self.heard is None else int(np.count_nonzero(~self.heard))
+        return late._replace(masked=0, silent=early + late.silent)
 
     def fit(self) -> Unmixing:
         """Return the components of the pre-whitened channels."""
         with single_blas():
-            return fit(self.prepared, self.settings, self.rng)
+            return replace(fit(self.prepared, self.settings, self.rng), left_out=self.left_out())
 
     def finish(self, result: Unmixing, asked: str) -> Any:
         """Put the components in the MNE object, say what is doubtful, and return it."""
@@ -105,13 +135,13 @@ class Job:
         with single_blas():
             matrices.fill(ica, result, self._covariance(), self.kept.level)
         ica.method, ica.fit_params = methods.marks(asked, self.settings, result.method)
-        for phrase in result.left_out._replace(masked=0).describe():
+        for phrase in self.left_out().describe():
             mne.utils.logger.info(f"Left out of the fit: {phrase}")
-        if count := result.left_out.glitches:
+        if count := self.left_out().glitches:
             warn(
                 f"{count:,} of the samples hold glitches and were left out of the fit, so no "
                 "component takes them out of the recording; annotate them as bad, or give "
-                "clean=False to fit them too"
+                "fit_ica clean=False to fit them too"
             )
         if n < _ENOUGH * k * k:
             warn(

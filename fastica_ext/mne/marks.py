@@ -29,11 +29,11 @@ class Excerpt(NamedTuple):
     edges: Array  # where each window starts, and the last one ends
 
     @classmethod
-    def of(cls, raw: Any, fit: Linear, hertz: float) -> Excerpt:
-        """Read it."""
+    def of(cls, raw: Any, fit: Linear, hertz: float, heard: Array | None) -> Excerpt:
+        """Read it; ``heard`` marks which of the samples outside bad segments are no dropout."""
         rate = raw.info["sfreq"]
         windows = []
-        for start, stop in stretches(raw, 0, raw.n_times):
+        for start, stop in _narrowed(stretches(raw, 0, raw.n_times), heard):
             cuts = np.linspace(start, stop, max(round((stop - start) / rate / _SECONDS), 1) + 1)
             windows += [*np.column_stack([cuts[:-1], cuts[1:]]).astype(int)]
         if not windows:
@@ -50,6 +50,17 @@ class Excerpt(NamedTuple):
         sources -= sources.mean(axis=1, keepdims=True)
         times = np.concatenate([np.arange(*window) for window in windows]) / rate
         return cls(joined, sources, times, np.cumsum([0, *np.diff(windows).ravel()]))
+
+
+def _narrowed(good: Array, keep: Array | None) -> Array:
+    """Return the parts of the stretches that ``keep`` marks."""
+    if keep is None:
+        return good
+    parts = np.split(keep, np.diff(good).cumsum()[:-1])
+    edges = [np.flatnonzero(np.diff(part, prepend=False, append=False)) for part in parts]
+    return np.concatenate(
+        [own + start for own, start in zip(edges, good[:, 0], strict=True)]
+    ).reshape(-1, 2)
 
 
 def find_marks(ica: Any, excerpt: Excerpt, kurtosis: Floats) -> list[str]:

@@ -68,6 +68,10 @@ class Linear(NamedTuple):
         unmixing = ica.unmixing_matrix_ @ ica.pca_components_[: ica.n_components_] @ P
         return cls(list(ica.ch_names), unmixing, back @ ica.get_components(), back @ ica.pca_mean_)
 
+    def picks(self, raw: Any) -> list[int]:
+        """Return the numbers of the fit's channels in a recording."""
+        return [raw.ch_names.index(name) for name in self.names]
+
     def only(self, sources: list[int]) -> Linear:
         """Return the fit of these sources alone."""
         return self._replace(unmixing=self.unmixing[sources], mixing=self.mixing[:, sources])

@@ -50,19 +50,24 @@ class Samples:
         checked = ~np.isin(info["ch_names"], info["bads"])
         most = np.array([reject.get(kind, np.inf) for kind in kinds])
         least = np.array([flat.get(kind, 0) for kind in kinds])
-        filled, dropped = 0, []
+        keep, dropped = np.zeros(len(self.fresh), bool), []
         for first in range(0, self.data.shape[1] - length + 1, length):
             last = first + length
             swing = np.ptp(self.data[:, first:last], axis=1)
             if (checked & ((swing > most) | (swing < least))).any():
                 dropped.append((first, last))
-                self.fresh[last : last + 1] = True
             else:
-                self.data[:, filled : filled + length] = self.data[:, first:last]
-                self.fresh[filled : filled + length] = self.fresh[first:last]
-                filled += length
-        self.data, self.fresh = self.data[:, :filled], self.fresh[:filled]
+                keep[first:last] = True
+        self.close_up(keep)
         return dropped
+
+    def close_up(self, keep: Array) -> None:
+        """Keep only these samples, in place."""
+        count = np.count_nonzero(keep)
+        for channel in self.data:
+            channel[:count] = channel[keep]
+        self.fresh[1:] |= ~keep[:-1]
+        self.data, self.fresh = self.data[:, :count], self.fresh[keep]
 
     def multiply(self, matrix: Floats) -> None:
         """Mix the channels."""

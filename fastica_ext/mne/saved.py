@@ -16,6 +16,8 @@ from ..unmixing import Unmixing
 from . import matrices
 from .reading import is_fif
 
+_UNLIKE = 300  # times: a second of any recording is nearer its fit, and millivolts are farther
+
 
 def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
     """Write ``ica`` in the format that the name asks for; ``fit`` is what filled it."""
@@ -64,6 +66,22 @@ def linear(model: Any, names: list[str]) -> matrices.Linear:
     if isinstance(model, Unmixing):
         return matrices.Linear(names, model.unmixing, model.mixing, model.mean)
     return matrices.Linear.of(model)
+
+
+def check_units(fit: matrices.Linear, raw: Any, path: StrPath) -> None:
+    """Refuse a fit that was made in other units, such as µV: its mean would swamp the channels."""
+    length = max(round(raw.info["sfreq"]), 2)
+    with mne.use_log_level("error"):
+        starts = np.linspace(0, max(raw.n_times - length, 0), 16).astype(int)
+        sizes = np.array(
+            [fit.sources(raw.get_data(fit.picks(raw), at, at + length)).std(1) for at in starts]
+        )
+    # A dropout leaves only float64's rounding.
+    if len(sizes := sizes[sizes > 1e-10]) and not 1 / _UNLIKE < np.median(sizes) < _UNLIKE:
+        raise ValueError(
+            f"in {path} the fit's sources have {np.median(sizes):.0e} times their size, as if it "
+            "were made in other units; fit on volts and teslas, as MNE reads them"
+        )
 
 
 def as_ica(model: Any, raw: Any, names: list[str]) -> Any:

@@ -45,16 +45,12 @@ class _Computed(mne.io.BaseRaw):
         data[:] = self._raw_extras[fi]["compute"](start, stop)[idx]
 
 
-def source_names(count: int) -> list[str]:
-    """Return the sources' names in every output."""
-    return [f"source_{number}" for number in range(1, count + 1)]
-
-
 def sources(raw: Any, fit: Linear) -> Any:
     """Return the sources as a Raw, not loaded, with the recording's times and annotations."""
-    info = mne.create_info(source_names(len(fit.unmixing)), raw.info["sfreq"], "misc")
+    names = [f"source_{i + 1}" for i in range(len(fit.unmixing))]
+    info = mne.create_info(names, raw.info["sfreq"], "misc")
     info.set_meas_date(raw.info["meas_date"])
-    picks = _numbers(raw, fit)
+    picks = fit.picks(raw)
     result = _Computed(raw, info, lambda *span: fit.sources(raw.get_data(picks, *span)))
     for i in range(len(result.annotations)):
         result.annotations.ch_names[i] = ()  # those channels are not here
@@ -63,7 +59,7 @@ def sources(raw: Any, fit: Linear) -> Any:
 
 def without(raw: Any, fit: Linear) -> Any:
     """Return the recording less the fit's sources, as a Raw that is not loaded."""
-    picks = _numbers(raw, fit)
+    picks = fit.picks(raw)
 
     def compute(start: int, stop: int) -> Floats:
         data = raw.get_data(None, start, stop)
@@ -109,15 +105,11 @@ def _export(raw: Any, target: Path) -> None:
         ) from error
 
 
-def _numbers(raw: Any, fit: Linear) -> list[int]:
-    return [raw.ch_names.index(name) for name in fit.names]
-
-
 def _rewrite_edf(raw: Any, path: Path, fit: Linear, target: Path) -> None:
     """Change the fit's channels one at a time, each at the rate and in the unit that it has."""
     edfio = require("edfio", "mne", f"writing {target.name}")
     file = (edfio.read_edf if path.suffix.lower() == ".edf" else edfio.read_bdf)(path)
-    picks = _numbers(raw, fit)
+    picks = fit.picks(raw)
     channels = [signal for signal in file.signals if signal.label[1:] != "DF Annotations"]
     signals, volts = [channels[i] for i in picks], raw._raw_extras[0]["units"][picks]
     removed = np.zeros((len(fit.unmixing), len(signals[0].digital)))
@@ -127,11 +119,9 @@ def _rewrite_edf(raw: Any, path: Path, fit: Linear, target: Path) -> None:
             source += weight * centred
     for signal, unit, shares in zip(signals, volts, fit.mixing, strict=True):
         values = signal.data - shares @ removed / unit
-        gain = (signal.physical_max - signal.physical_min) / (
-            signal.digital_max - signal.digital_min
-        )
-        digital = np.rint((values - signal.physical_min) / gain) + signal.digital_min
-        if signal.digital_min <= digital.min() and digital.max() <= signal.digital_max:
+        (bottom, top), (least, most) = signal.physical_range, signal.digital_range
+        digital = np.rint((values - bottom) * ((most - least) / (top - bottom))) + least
+        if least <= digital.min() and digital.max() <= most:
             signal.digital[:] = digital
         else:  # a wider range, and nothing clipped
             signal.update_data(values)

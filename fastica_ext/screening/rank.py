@@ -77,6 +77,8 @@ def _shared_noise(k: Floats | int) -> Floats:
 def _directions(covariance: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """Return the rising principal variances, in units of the floors, and their axes as rows."""
     strength, E = eigh(covariance / floors / floors[:, None])
+    if (flat := floors == np.inf).any():  # what their axes hold of the others is eigh's rounding
+        E[:, (E[~flat] ** 2).sum(axis=0) < _EPS32] = 0
     if strength[0] < _shared_noise(len(E)):
         shared = E.sum(axis=0) ** 2  # the number of channels, for a direction that is their sum
         is_sum = shared > np.maximum(0.9 * np.abs(E).sum(axis=0) ** 2, 2)
