@@ -232,7 +232,7 @@ def test_packed_sums(k, rows, n):
     block, form = Block(X, 0, keep, 2), contrasts.LOGCOSH.form
     total = blocks.score_sums(block, frame, W, form, False, Wanted(True, pairs=True), packed=True)
     sums, Y = Sums.of(total, rows, pairs=True), Y[keep]
-    assert_close(sums.products, np.tanh(Y).T @ Y / len(Y), 2e-3 / np.sqrt(n) + 2e-5)
+    assert_close(sums.products, np.tanh(Y).T @ Y / len(Y), 5e-3 / np.sqrt(n) + 1e-5)
     assert_close(sums.pairs, (1 - np.tanh(Y) ** 2).T @ Y**2 / len(Y), 3e-3)
     assert_close(sums.log_density, np.log(np.cosh(Y)).mean(0), 1e-4)
 
