@@ -26,7 +26,7 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
     """Return the reasons not to trust these sources, found with ``prior`` as their density."""
     n, k, sums = prepared.moments.n, len(solution.W), solution.sums
     assert sums is not None
-    found = list(flaws(prepared))
+    found = list(flaws(prepared, solution.W))
     if k > 1 and n < SAMPLES_PER_COMPONENT * k:
         found.append(
             f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "

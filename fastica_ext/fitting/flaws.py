@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._base.linalg import inverse_root
 from .._base.types import Array, Floats
 from ..screening import judge
 from ..screening.distances import Metric, entangled
@@ -20,11 +21,14 @@ _PARTS = 16  # of the recording, whose levels are compared
 _LEAST_GAIN = 1.5  # a smaller change costs a source under 1% of its correlation
 
 
-def flaws(prepared: Prepared) -> Iterator[str]:
-    """Yield a message for each. Drift and gain are only suspected, until the judge finds harm."""
+def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
+    """Yield a message for each. Drift and gain are only suspected, until they harm the fit W."""
     glance = prepared.glance
-    # Counts and other amounts pile up at zero by nature.
-    limits = [p for p in glance.piles if p.clipped and p.value and _CLIPPED <= p.share < 0.5]
+    # Amounts pile up by nature at zero, or at what it became if most of them are zero.
+    limits = [p for p in glance.piles if p.clipped and p.value and p.share >= _CLIPPED]
+    lumpy = {p.channel for p in glance.piles if not p.clipped}
+    limits = [p for p in limits if p.channel not in lumpy]
+    limits = [p for p in limits if p.share < 0.5 or p.value == glance.values[p.channel, -1]]
     if limits:
         worst = max(limits, key=lambda pile: pile.share)
         yield (
@@ -42,14 +46,17 @@ def flaws(prepared: Prepared) -> Iterator[str]:
     slow = np.square(_slowest_waves(m) @ np.concatenate([Z, 2 * sizes], axis=1)).sum(axis=0)
     if slow.max() < _SLOW + 25 / m or glance.sorted_table():
         return
+    white = Metric(prepared.moments.frame, prepared.whitening.scaled)
     drifts, swells = np.split(slow > _SLOW + 25 / m, 2)
-    if drifts.any() and _spoilt_by_drift(prepared):
+    if drifts.any() and entangled(white.vectors(glance.rows)):
+        return
+    if drifts.any() and _mixes(prepared, W, _high_passed(_white_sample(prepared))):
         yield (
             f"channel {slow[: len(C)].argmax()} drifts or jumps, which uses up components and "
             "leaves sources mixed; if the samples are in time order, fit on a high-pass filtered "
             "copy, and apply that fit to the original"
         )
-    elif swells.any() and (change := _gain_change(prepared, np.abs(Z - np.median(Z, axis=0)))):
+    elif swells.any() and (change := _gain_change(prepared, W, np.abs(Z - np.median(Z, axis=0)))):
         yield (
             f"the gain of channel {change[0]} changes about {change[1]:.0%} of the way through, so "
             "no one unmixing fits the whole; fit each part alone, or rescale the channel"
@@ -67,24 +74,22 @@ def _white_sample(prepared: Prepared) -> Floats:
     return Metric(prepared.moments.frame, K).vectors(judge.sample(prepared.subsample, len(K)))
 
 
-def _spoils(prepared: Prepared, T: Floats, X: Floats) -> bool:
-    """Return whether a fit of the rows X loses the sources that are in the rows T."""
-    resources = prepared.recording.resources
-    return judge.bends(T @ judge.separate(T, resources).T, T, X, resources)
+def _mixes(prepared: Prepared, W: Floats, T: Floats) -> bool:
+    """Return whether W mixes the sources that a fit of the sound rows T finds."""
+    rival = T @ judge.separate(T, prepared.recording.resources).T
+    return judge.loses(rival, T @ W.T, "warning")
 
 
-def _spoilt_by_drift(prepared: Prepared) -> bool:
-    k = len(prepared.whitening.scaled)
-    if entangled(
-        Metric(prepared.moments.frame, prepared.whitening.scaled).vectors(prepared.glance.rows)
-    ):
-        return False
-    X = _white_sample(prepared)
-    runs = X[: len(X) // RUN * RUN].reshape(-1, RUN, k)
-    return _spoils(prepared, (runs - runs.mean(axis=1, keepdims=True)).reshape(-1, k), X)
+def _high_passed(X: Floats) -> Floats:
+    """Return the rows less the mean of their run, but for the few runs in which a jump may lie."""
+    runs = X[: len(X) // RUN * RUN].reshape(-1, RUN, X.shape[1])
+    runs = runs - runs.mean(axis=1, keepdims=True)
+    rows = runs.reshape(-1, X.shape[1])
+    energy = np.square(runs @ inverse_root(rows.T @ rows, 1e-12)[0]).sum(axis=(1, 2))
+    return runs[energy <= np.quantile(energy, 0.97)].reshape(-1, X.shape[1])
 
 
-def _gain_change(prepared: Prepared, sizes: Array) -> tuple[int, float] | None:
+def _gain_change(prepared: Prepared, W: Floats, sizes: Array) -> tuple[int, float] | None:
     """Return the channel whose level alone steps once and for good; and when."""
     parts = sizes[: len(sizes) // _PARTS * _PARTS].reshape(_PARTS, -1, sizes.shape[1]).mean(axis=1)
     level = np.log(parts + 1e-3)
@@ -101,6 +106,8 @@ def _gain_change(prepared: Prepared, sizes: Array) -> tuple[int, float] | None:
     if not (sudden and alone and size[channel] > math.log(_LEAST_GAIN)):
         return None
     X, when = _white_sample(prepared), float(cuts[cut] / _PARTS)
-    margin = math.copysign(1 / _PARTS, when - 0.5)  # the step lies somewhere in a part
-    before, after = np.split(X, [int(len(X) * (when - margin))])
-    return (int(channel), when) if _spoils(prepared, before if margin > 0 else after, X) else None
+
+    # The step lies somewhere in the parts beside the cut.
+    before, _, after = np.split(X, len(X) * np.array([2 * cut + 1, 2 * cut + 3]) // (2 * _PARTS))
+    harmed = (_mixes(prepared, W, T) for T in (before, after) if len(T) >= 50 * len(W))
+    return (int(channel), when) if any(harmed) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from .distances import Metric, dependence, norms, reach
 from .glance import discrete
 from .subsample import spread
 from .survey import Look
-from .suspects import Far, Rule, Suspicion
+from .suspects import Far, Kind, Rule, Suspicion
 
 _CLEAR = 0.015  # nats: what a Laplacian source loses when its correlation falls to 0.985
 _STEPS = 40  # of a trial's fits: sources that take longer to emerge prove nothing
@@ -55,14 +56,17 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     rival, size = sources.vectors(T), np.ones(len(X))
     if far is not None:
         X, size = _with_extremes(X, far, k)
-        narrowed = _unexplained(rule, far.metric, sources, T)
-        if narrowed(X).sum() < 0.98 * rule(X).sum():  # fewer may lie along a source by chance
-            rule = narrowed
+        rule = _unexplained(rule, far.metric, sources, T, X)
     if not rule(X).any() or (kind in ("wild", "event") and _unmixed(rival, T)):
         return None
-    if certain or bends(rival, kept.vectors(T), kept.vectors(X) * size[:, None], resources, kind):
-        return suspicion._replace(rule=rule)
-    return None
+    if not certain:
+        # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
+        Z = kept.vectors(T)
+        start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(Z, rival, 1e-6)[0].T
+        start += 1e-3 * rng.standard_normal((k, k))
+        W = separate(kept.vectors(X) * size[:, None], resources, start)
+        certain = loses(rival, Z @ W.T, kind)
+    return suspicion._replace(rule=rule) if certain else None
 
 
 def sample(subsample: Recording, k: int) -> Floats:
@@ -70,20 +74,21 @@ def sample(subsample: Recording, k: int) -> Floats:
     return spread(subsample, max(4096, 256 * k))
 
 
-def bends(rival: Floats, T: Floats, X: Floats, resources: Resources, kind: str = "fault") -> bool:
-    """Return whether a fit of the white rows X clearly loses the ``rival`` sources of rows T."""
-    n, k = T.shape
-    # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
-    start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(T - T.mean(axis=0), rival, 1e-6)[0].T
-    start += 1e-3 * np.random.default_rng(0).standard_normal((k, k))
-    if kind == "pause":  # pauses leave that answer in place, and add a false one at 45° to it
-        start = (np.tri(k) - np.tri(k, k, -1).T) @ start
-    bent = T @ separate(X, resources, start).T
+def loses(rival: Floats, bent: Floats, kind: Kind | Literal["warning"]) -> bool:
+    """Return whether the columns ``bent`` clearly lose the ``rival`` sources of the same rows."""
+    (n, k), shared = rival.shape, dependence(rival)
+    lost, alike = _compared(rival, bent)
+    if shared < _CLEAR + 10 / n:  # the rival's sources are independent
+        if kind == "warning":
+            return bool(alike.min() < 0.95)
+        if kind == "pause" and np.count_nonzero((rival**4).mean(axis=0) < 2.5) > 1:
+            return True  # pauses make light tails heavy, and a fit may then prefer their sums
     # Real sources are never quite independent, and then any rows left out change the fit. So the
     # loss must outweigh the dependence that remains: by far, to convict what looks like a source.
     weight, unmoved = (50, 0.95) if kind == "event" else (1, 0.997)
-    chance = (k * k / 4 + 30) / n  # half a nat for each angle fitted, and the estimate's own noise
-    return _loss(rival, bent, unmoved) > _CLEAR + chance + weight * dependence(rival)
+    chance = (k * k / 8 + 10) / n  # what a fit finds in noise, and the estimate's own error
+    needed = weight * shared + chance + _CLEAR * (kind != "stuck")  # a stuck value is no signal
+    return bool(lost[alike < unmoved].sum() > needed)
 
 
 def separate(Z: Floats, resources: Resources, start: Floats | None = None) -> Floats:
@@ -98,8 +103,8 @@ def separate(Z: Floats, resources: Resources, start: Floats | None = None) -> Fl
     return METHODS["fastica"].solver(problem, Solution(orthonormal(W))).W @ K
 
 
-def _loss(rival: Floats, bent: Floats, unmoved: float) -> float:
-    """Return the negentropy, in nats, that the columns of ``rival`` lose in those of ``bent``."""
+def _compared(rival: Floats, bent: Floats) -> tuple[Floats, Floats]:
+    """Return the negentropy that each rival source loses in ``bent``, and its correlation there."""
     from scipy.optimize import linear_sum_assignment
 
     # A component that belongs to the suspects is faint here, and mostly leakage from the others.
@@ -109,11 +114,12 @@ def _loss(rival: Floats, bent: Floats, unmoved: float) -> float:
     bent[:, faint] = np.linalg.qr(bent)[0][:, faint] * math.sqrt(len(bent))
     R = np.abs(rival.T @ bent) / len(rival)
     i, j = linear_sum_assignment(-R)
-    ours, theirs = _negentropy(rival), _negentropy(bent)[j]
-    # What is mostly another source has no credit for that one's shape.
-    theirs = np.where(R[i, j] > 0.5, theirs, np.minimum(theirs, ours[i]))
-    theirs = np.where(R[i, j] > unmoved, ours[i], theirs)
-    return float(ours.sum() - theirs.sum())
+    nats, alike = _negentropy(rival), np.zeros(len(R))
+    left = np.zeros_like(nats)
+    left[i], alike[i] = _negentropy(bent)[j], R[i, j]
+    # What is mostly another source has no credit for that one's shape, and noise has none to lose.
+    left = np.where(alike > 0.5, left, np.minimum(left, nats))
+    return np.where(nats > _CLEAR, nats - left, 0), alike
 
 
 def _standard(Y: Floats) -> Floats:
@@ -125,7 +131,8 @@ def _negentropy(Y: Floats) -> Floats:
     """Return how far each standard column is from Gaussian, by Vasicek's spacing estimate."""
     n, noise = len(Y), np.random.default_rng(0).standard_normal(len(Y))
     Y = np.sort(np.vstack([Y.T + _BLUR * noise, noise / noise.std() * math.hypot(1, _BLUR)]))
-    edges = np.linspace(0, n - 1, math.isqrt(n) + 1).astype(int)
+    step = math.isqrt(n)  # the outermost values would add noise and nothing else
+    edges = np.linspace(step // 4, n - 1 - step // 4, step + 1).astype(int)
     entropy = np.log(np.diff(Y[:, edges])) @ np.diff(edges) / n
     nats = np.where(Y[:-1].std(axis=1) > 0.5, entropy[-1] - entropy[:-1], 0)
     return np.arcsinh(3 * nats) / 3  # or slight leakage into a very sparse source outweighs all
@@ -136,21 +143,22 @@ def _unmixed(rival: Floats, T: Floats) -> bool:
     return bool(np.abs(_standard(rival).T @ _standard(T)).max(axis=1).min() > 0.98 * len(T))
 
 
-def _unexplained(rule: Rule, metric: Metric, sources: Metric, T: Floats) -> Rule:
+def _unexplained(rule: Rule, metric: Metric, sources: Metric, T: Floats, X: Floats) -> Rule:
     """Narrow a rule to the rows that are no peak of one of the sources of the rows T."""
     peaks = sources.vectors(T).T @ metric.vectors(T) / len(T)
-    error = 4 * len(peaks) / len(T)  # the square of twice a direction's sampling error
 
-    def narrowed(X: Array) -> Array:
-        marks = rule(X)
-        if len(rows := X[marks]):
+    def narrowed(X: Array, error: float = 4 * len(peaks) / len(T)) -> Array:  # of a direction, ²
+        if len(rows := X[marks := rule(X)]):
             Y, V = sources.vectors(rows), metric.vectors(rows)
             loudest = np.abs(Y).argmax(axis=1)
             rest = V - Y[np.arange(len(Y)), loudest, None] * peaks[loudest]
-            marks[marks] = ~(norms(rest) < reach(V.shape[1]) ** 2 + error * metric(rows))
+            # The rest must be ordinary, and no more (by 2.5σ) than a fault in one channel leaves.
+            usual = np.minimum(norms(V) - metric.in_one_channel(rows) + 6, reach(V.shape[1]) ** 2)
+            marks[marks] = ~(norms(rest) < usual + error * metric(rows))
         return marks
 
-    return narrowed
+    # Of many wild rows, one in a hundred may lie within a source's error by chance.
+    return narrowed if narrowed(X).sum() < 0.98 * narrowed(X, 0).sum() else lambda X: narrowed(X, 0)
 
 
 def _with_extremes(X: Floats, far: Far, k: int) -> tuple[Floats, Floats]:

@@ -15,8 +15,6 @@ from .distances import HARMLESS, Extremes, Metric, entangled, heavy, missed, nor
 from .glance import Glance, Pile, piles
 from .survey import Look
 
-_FEW = 4  # channels: with fewer, most rows lie near the axis of one
-
 Rule = Callable[[Array], Array]  # marks rows, each by its own values alone
 Kind = Literal["stuck", "pause", "fault", "wild", "event"]  # an event may well be a source
 
@@ -131,7 +129,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     # Doubling the distance leaves half of a Cauchy tail, and less of any other.
     gap = (beyond[2:] >= 0.6 * beyond[:-2]) & (energy[2:] >= HARMLESS * n) & (beyond[:-2] < n / 2)
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
-    if not len(bounds) and k < _FEW:
+    if not len(bounds) and k < 3:  # in a plane, most rows lie near a channel's axis
         return
     rest = squares - metric.in_one_channel(far.rows)
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
@@ -144,8 +142,8 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     yield from _codes(glance, piles(rare, 3))  # so far out, chance repeats nothing
     scores = glance.scores(far.rows)
     power = scores * scores
-    # A re-reference spreads a fault, but leaves most of it in its channel.
-    in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= _FEW)
+    # A re-reference spreads a fault, but leaves 3/4 of it or more in one of four channels.
+    in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= 4)
     wild = power.mean(axis=1) > 1e4  # 40 dB above the rest, as no heartbeat or blink is
     white, alone = Metric(look.moments.frame, look.K), (1 - HARMLESS) * look.moments.n
     lone = white(far.rows) > alone
@@ -153,7 +151,10 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
         yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
     for bound in reach(k) ** 2 * 2.0 ** bounds[::-1]:
         if in_one[among := squares > bound].mean() > 0.5:
-            yield Suspicion(_beyond(metric, bound), "fault", far=far)
+            # Where the gap begins at once, a fault fades away, and is followed down to 4σ.
+            fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
+            rule = _beyond(metric.in_one_channel, 16) if fading else _beyond(metric, bound)
+            yield Suspicion(rule, "fault", far=far)
         elif not _mixture(scores[among]):
             kind: Kind = "wild" if wild[among].mean() > 0.5 else "event"
             yield Suspicion(_beyond(metric, bound), kind, far=far)

@@ -1,0 +1,236 @@
+"""Damage that must be left out, signal that only looks like it, and flaws that must be named."""
+
+import warnings
+
+import dask.array as da
+import numpy as np
+import pytest
+from dirty_cases import average_reference, counts, flat, mixed, peaked
+from scipy import signal
+
+import fastica_ext as fx
+from fastica_ext.metrics import match
+
+N = 12_000
+SEEDS = range(2)
+
+
+def high_pass(X):
+    return signal.sosfiltfilt(signal.butter(2, 0.01, "high", output="sos"), X, axis=0)
+
+
+def pops(X, rng, size=120, channels=(0, 2, 4, 2)):
+    for channel in channels:
+        start = rng.integers(len(X) - 300)
+        X[start : start + 300, channel] -= size * 0.97 ** np.arange(300)
+    return X
+
+
+def scattered(X, rng, share, values):
+    return np.where(rng.random(X.shape) < share, values, X)
+
+
+def stretch(X, share, channel, value):
+    X[1000 : 1000 + int(share * len(X)), channel] = value
+    return X
+
+
+def garbage(X, rng, size):
+    X[500:620] = size * rng.uniform(-1, 1, (120, X.shape[1]))
+    return X
+
+
+# Each takes a mixture of five peaked sources, with channels of about unit variance.
+DAMAGE = {
+    "pops": pops,
+    "small pops": lambda X, rng: pops(X, rng, 40),
+    "pops in all channels": lambda X, rng: pops(X, rng, 60, range(5)),
+    "filtered spikes": lambda X, rng: X + high_pass(scattered(0 * X, rng, 5e-5, 3e4)),
+    "added spikes": lambda X, rng: X + scattered(0 * X, rng, 2e-3, rng.normal(25, 5, X.shape)),
+    "codes in 5% of the values": lambda X, rng: scattered(X, rng, 0.05, -999),
+    "codes in 20% of the values": lambda X, rng: scattered(X, rng, 0.2, 1e20),
+    "a near rail": lambda X, rng: stretch(X, 0.08, 1, -7 * X[:, 1].std()),
+    "a rail for 40%": lambda X, rng: stretch(X, 0.4, 3, 50),
+    "a rail for 70%": lambda X, rng: stretch(X, 0.7, 3, 50),
+    "a noisy rail": lambda X, rng: stretch(X, 0.1, 3, rng.normal(40, 0.01, N // 10)),
+    "one channel drops out": lambda X, rng: stretch(X, 0.4, 0, 0),
+    "mild garbage": lambda X, rng: garbage(X, rng, 30),
+    "wild garbage": lambda X, rng: garbage(X, rng, 1e9),
+    "random bits": lambda X, rng: garbage(X, rng, 10 ** rng.uniform(0, 38, (120, 5))),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGE)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_damage_is_left_out(name, seed):
+    rng = np.random.default_rng(seed)
+    S = peaked(rng, N, 5)
+    X = mixed(rng, S)
+    fit = fx.ica(DAMAGE[name](X.copy(), rng))
+    assert match(fit.transform(X), S).correlation.min() > 0.98
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("pause", "hiss", "k"), [(0.4, 1e-2, 2), (0.7, 1e-3, 4), (0.97, 1e-4, 3)])
+def test_hiss_between_light_tailed_sources_is_left_out(pause, hiss, k, seed):
+    rng = np.random.default_rng(seed)
+    S = flat(rng, 30_000, k)
+    X = mixed(rng, S)
+    heard = X * (rng.random((len(X), 1)) > pause) + hiss * rng.standard_normal(X.shape)
+    fit = fx.ica(heard)
+    assert match(fit.transform(X), S).correlation.min() > 0.98
+    assert fit.left_out.glitches == 0
+
+
+def with_source(source):
+    def make(rng):
+        S = np.column_stack([peaked(rng, N, 4), source(rng)])
+        return S @ np.triu(rng.uniform(0.5, 1, (5, 5))), S  # the last source reaches one channel
+
+    return make
+
+
+def sparse(draw, k=4, order=lambda X: slice(None)):
+    def make(rng):
+        S = draw(rng, (N, k)) * 1.0
+        X = mixed(rng, S)
+        return X[order(X)], S[order(X)]
+
+    return make
+
+
+def rare_groups(rng):
+    """Logarithms of 40 measurements, of which three groups of six rows have a few raised."""
+    X, S = (
+        peaked(rng, N, 3) @ rng.normal(size=(3, 40)) / 3 + rng.normal(size=(N, 40)),
+        np.zeros((N, 3)),
+    )
+    for group in range(3):
+        S[rng.choice(N, 6), group] = 1
+    return X + 60 * S @ (rng.random((3, 40)) < 0.2), S
+
+
+SIGNAL = {
+    "markers": with_source(lambda rng: 80 * (np.arange(N) % 97 == 0)),
+    "clicks": with_source(lambda rng: (rng.random(N) < 0.002) * rng.normal(0, 200, N)),
+    "clicks over a floor": with_source(
+        lambda rng: (rng.random(N) < 0.002) * rng.normal(0, 200, N) + 0.05 * rng.laplace(size=N)
+    ),
+    "flag": with_source(lambda rng: rng.random(N) < 0.005),
+    "rare counts": sparse(lambda rng, size: rng.poisson(0.02, size)),
+    "rare amounts": sparse(lambda rng, size: (rng.random(size) < 0.02) * rng.gamma(2, size=size)),
+    "flags sorted by a column": sparse(
+        lambda rng, size: rng.random(size) < 0.02, order=lambda X: X[:, 2].argsort()
+    ),
+    "flags sorted by a key": sparse(
+        lambda rng, size: rng.random(size) < 0.02, order=lambda X: np.sin(99 * X[:, 0]).argsort()
+    ),
+    "rare groups": rare_groups,
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*Gaussian noise")  # the groups' spare components
+@pytest.mark.parametrize("name", SIGNAL)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_sources_that_look_like_damage_are_kept(name, seed):
+    X, S = SIGNAL[name](np.random.default_rng(seed))
+    fit = fx.ica(X, min(X.shape[1], 7))
+    found = np.abs(np.corrcoef(S.T, fit.transform(X).T)[: S.shape[1], S.shape[1] :])
+    assert found.max(axis=1).min() > 0.9
+    assert fit.left_out.glitches == 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_sources_peaks_stay_where_glitches_go(seed):
+    rng = np.random.default_rng(seed)
+    S = np.column_stack([peaked(rng, N, 4), rng.standard_t(1.5, N)])
+    X = mixed(rng, S)
+    fit = fx.ica(pops(X.copy(), rng, 300))
+    assert match(fit.transform(X), S).correlation.min() > 0.98
+
+
+def test_the_order_of_rows_and_their_store_do_not_matter():
+    rng = np.random.default_rng(0)
+    X = mixed(rng, peaked(rng, 60_000, 5))
+    X = X + scattered(0 * X, rng, 2e-3, rng.normal(200, 20, X.shape))
+    expected = (np.abs(X) > 100).any(axis=1).sum()
+    for same in (X, X[rng.permutation(len(X))], da.from_array(X, (7000, 5))):
+        assert abs(fx.ica(same, max_memory=1 << 20).left_out.glitches - expected) <= 0.01 * expected
+
+
+def test_any_number_of_dropouts_is_left_out():
+    rng = np.random.default_rng(0)
+    X = mixed(rng, flat(rng, 80_000 * 32, 2)).astype("f4").reshape(-1, 32, 2)
+    X[:, 16:] = X[:, 16:17]
+    assert fx.ica(X.reshape(-1, 2), max_memory=1 << 20).left_out.silent == 80_000 * 16
+
+
+def eeg(data):
+    return high_pass(np.fromfile(data / "biosignals" / "eeglab_data.fdt", "<f4").reshape(-1, 32))
+
+
+@pytest.mark.parametrize(("channel", "size"), [(7, 150), (20, 1500)])
+def test_pulses_in_real_eeg_get_a_component(data, channel, size):
+    X, pulses = eeg(data), np.zeros(30_504)
+    pulses[np.random.default_rng(channel).choice(3000, 200, replace=False) * 10] = size
+    pulses = np.convolve(pulses, [1, 1, -1, -1], "same")
+    X[:, channel] += pulses
+    fit = fx.ica(X)
+    taken = fit.unmixing[:, channel] * fit.mixing[channel]  # of a pulse, by each component
+    assert taken.max() > 0.9
+    assert fit.left_out.glitches == 0
+
+
+def test_codes_and_lone_spikes_leave_real_eeg(data):
+    X = eeg(data)
+    X[np.arange(40) * 700 + 5, 3], X[12_345, 20] = -9999, 1e6
+    assert fx.ica(X).left_out.glitches == 41
+
+
+def turned_up(X, gain, start):
+    X[start:, 1] *= gain
+    return X
+
+
+FLAWS = {
+    "clipped on both sides": ("clipped", lambda X, rng: counts(X, 2000).clip(-300, 300)),
+    "clipped below": ("clipped", lambda X, rng: np.maximum(X, -0.9)),
+    "a step": ("jumps", lambda X, rng: X + np.outer(np.arange(N) > N / 4, [0, 0, 6, 0, 0])),
+    "a ramp": ("drifts", lambda X, rng: X + np.outer(np.arange(N) / N, rng.normal(0, 9, 5))),
+    "wandering": ("drifts", lambda X, rng: X + rng.normal(size=X.shape).cumsum(axis=0) / 50),
+    "turned up": ("gain of channel 1", lambda X, rng: turned_up(X, 4, N // 2)),
+    "turned down": ("gain of channel 1", lambda X, rng: turned_up(X, 0.1, N // 3)),
+    "slow noise": (
+        "Gaussian",
+        lambda X, rng: signal.sosfilt(
+            signal.butter(4, 0.03, output="sos"), rng.normal(size=X.shape), 0
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FLAWS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_flaws_are_named(name, seed):
+    rng, (words, spoil) = np.random.default_rng(seed), FLAWS[name]
+    X = spoil(mixed(rng, peaked(rng, N, 5)), rng)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fx.ica(X)
+    assert any(words in str(warning.message) for warning in caught)
+
+
+def test_a_slow_or_swelling_source_is_no_flaw():
+    rng, t = np.random.default_rng(0), np.arange(N) / N
+    S = np.column_stack([peaked(rng, N, 3), t])
+    S[N // 2 :, 0] *= 8
+    for X in (mixed(rng, S), S + 0.02 * mixed(rng, S)):
+        assert match(fx.ica(X).transform(X), S).correlation.min() > 0.99
+
+
+def test_pops_before_an_average_reference():
+    rng = np.random.default_rng(0)
+    S = peaked(rng, N, 5)
+    X = mixed(rng, S, 6)
+    fit = fx.ica(average_reference(pops(X.copy(), rng)))
+    assert match(fit.transform(average_reference(X)), S).correlation.min() > 0.98
