@@ -136,3 +136,12 @@ def test_a_wide_table():
     result = fx.stability(X, 5, n_components="auto", resample=False)
     assert result.index.min() > 0.95
     assert np.abs(np.corrcoef(result.fit.transform(X).T, S.T)[:4, 4:]).max(axis=0).min() > 0.95
+
+
+def test_the_advice_for_genes_finds_the_published_modules(data):
+    X, modules = (
+        np.load(data / f"tables/staph_{name}.npy") for name in ("expression", "imodulons")
+    )
+    result = fx.stability(X, n_components=54, resample=False, clean=False)
+    pairs = fx.metrics.match(result.fit.transform(X), modules)
+    assert np.count_nonzero((result.index[pairs.estimate] > 0.7) & (pairs.correlation > 0.7)) >= 28

@@ -12,7 +12,7 @@ from ..unmixing import Unmixing
 _SNAPSHOTS = 4  # in each memory
 _STEADY = 0.985  # the correlation of a steady component with itself, one memory earlier
 _REST = 2.0  # times components / rows: how far that of a quarter memory falls by chance
-_EXPIRY = 2.5  # memories: a change of mixing has passed through by then, and drift has not
+_EXPIRY = 3.0  # memories: a change of mixing has passed through by then, and drift has not
 _SOURCES = 2.0  # the greatest weight of the likeness of sources, beside that of patterns
 
 

@@ -145,7 +145,9 @@ def repeat(
     def run(seed: int) -> _Run:
         own = np.random.default_rng(seed)
         problem, solution = (_solve_half if resample else solve)(shared, settings, own)
-        return _Run(solution._replace(sums=None), problem.driver.history)
+        # Without the solver's own arrays, which are many times the size of W.
+        bare = Solution(solution.W, solution.method, solution.converged, alike=solution.alike)
+        return _Run(bare, problem.driver.history)
 
     runs = list(side_by_side(run, rng.integers(1 << 63, size=n_runs), at_once))
 

@@ -108,7 +108,7 @@ def _sums(piece: Array, lags: Array, reach: int) -> Floats:
 
 
 def _within(windows: Array, lags: Array, size: int) -> Floats:
-    """Return Σ (yₜ yₜ₊ₗᵀ + yₜ₊ₗ yₜᵀ) / 2 in ``[row, window, y]``, padded to ``size`` rows or more."""
+    """Return Σ (yₜ yₜ₊ₗᵀ + yₜ₊ₗ yₜᵀ) / 2 in ``[row, window, y]``, padded to at least ``size``."""
     from scipy import fft
 
     k, size = windows.shape[2], 2 * fft.next_fast_len(-(-size // 2), real=True)
