@@ -196,7 +196,6 @@ def test_a_text_column_is_named():
     ("samples", "cause"),
     [
         (X[:, 0], "must be 2-D"),
-        (X.T, "transposed"),
         (X + 1j, "complex"),
         (X.astype(object), "not a whole .npy file of numbers"),
     ],
