@@ -22,6 +22,7 @@ from .suspects import Far, Kind, Rule, Suspicion
 
 _CLEAR = 0.015  # nats: what a Laplacian source loses when its correlation falls to 0.985
 _STEPS = 40  # of a trial's fits: sources that take longer to emerge prove nothing
+_TOL = 1e-4  # of their gradient: a looser one is met near a saddle too
 _BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all
 
 
@@ -97,8 +98,8 @@ def separate(Z: Floats, resources: Resources, start: Floats | None = None) -> Fl
     C = Z.T @ Z / len(Z) - np.outer(mean, mean)
     moments = Moments(Frame(mean, np.ones(len(C))), len(Z), C)
     K = inverse_root(C, 1e-12)[0]
-    data = WhiteData(ArrayRecording(Z, resources), None, moments, moments.frame, K, accuracy=1e-3)
-    problem = Settings("fastica", tol=0.1 / math.sqrt(len(Z)), max_iter=_STEPS).problem(data)
+    data = WhiteData(ArrayRecording(Z, resources), None, moments, moments.frame, K, accuracy=_TOL)
+    problem = Settings("fastica", tol=_TOL, max_iter=_STEPS).problem(data)
     W = np.random.default_rng(0).standard_normal(C.shape) if start is None else start @ C @ K
     return METHODS["fastica"].solver(problem, Solution(orthonormal(W))).W @ K
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -56,15 +57,12 @@ def suspicions(look: Look) -> Iterator[Suspicion]:
     glance, hidden = look.glance, missed(look)
     yield from _codes(glance, glance.piles)
     stuck, far = list(_stuck(glance.piles)), hidden or heavy(look)
-    if (far or stuck) and look.subsample_moments.n >= 10 * len(look.K):  # or none are "ordinary"
-        metric, ordinary = Metric.ordinary(look)
-        hopeless = entangled(ordinary)
-        if far:
-            yield from (s for s in _outliers(look, metric, hidden) if s.certain or not hopeless)
-        if hopeless:
-            return
-    yield from _pauses(look)
-    yield from stuck
+    if not (far or stuck) or look.subsample_moments.n < 10 * len(look.K):  # none are "ordinary"
+        yield from _pauses(look)
+        return
+    metric, ordinary = Metric.ordinary(look)
+    every = chain(_outliers(look, metric, hidden) if far else (), _pauses(look), stuck)
+    yield from (each for each in every if each.certain or not entangled(ordinary))
 
 
 def _codes(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
