@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._base.linalg import inverse_root, orthonormal
+from .._base.linalg import eigh, inverse_root, orthonormal
 from .._base.resources import Resources
 from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Recording, Selection
@@ -35,24 +35,24 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     X = sample(look.glance.subsample, k)
     if len(T := X[~rule(X)]) < 10 * k:
         return None
-    rows = ArrayRecording(T, resources), Selection(len(T))
-    trusted = Look.at(*rows, rng, look.n_components, look.known)
-    if trusted.whitening is None or look.whitening is None:
-        return None
-    emptied = trusted.whitening.rank < look.whitening.rank
-    if discrete(T):  # ties and jumps are signal there, and so is a flag that is seldom set
+    space = kept = Metric(Frame(T.mean(axis=0), look.moments.frame.scale), look.K)
+    Z, emptied = kept.vectors(T), False
+    held = 1 - eigh(Z.T @ Z / len(Z))[0][0]  # by the suspects, of some direction's variance
+    if held > 0.5:  # the whitening of all rows may have lost sight of a source
+        rows = ArrayRecording(T, resources), Selection(len(T))
+        trusted = Look.at(*rows, rng, look.n_components, look.known)
+        if trusted.whitening is None or look.whitening is None:
+            return None
+        emptied = trusted.whitening.rank < look.whitening.rank
+        if kind != "event" or k == look.whitening.rank:  # a source may displace a weaker one
+            space = Metric(trusted.moments.frame, trusted.K)
+    if discrete(T[:: len(T) // 1024 + 1]):  # ties and jumps are signal there, as a rare flag is
         if emptied or kind not in ("fault", "wild"):
             return None
         certain = False
-    elif (
-        emptied and kind == "stuck" and len(T) > len(X) * 2 / 3
-    ):  # a stuck value is no source, yet fills a direction
-        return suspicion
+    elif emptied and kind == "stuck" and len(T) > len(X) * 2 / 3:
+        return suspicion  # a stuck value is no source, yet fills a direction
 
-    kept = Metric(Frame(trusted.moments.frame.centre, look.moments.frame.scale), look.K)
-    # An event may displace a weak principal direction, as any source may; a fault may not.
-    displaced = kind == "event" and k < look.whitening.rank
-    space = kept if displaced else Metric(trusted.moments.frame, trusted.K)
     sources = Metric(space.frame, separate(space.vectors(T), resources) @ space.matrix)
     rival, size = sources.vectors(T), np.ones(len(X))
     if far is not None:
@@ -62,7 +62,6 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
         return None
     if not certain:
         # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
-        Z = kept.vectors(T)
         start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(Z, rival, 1e-6)[0].T
         start += 1e-3 * rng.standard_normal((k, k))
         W = separate(kept.vectors(X) * size[:, None], resources, start)

@@ -47,22 +47,21 @@ def whitener(
     empty = np.maximum(least, max(_EPS32, coarsest) * size)
     floors = empty if keep_rounding else np.maximum(empty, grid * (glance.least_gaps + hidden))
     strength, axes = _directions(C, floors)
-    if not strength[0] > 1:
+    keep, flat = strength > 1, (least == np.inf).nonzero()[0]
+    if not keep[len(flat) :].all() and (floors > least).any():
         rows = glance.study
         eps, step = np.transpose([_precision(x) for x in np.sort(rows.T)])
         empty = np.maximum(least, np.maximum(eps, coarsest) * size)
         floors = empty if keep_rounding else np.maximum(empty, grid * np.maximum(step, hidden))
         strength, axes = _directions(C, floors)
-        keep = strength > 1
-        if (floors > empty).any() and len(weak := axes[~keep]):
-            noise = ((weak * np.where(least < np.inf, empty, 0)) ** 2).sum(axis=1)
-            filled = (weak @ C * weak).sum(axis=1) > noise * _shared_noise(max(len(C), 2))
-            if len(doubted := np.flatnonzero(~keep)[filled]):
-                Y = (rows - centre) * scale @ axes[doubted].T
-                keep[doubted] = ~_like_rounding(Y, strength[doubted] * _MARGIN**2)
-        strength, axes = strength[keep], axes[keep]
-    K = axes / np.sqrt(strength[:, None])
-    return K[max(len(K) - (known.rank or len(K)), 0) :], (least == np.inf).nonzero()[0]
+        weak = axes[~(keep := strength > 1)]
+        noise = np.square(weak * np.where(least < np.inf, empty, 0)).sum(axis=1)
+        filled = (weak @ C * weak).sum(axis=1) > noise * _shared_noise(max(len(C), 2))
+        if len(doubted := np.flatnonzero(~keep)[filled]):
+            Y = (rows - centre) * scale @ axes[doubted].T
+            keep[doubted] = ~_like_rounding(Y, strength[doubted] * _MARGIN**2)
+    K = axes[keep] / np.sqrt(strength[keep, None])
+    return K[max(len(K) - (known.rank or len(K)), 0) :], flat
 
 
 def _shared_noise(k: Floats | int) -> Floats:

@@ -133,7 +133,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
     if not len(bounds):
         if in_one.mean() > 0.5:
-            yield Suspicion(_beyond(metric.in_one_channel, reach(1) ** 2), "fault", far=far)
+            yield Suspicion(_spiked(metric, reach(1) ** 2), "fault", far=far)
         return
 
     rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
@@ -151,7 +151,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
         if in_one[among := squares > bound].mean() > 0.5:
             # Where the gap begins at once, a fault fades away, and is followed down to 4σ.
             fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
-            rule = _beyond(metric.in_one_channel, 16) if fading else _beyond(metric, bound)
+            rule = _spiked(metric, 16) if fading else _beyond(metric, bound)
             yield Suspicion(rule, "fault", far=far)
         elif not _mixture(scores[among]):
             kind: Kind = "wild" if wild[among].mean() > 0.5 else "event"
@@ -169,5 +169,14 @@ def _mixture(scores: Floats) -> bool:
     return bool(np.abs(np.triu(R, 1)).max() > 0.4 and eigh(R)[0][-1] < 0.95 * len(R))
 
 
-def _beyond(measure: Callable[[Array], Array], bound: float) -> Rule:
-    return lambda X: measure(X) > bound
+def _beyond(metric: Metric, bound: float) -> Rule:
+    return lambda X: metric(X) > bound
+
+
+def _spiked(metric: Metric, bound: float) -> Rule:
+    def rule(X: Array) -> Array:
+        if (marks := metric(X) > bound).any():
+            marks[marks] = metric.in_one_channel(X[marks]) > bound
+        return marks
+
+    return rule

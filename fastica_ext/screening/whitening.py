@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.linalg import inverse_root, svd
+from .._base.linalg import eigh, inverse_root, largest, svd
 from .._base.types import Floats
 from ..sums.moments import Frame, Moments
 
@@ -56,27 +56,30 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     units are many orders of magnitude apart.
     """
     # Noise floors that are far apart cost K up to twelve digits, which a second round restores.
-    root, d = inverse_root(K @ moments.covariance @ K.T)
-    if d[0] > 0 and max(1 - d[0], d[-1] - 1) > 1e-12:
-        K = root @ K
+    M = K @ moments.covariance @ K.T
+    if largest(M - np.eye(len(M))) > 1e-12 and (found := inverse_root(M))[1][0] > 0:
+        K = found[0] @ K
     inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
-    U, d, Vt = svd(inverse)
     total = _total_std(moments) * unit
+    shares, V = eigh((scaled := inverse / total).T @ scaled)
     if n_components is not None and n_components < 1:
-        n_components = int(np.cumsum((d / total) ** 2).searchsorted(n_components)) + 1
-    Vt = Vt[: None if n_components is None else int(n_components)]
+        n_components = int(shares[::-1].cumsum().searchsorted(n_components)) + 1
+    rank, kept = len(K), min(int(n_components or len(K)), len(K))
+    # Eigenvectors take half the time, but lose twice the digits.
+    Vt = (V.T[::-1] if shares[-kept] > 1e-5 * shares[-1] else svd(scaled)[2])[:kept]
+    inverse = inverse @ Vt.T
     K = Vt @ K
-    if len(d) < np.count_nonzero(live := K.any(axis=0)):
+    if rank < np.count_nonzero(live := K.any(axis=0)):
         # Many whiteners then give the same rows. Take the plain one, D⁻¹Uᵀ, where it is as exact.
         with np.errstate(all="ignore"):
-            plain = (U / d).T[: len(K)] * live * (unit / moments.frame.scale)
+            plain = (inverse / np.square(inverse).sum(axis=0)).T * live * unit / moments.frame.scale
             error = plain @ moments.covariance @ plain.T - np.eye(len(K))
         K = plain if np.abs(error).max() < 1e-9 else K
     # LAPACK's signs differ between machines: make each row's first real entry positive.
     size = np.abs(K)
     first = (size > 1e-6 * size.max(axis=1, keepdims=True)).argmax(axis=1)
     signs = np.sign(K[np.arange(len(K)), first])
-    return Whitening(moments.frame, K * signs[:, None], inverse @ Vt.T * signs, total, len(d), unit)
+    return Whitening(moments.frame, K * signs[:, None], inverse * signs, total, rank, unit)
 
 
 def already_white(moments: Moments, unit: float) -> Whitening:
