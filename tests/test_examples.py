@@ -22,7 +22,8 @@ def run(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
         runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
         for picture in tmp_path.rglob("*.png"):
-            assert f"images/{picture.name}" in (ROOT / "docs/examples.md").read_text("utf-8")
+            pages = (page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+            assert any(f"images/{picture.name}" in text for text in pages)
         return capsys.readouterr().out.splitlines()
 
     matplotlib.use("agg")
@@ -40,6 +41,11 @@ def test_three_waves(run, tmp_path):
     assert scores.shape == (4, 3)
     assert scores.min() > 0.98
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_only_a_window_follows_the_change(run):
+    windowed, whole = map(numbers, run("live.py"))
+    assert max(*windowed, whole[0]) < 0.03 < 0.1 < whole[1]
 
 
 def test_only_the_light_tailed_priors_recover_the_waves(run, tmp_path):
