@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,14 +17,15 @@ from .._base.types import Array, Floats
 from .problem import Problem
 
 _ROWS = 4096
+_GLIMPSE = 768  # of those, which say whether a pair is worth sorting them all
 _ANGLES = np.arange(12) * (np.pi / 24)  # a quarter turn holds every pair of directions
 _TURNS = np.array([[np.cos(_ANGLES), np.sin(_ANGLES)], [-np.sin(_ANGLES), np.cos(_ANGLES)]])
 _TURNS = _TURNS.transpose(2, 0, 1)
-_DIRECTIONS = _TURNS.reshape(-1, 2).astype(np.float32)
 _BLUR = 0.03  # of a source's size, so that a repeated value has a finite entropy
 _CHANCE = 30  # over the number of rows: the nats that the best angle seldom gains by luck
 _CLEAR = 0.02  # nats: the mutual information of a correlation of 0.2
 _DECISIVE = 0.4  # that of a correlation of 0.75, and twice the most seen in real recordings
+_APART, _LOOSER = 0.2, 0.8  # shares of a pair's dependence that a turn leaves
 _LIGHT = 0.76  # E|y|: 0.80 for a Gaussian, and 0.71 for Laplace's density
 _SWEEPS = 6
 _ALL_PAIRS = 32  # a search tries this many at the least
@@ -34,55 +34,47 @@ _ALL_PAIRS = 32  # a search tries this many at the least
 def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
     """Return whether a clear turn of more than ``beyond`` degrees takes some pair apart.
 
-    It must halve their dependence, or gain beyond doubt. Real sources rise and fall together at
-    every angle, and no method would part them further.
+    It must remove most of their dependence, or gain beyond doubt. Real sources rise and fall
+    together at every angle, and no method would part them further.
     """
     Y = _sources(problem, W)
-    k, n = Y.shape
+    (k, n), D = Y.shape, _dependence(Y)
     # n D is χ² with three degrees of freedom for independent sources, and there are k² / 2 of them.
     chance = (12 + 4 * math.log(k)) / n
-    # Contrasts go wrong where tails are not heavy, so each such source earns a longer search.
-    light = np.count_nonzero(np.abs(Y[:, :512]).mean(axis=1) > _LIGHT)
-    for pair, turn, gain, before in _turns(Y, 6 + k // 8 + min(light, 12), chance, _CLEAR):
-        wide = abs(turn).min() > math.sin(math.radians(beyond))
-        if wide and (gain > _DECISIVE or _dependence(Y[pair])[0, 1] < before / 2):
-            return True
+    for _ in range(_SWEEPS):
+        if D.max() <= chance:
+            break
+        # Contrasts go wrong where tails are not heavy, so each such source earns a longer search.
+        light = np.count_nonzero(np.abs(Y[:, :_GLIMPSE]).mean(axis=1) > _LIGHT)
+        pairs, before = _worst(D, 6 + k // 8 + min(light, 12), chance), D
+        for pair in pairs[_best_turns(Y[:, :: -(-n // _GLIMPSE)][pairs])[1] > _CLEAR]:
+            turn, gain = _best_turns(Y[pair])
+            left = _dependence(turn @ Y[pair])[0, 1] / _dependence(Y[pair])[0, 1]
+            wide = np.abs(turn).min() > math.sin(math.radians(beyond))
+            if wide and (gain > _DECISIVE or (gain > _CLEAR and left < _APART)):
+                return True
+            if gain > _CLEAR and left < _LOOSER:  # a mixture of many comes apart a little at a time
+                Y[pair] = turn @ Y[pair]
+                D = _dependence(Y)
+        if D is before:
+            break
     return False
 
 
 def turned(problem: Problem, W: Floats) -> Floats:
     """Return W with each pair at its least dependent angle, where that gains more than luck."""
-    W = W.copy()
-    for pair, turn, *_ in _turns(_sources(problem, W), max(len(W), _ALL_PAIRS), -1, 0):
-        W[pair] = turn @ W[pair]
-    return W
-
-
-def _turns(
-    Y: Array, most: int, above: float, least: float
-) -> Iterator[tuple[list[int], Floats, float, float]]:
-    """Sweep over the ``most`` dependent pairs, and turn those that gain ``least`` nats, in place.
-
-    Yield each with its turn, its gain and its dependence before. Pairs that are not ``above`` a
-    dependence are passed over, and so are those that have not changed since they were tried.
-    """
-    tried = np.zeros((len(Y), len(Y)), bool)
+    W, Y = W.copy(), _sources(problem, W)
+    moved = np.ones(len(W), bool)
     for _ in range(_SWEEPS):
-        D = _dependence(Y)
-        if D.max() <= above:
-            return
-        pairs, settled = np.argwhere(np.triu(np.greater(D, above), 1)), True
-        for i, j in pairs[(-D[tuple(pairs.T)]).argsort(kind="stable")[:most]].tolist():
-            pair = [i, j]
-            turn, gain = (_TURNS[0], 0.0) if tried[i, j] else _best_turn(Y[pair])
-            if gain > least + _CHANCE / Y.shape[1]:
-                before = _dependence(Y[pair])[0, 1]
-                Y[pair], settled = turn @ Y[pair], False
-                tried[pair] = tried[:, pair] = False
-                yield pair, turn, gain, before
-            tried[i, j] = True
-        if settled:
-            return
+        if not moved.any():
+            break
+        pairs = _worst(_dependence(Y), max(len(W), _ALL_PAIRS))
+        pairs, moved = pairs[moved[pairs].any(axis=1)], np.zeros(len(W), bool)
+        for pair in pairs:
+            turn, gain = _best_turns(Y[pair])
+            if gain > 0:
+                Y[pair], W[pair], moved[pair] = turn @ Y[pair], turn @ W[pair], True
+    return W
 
 
 def _sources(problem: Problem, W: Floats) -> Array:
@@ -104,10 +96,18 @@ def _dependence(Y: Array) -> Array:
     return D
 
 
-def _best_turn(pair: Array) -> tuple[Floats, float]:
-    """Return the turn that leaves least entropy, and the nats that it gains."""
-    H = entropies(_DIRECTIONS @ (pair + _noise()[:, : pair.shape[1]])).reshape(-1, 2).sum(axis=1)
-    return _TURNS[H.argmin()], H[0] - H.min()
+def _worst(D: Array, most: int, above: float = -1) -> Array:
+    """Return the ``most`` dependent pairs, as rows of two indices."""
+    pairs = np.argwhere(np.triu(np.greater(D, above), 1))
+    return pairs[(-D[tuple(pairs.T)]).argsort(kind="stable")[:most]]
+
+
+def _best_turns(pairs: Array) -> tuple[Array, Array]:
+    """Return the turns of ``[..., 2, row]`` with least entropy, and their gain beyond luck."""
+    n = pairs.shape[-1]
+    H = entropies(_TURNS.reshape(-1, 2).astype(np.float32) @ (pairs + _noise()[:, :n]))
+    H = H[..., 0::2] + H[..., 1::2]
+    return _TURNS[H.argmin(axis=-1)], H[..., 0] - H.min(axis=-1) - _CHANCE / n
 
 
 @functools.cache

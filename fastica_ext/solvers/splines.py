@@ -136,6 +136,6 @@ def _newton(theta: Floats, sums: Floats, n: Floats, smoothing: Floats) -> tuple[
         theta, (loss, expected, pull) = theta - step, new
         if (gradient * step).sum(
             axis=1
-        ).max() < 0.01:  # a tenth of a standard error, before the step
+        ).max() < 0.3:
             break
     return theta, H
