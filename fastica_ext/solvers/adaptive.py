@@ -23,6 +23,9 @@ from .splines import MEAN_SIZE, Splines
 
 _ROUND = 8  # steps between two fits of the densities
 _STALE = 0.2  # the gradient has fallen to this share since the last fit: the densities now lag
+_WORTH_A_FIT = (
+    0.25  # nats for each source over all samples: half of what one parameter gains by luck
+)
 _CHOICES = (4, 2, 2)  # steps in the choice of smoothing, in the first rounds
 _RUN, _RUNS = 128, 128  # rows from which their likeness is judged
 
@@ -35,6 +38,7 @@ class Model(NamedTuple):
     sharpness: Floats  # −E[φ′]
     worth: Floats
     rounds: int
+    final: bool = False  # whether the densities stay as they are
 
 
 class Learned:
@@ -97,16 +101,21 @@ class Learned:
     @property
     def provisional(self) -> bool:
         """Whether the densities were fitted elsewhere, so that the gradient proves nothing."""
-        return self._age > 0
+        return self._age > 0 and not self.model.final
 
     def adapted(self) -> Learned:
         """Fit the densities again, if they have served their round or may be the last."""
         driver = self.problem.driver
         last = driver.tol if self._first < driver.noise else max(driver.tol, 0.7 * driver.noise)
-        if self._age < _ROUND and self._norm > max(_STALE * self._first, last):
+        fresh = self._age < _ROUND and self._norm > max(_STALE * self._first, last)
+        if fresh or self.model.final:
             return self
-        splines, *_, worth, done = self.model
-        return Learned.fitted(self.problem, self.W, splines, worth, done)
+        model = self.model
+        new = Learned.fitted(self.problem, self.W, model.splines, model.worth, model.rounds)
+        gain = (self._loss - new._loss) * self.problem.data.n / len(self.W)
+        if model.rounds >= len(_CHOICES) and gain < _WORTH_A_FIT:
+            new.model = new.model._replace(final=True)
+        return new
 
 
 def _worth(data: WhiteData, W: Floats) -> Floats:

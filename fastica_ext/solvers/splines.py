@@ -134,8 +134,6 @@ def _newton(theta: Floats, sums: Floats, n: Floats, smoothing: Floats) -> tuple[
                 break
             step[worse] /= 2
         theta, (loss, expected, pull) = theta - step, new
-        if (gradient * step).sum(
-            axis=1
-        ).max() < 0.3:
+        if (gradient * step).sum(axis=1).max() < 0.3:
             break
     return theta, H
