@@ -66,7 +66,8 @@ class Driver:
                 return iterate, True
             if self.precision:
                 self.precision.expect(size * min(rate or _FIRST_RATE, 1))
-        return iterate, False
+        # The steps ran out, or no step lowers the loss: tol is out of reach after all.
+        return iterate, bound < self.noise and _settled(iterate, 0)
 
     def exact(self) -> Driver:
         """Return the driver of a stage that makes no passes, and so has no reason to stop early."""

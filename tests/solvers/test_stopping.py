@@ -17,10 +17,9 @@ from fastica_ext.solvers.lbfgs import MEMORY, Memory
 
 
 def dependent(k, n, seed=0):
-    """Sources that rise and fall with their neighbours, as real ones do."""
+    """Sources that rise and fall in fours, as real ones do."""
     rng = np.random.default_rng(seed)
-    loudness = rng.standard_normal((n, k))
-    loudness = np.exp(0.35 * sum(np.roll(loudness, shift, axis=1) for shift in range(3)))
+    loudness = np.exp(0.6 * rng.standard_normal((n, k // 4))).repeat(4, axis=1)
     return rng.standard_normal((n, k)) * loudness @ rng.standard_normal((k, k))
 
 
