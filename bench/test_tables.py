@@ -11,14 +11,16 @@ from fastica_ext.metrics import match
 
 CHANNELS, ROWS = 16, 6_850_000  # 1 GB of text
 
-# The quickest of pandas' ways: its C parser with known types, float32, and no float_format.
+# The quickest of their ways: known types, float32, and NumPy's writer, which beats to_csv.
 SCRIPT = """
+import numpy as np
 import pandas as pd
 from sklearn.decomposition import FastICA
 
 table = pd.read_csv("table.csv", index_col=0, dtype={f"ch{i}": "float32" for i in range(16)})
 model = FastICA(whiten_solver="eigh", random_state=0)
-pd.DataFrame(model.fit_transform(table), table.index).round(6).to_csv("theirs.csv")
+sources = np.column_stack([table.index, model.fit_transform(table)])
+np.savetxt("theirs.csv", sources, "%.6f", ",", header="sources")
 pd.DataFrame(model.mixing_, table.columns).to_csv("their_mixing.csv")
 """
 
@@ -52,5 +54,5 @@ def test_a_table_from_start_to_exit(compare, tmp_path):
     finally:
         for path in tmp_path.rglob("*.csv"):
             path.unlink()
-    np.testing.assert_array_equal(ours[:, 0], theirs[:, 0])
+    np.testing.assert_allclose(ours[:, 0], theirs[:, 0], atol=1e-6)
     assert match(ours[:, 1:], theirs[:, 1:]).correlation.min() > 0.95

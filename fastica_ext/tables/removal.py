@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from .._base.choices import Choice, from_one
 from .._base.files import StrPath, atomic
 from .._base.resources import resources
-from .._base.types import Array, Floats, warn
+from .._base.types import warn
 from ..recordings.kinds import TABLES, ends_in
 from ..recordings.table.rewriting import rewrite
 from .separation import table_for
@@ -37,15 +38,9 @@ def remove(
     components, limits = from_one(sources, fit.n_sources), resources(n_threads, max_memory)
     table = table_for(fit, inputs, columns, limits)
     deviations = np.linalg.norm(fit.mixing, axis=1)
-    touched = fit.unmixing.any(axis=0) & (deviations > 0)
-    places = _DIGITS - np.floor(np.log10(np.where(touched, deviations, 1))).clip(-290, _DIGITS)
-
-    def cleaned(X: Floats) -> Array:
-        Y = fit.remove(X, components)
-        Y[:, touched] = (np.rint(Y * 10**places) / 10**places)[:, touched]
-        return Y
-
+    touched = np.flatnonzero(fit.unmixing.any(axis=0) & (deviations > 0)).tolist()
+    places = {i: max(_DIGITS - math.floor(math.log10(deviations[i])), 1) for i in touched}
     with atomic(output, force, table.stored_in) as partial:
-        left = rewrite(inputs, partial, table, cleaned, limits)
+        left = rewrite(inputs, partial, table, lambda X: fit.remove(X, components), places, limits)
     if left:
         warn(f"{left:,} of the rows lack a number in some channel, and are written as they were")

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from .._base.types import Array
 from ..recordings.saving import shown
-from ..recordings.table.engine import Job, engine
 from ..recordings.table.reading import Table
 from ..unmixing import Unmixing
+from .decimals import as_csv
 
-_CELL_BYTES = 10
+_AT_ONCE = 1 << 15  # values, which stay in the processor's cache
 # A spreadsheet runs a cell that starts so, unless it is a number or follows an apostrophe.
 _FORMULA = re.compile(rb"^(?=[ \t]*[-+=@])(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)", re.MULTILINE)
 _SPECIAL = re.compile(rb'[,;"\t]')
@@ -30,22 +26,19 @@ def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> No
     """Write each row's label and sources, to a millionth of their standard deviation."""
     blocks = fit.blocks(table, float)
     labels = itertools.chain.from_iterable(map(_as_text, table.labels()))
-    with open(path, "wb") as file, engine(table.resources, table.name) as running:
-
-        def pieces() -> Iterator[Array]:
-            step = running.piece(fit.n_sources) // (_CELL_BYTES * fit.n_sources) + 1
-            for _, block in shown(blocks, table.shape[0], "writing") if progress else blocks:
-                yield from (block[start : start + step] for start in range(0, len(block), step))
-
+    step = min(_AT_ONCE, table.resources.count("block", 128)) // fit.n_sources + 1
+    with open(path, "wb") as file:
         file.write(_line([*([table.label] if table.label else []), *source_names(fit)]))
-        for text in running.map(_formatted, pieces()):
-            if table.label:
-                lines = text.splitlines(keepends=True)
-                pairs = zip(itertools.islice(labels, len(lines)), lines, strict=True)
-                text = b"".join(map(b",".join, pairs))
-            elif fit.n_sources == 1:  # readers skip a blank line
-                text = re.sub(rb"(?m)^\n", b'""\n', text)
-            file.write(text)
+        for _, block in shown(blocks, table.shape[0], "writing") if progress else blocks:
+            for start in range(0, len(block), step):
+                text = as_csv(block[start : start + step])
+                if table.label:
+                    lines = text.splitlines(keepends=True)
+                    pairs = zip(itertools.islice(labels, len(lines)), lines, strict=True)
+                    text = b"".join(map(b",".join, pairs))
+                elif fit.n_sources == 1:  # readers skip a blank line
+                    text = re.sub(rb"(?m)^\n", b'""\n', text)
+                file.write(text)
 
 
 def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:
@@ -56,13 +49,6 @@ def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:
             file.write(_line([name])[:-1] + "".join(f",{x:.9g}" for x in row).encode() + b"\n")
 
 
-def _formatted(job: Job, sources: Array) -> bytes:
-    job.connection.register("sources", {f"s{i}": column for i, column in enumerate(sources.T)})
-    # Decimals are printed twice as fast as floats, but cannot hold a glitch of any size.
-    kind = "DOUBLE" if (np.abs(sources) > 1e11).any() else "DECIMAL(18, 6)"
-    return job.lines(f"SELECT try_cast(COLUMNS(*) AS {kind}) FROM sources")
-
-
 def _line(cells: list[str]) -> bytes:
     text = "\n".join(" ".join(cell.splitlines()) for cell in cells)
     return b",".join(_as_text(text.encode(errors="replace"))) + b"\n"
@@ -70,6 +56,8 @@ def _line(cells: list[str]) -> bytes:
 
 def _as_text(lines: bytes) -> list[bytes]:
     """Return each line as a cell that a spreadsheet will show, and not run or divide."""
+    if not lines.translate(None, b"0123456789.:\n"):  # times, mostly
+        return lines.split(b"\n")
     cells = _FORMULA.sub(b"'", lines).split(b"\n")
     if not _SPECIAL.search(lines):
         return cells

@@ -176,6 +176,7 @@ SAVED = {
         NAMES,
         None,
     ),
+    "a title with a comma": ("Monday, room 4\n" + text(CELLS), NUMBERS[:4], None),
     "bars": (text([NAMES, *CELLS], "|"), NAMES, None),
     "a typographic minus": (PLAIN.replace("-", "\N{MINUS SIGN}"), NAMES, None),
 }  # fmt: skip
@@ -195,7 +196,7 @@ def test_random_dialects(tmp_path, seed):
     mark = rng.choice([",", ", ", ";", "; ", "\t", "|", " ", "   "])
     decimal = "." if "," in mark else rng.choice([".", ","])
     spelling = rng.choice(["{:.0f}", "{:.2f}", "{:.5f}", "{:.7e}", "{!r}"])
-    Y = rng.normal(rng.choice([0, 900]), 50, (rng.choice([30, 200]), rng.choice([2, 3, 9, 150])))
+    Y = rng.normal(rng.choice([0, 900]), 50, (rng.choice([30, 200]), rng.choice([2, 3, 9, 250])))
     cells = [[spelling.format(x) for x in row] for row in Y.tolist()]
     rows = [[cell.replace(".", decimal) for cell in row] for row in cells]
     rows = [[f"ch{i}" for i in range(Y.shape[1])]] * rng.integers(2) + rows
@@ -206,9 +207,16 @@ def test_random_dialects(tmp_path, seed):
     np.testing.assert_array_equal(values(read(tmp_path, content)), np.array(cells, float))
 
 
+@pytest.fixture(params=["by columns", "by rows"])
+def both_parsers(request, monkeypatch):
+    if request.param == "by rows":  # as a wide table is
+        monkeypatch.setattr("fastica_ext.recordings.table.text._WIDE", 0)
+
+
+@pytest.mark.usefixtures("both_parsers")
 def test_ragged_event_rows_keep_their_place(tmp_path):
     rows = beside(CLOCK, HELD, ..., "80")
-    events = {0: [*[""] * 6, "/muse/event/connected"], 40: ["/muse/blink"], N + 2: [""] * 7}
+    events = {0: [*[""] * 6, "/muse/event/connected"], 2: ["/muse/blink"], N: [*[""] * 7, "1"]}
     for at, event in events.items():
         rows.insert(at, ["10:16:00.000", *event])
     table = read(tmp_path, text([["TimeStamp", "Delta", *NAMES, "Battery", "Elements"], *rows]))
@@ -222,12 +230,14 @@ def test_ragged_event_rows_keep_their_place(tmp_path):
     }
 
 
+@pytest.mark.usefixtures("both_parsers")
 @pytest.mark.parametrize("row", ["1,,3,4", "1,NA,3,4", "#N/A,2,3,4", "1,-inf,3,4", "1,2", ",,,"])
 def test_a_row_that_lacks_a_number(tmp_path, row):
-    table = read(tmp_path, changed(9, row))
+    table = read(tmp_path, changed(9, row + "\n# a, b\n \nlost contact"))
     np.testing.assert_array_equal(values(table), np.where(np.arange(N)[:, None] == 7, np.nan, X))
 
 
+@pytest.mark.usefixtures("both_parsers")
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -241,7 +251,7 @@ def test_a_row_that_lacks_a_number(tmp_path, row):
             text([[*NAMES, "e"], *beside(..., [f"1.{i:03},5" for i in range(N)])], ";"),
             "line 2 of .* '1.000,5' in column e",
         ),
-        (text([[f"{a:,}", f"{b:,}"] for a, b in RNG.integers(3000, size=(N, 2))], "\t"), "thousands"),
+        (text([[f"{abs(x) * 50:,.0f}" for x in row] for row in X], "\t"), "part thousands"),
         (text([["t", "a"], *zip(SECONDS, CELLS[0] * 75, strict=True)]), r"single .*\(t: times\)"),
         (text([NAMES]), "no table of numbers"),
         ("Dear diary,\nnothing happened.\n", "no table of numbers"),

@@ -8,6 +8,7 @@ import pytest
 import fastica_ext as fx
 from fastica_ext.cli import main
 from fastica_ext.metrics import match
+from fastica_ext.tables.decimals import as_csv
 
 pytest.importorskip("duckdb")
 pd = pytest.importorskip("pandas")
@@ -105,6 +106,14 @@ def test_text_stays_text():
     assert '"a;=b"' in Path("out/sources.csv").read_text()
 
 
+def test_numbers_are_written_as_python_writes_them():
+    rng = np.random.default_rng(0)
+    Y = rng.normal(size=(500, 3)) * 10.0 ** rng.integers(-8, 6, (500, 3))
+    Y[:2] = [np.nan, 999.9999996, -1e30], [0, -999.9999994, np.inf]
+    expected = [",".join(f"{y:.6f}" if np.isfinite(y) else "" for y in row) for row in Y]
+    assert as_csv(np.asfortranarray(Y)).decode().splitlines() == expected
+
+
 def test_a_small_budget_gives_the_same_files():
     pd.concat([TABLE] * 12).to_csv("t.csv", index=False)
     one = fx.separate("t.csv", "one")
@@ -115,7 +124,8 @@ def test_a_small_budget_gives_the_same_files():
 
 
 @pytest.mark.parametrize(
-    ("mark", "decimal", "encoding"), [(",", ".", "utf-8"), (";", ",", "cp1252"), ("\t", ".", "utf-16")]
+    ("mark", "decimal", "encoding"),
+    [(",", ".", "utf-8"), (";", ",", "cp1252"), ("\t", ".", "utf-16")]
 )  # fmt: skip
 def test_remove_changes_only_the_channels(capsys, mark, decimal, encoding):
     frame = TABLE.assign(note=np.resize(["", 'é, "b";'], N)).rename(columns={"a": "a (µV)"})

@@ -14,10 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import is_number, literal
+from .cells import COMMENTS, is_number, literal
 from .engine import Engine
-
-COMMENTS = ("#", "%", "!")
 
 _LINES, _CHARACTERS = 24, 1000  # what DuckDB is shown
 _DECIMAL_COMMA = re.compile(r"(?<=[0-9]),(?=[0-9])")
@@ -66,12 +64,16 @@ def find_dialect(lines: Sequence[str], engine: Engine) -> Dialect:
     """Return the dialect of a table's first lines, from the last of them, below any title."""
     rows = [line for line in lines if not line.startswith(COMMENTS) and re.search("[0-9]", line)]
     rows = sorted(rows[len(rows) // 2 :][-4 * _LINES :], key=len)[-_LINES:]
-    sample = "".join(line.rstrip("\n")[:_CHARACTERS].replace('"', "") + "\n" for line in rows)
+    # Long lines cost DuckDB dear, and cut ones are ragged: of those it sees one's end.
+    whole = "".join(line.rstrip("\n") + "\n" for line in rows if len(line) < _CHARACTERS)
+    samples = [whole, rows[-1].rstrip("\n")[-_CHARACTERS // 4 :] + "\n"] if rows else []
+    samples += [_DECIMAL_COMMA.sub(".", text) for text in samples]
     delimiters = [","]
     with engine.job() as job:
-        for text in dict.fromkeys([sample, _DECIMAL_COMMA.sub(".", sample)] if rows else []):
+        for text in dict.fromkeys(filter(None, samples)):
+            file = job.put(text.replace('"', ""))
             found = job.connection.execute(
-                f"SELECT Delimiter FROM sniff_csv({job.put(text)}, all_varchar = true, "
+                f"SELECT Delimiter FROM sniff_csv({file}, all_varchar = true, "
                 "null_padding = true, quote = '', escape = '', comment = '', skip = 0)"
             )
             delimiters.append(found.fetchone()[0])

@@ -22,7 +22,6 @@ U = TypeVar("U")
 
 _EXPANSION = 12  # the bytes held, as text and as numbers, for each byte of text in hand
 _LEAST, _MOST = 1 << 16, 1 << 22  # bytes of text in a piece
-_MOST_PER_COLUMN = 1 << 13  # a query costs as much for a column as for this much text
 
 
 class Job:
@@ -41,26 +40,16 @@ class Job:
             raise OSError(error.errno, cause, tempfile.gettempdir()) from None
         return literal(glob.escape(str(self._path)))
 
-    def lines(self, query: str) -> bytes:
-        """Return the rows of a query that gives only numbers, as CSV with no header."""
-        options = "FORMAT csv, HEADER false, USE_TMP_FILE false"
-        self.connection.execute(f"COPY ({query}) TO {literal(self._path)} ({options})")
-        return self._path.read_bytes()
-
 
 class Engine:
     """Works through pieces of text side by side, within a budget."""
 
     def __init__(self, database: Any, folder: Path, resources: Resources, name: str) -> None:
         self._database, self._folder, self._name = database, folder, name
-        self._budget = resources.count("block", _EXPANSION)
-        self._threads = max(min(resources.threads, self._budget // (1 << 20)), 1)
+        budget = resources.count("block", _EXPANSION)
+        self._threads = max(min(resources.threads, budget >> 20), 1)
+        self.piece = max(min(budget // (self._threads + 1), _MOST), _LEAST)  # a job's text
         self._numbers = itertools.count()
-
-    def piece(self, columns: int) -> int:
-        """Return how many bytes of text to give a job."""
-        most = max(_MOST, _MOST_PER_COLUMN * columns)
-        return max(min(self._budget // (self._threads + 1), most), _LEAST)
 
     @contextmanager
     def job(self) -> Iterator[Job]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.types import Array, Floats
-from .cells import GARBLED, WORD, value
-from .dialect import COMMENTS, Dialect
+from .cells import COMMENTS, GARBLED, WORD, is_comment, value
+from .dialect import Dialect
 
 _RUN = 4  # rows in which no heading may follow, for a row of numbers to be the first of the data
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -36,7 +36,7 @@ def find_layout(lines: Sequence[str], dialect: Dialect, name: str) -> Layout:
     # A comment's quotes need not pair up.
     text = "".join(line.replace('"', "") if line.startswith(COMMENTS) else line for line in lines)
     rows = [
-        _Row(line, cells, _is_comment(cells[0]))
+        _Row(line, cells, is_comment(cells[0]))
         for line, cells in dialect.rows(text)
         if len(cells) > 1 or "".join(cells).strip()
     ]
@@ -53,22 +53,23 @@ def find_layout(lines: Sequence[str], dialect: Dialect, name: str) -> Layout:
     body = counts > np.median(np.repeat(counts, counts)) / 2
     numeric = numbers[body].sum(axis=0) > np.maximum(words[body].sum(axis=0), body.sum() / 4)
     heading = (words[:, numeric].sum(axis=1) > numeric.sum() / 2) & ~comment
+    heading &= ~numbers[:, numeric].any(axis=1)
     first = next((i for i in np.flatnonzero(body) if not heading[i : i + _RUN].any()), None)
     if first is None or not numeric.any():
         raise ValueError(f"{name} holds no table of numbers; check that it is the file you meant")
 
     body[:first] = False
     reach = int(np.flatnonzero(numeric)[-1]) + 1
-    top = _header(rows[:first], lines, numeric, dialect)
+    top = _header(rows[:first], lines, values[body], numeric, dialect)
     if top is None and _names_as_numbers(values[body], numeric, rows[first].cells):
         top, body[first], first = rows[first], False, first + 1
     headings = top and _headings(top, values[body], reach, rows[first].line, dialect, name)
     # Rows above that lack numbers, such as events, are rows all the same.
     while first and not comment[first - 1] and (top is None or rows[first - 1].line > top.line):
         above = first - 1
-        dated = top is not None and re.search("[0-9]", rows[above].cells[0])
+        dated = top is not None and re.match(" *'?[0-9]", rows[above].cells[0])
         whole = len(rows[above].cells) >= reach and not words[above, numeric].any()
-        if not (whole and (counts[above] or dated)):
+        if not (dated or (whole and counts[above])):
             break
         first = above
 
@@ -81,12 +82,8 @@ def find_layout(lines: Sequence[str], dialect: Dialect, name: str) -> Layout:
     return Layout(rows[first].line, headings, sample[body[first:]], extent)
 
 
-def _is_comment(cell: str) -> bool:
-    return (cell.lstrip().startswith(COMMENTS) and value(cell, ".") == WORD) or cell.strip() == "#"
-
-
 def _header(
-    above: list[_Row], lines: Sequence[str], numeric: Array, dialect: Dialect
+    above: list[_Row], lines: Sequence[str], values: Floats, numeric: Array, dialect: Dialect
 ) -> _Row | None:
     """Return the row that tells the most columns apart; units and groups repeat themselves."""
     reach = np.flatnonzero(numeric)[-1] + 1
@@ -98,7 +95,11 @@ def _header(
     if dialect.aligned:  # names may have spaces of their own, and a title may have any
         wide = [row._replace(cells=re.split(r"\s\s+|\t", lines[row.line].strip())) for row in rows]
         plain = [row._replace(cells=list(filter(None, row.cells))) for row in rows]
-        rows = [row for row in wide + plain if reach - 1 <= len(row.cells) <= len(numeric)]
+        width = np.flatnonzero(~np.isnan(values).all(axis=0))[-1] + 1
+        rows = [row for row in wide + plain if reach - 1 <= len(row.cells) <= width]
+    # Commas within numbers leave whole numbers, under a header that is too short.
+    values = np.where(np.abs(values) < WORD, values, 0.5)[:, numeric]
+    split = dialect.delimiter == "," and np.mean(np.round(values) == np.abs(values)) > 0.3
 
     def distinct(row: _Row) -> int:
         names = {cell.strip() for cell, used in zip(row.cells, numeric, strict=False) if used}
@@ -107,7 +108,7 @@ def _header(
 
     def spans(row: _Row) -> bool:
         named = sum(bool(cell.strip()) for cell in row.cells)
-        close = row.line == above[-1].line and not dialect.aligned and named == len(row.cells)
+        close = split and row.line == above[-1].line and named == len(row.cells)
         return named > 1 and (close or (named > numeric.sum() / 2 and len(row.cells) >= reach - 1))
 
     return max((row for row in rows if spans(row) and distinct(row)), key=distinct, default=None)
@@ -137,7 +138,7 @@ def _names_as_numbers(values: Floats, numeric: Array, cells: list[str]) -> bool:
 
 def _headings(
     top: _Row, values: Floats, reach: int, line: int, dialect: Dialect, name: str
-) -> list[str]:
+) -> list[str] | None:
     """Return a name for each column; R leaves out that of the rows' names."""
     names = [" ".join(cell.split()).strip("'") for cell in top.cells]
     while len(names) > reach and not names[-1]:
@@ -146,8 +147,10 @@ def _headings(
         return names
     with np.errstate(all="ignore"):
         labelled = (values[:, 0] == WORD).any() or (np.diff(values[:, 0]) > 0).all()
-    if len(names) == reach - 1 and (labelled or dialect.aligned):
-        return ["", *names] if labelled else [""] * reach
+    if len(names) == reach - 1 and labelled:
+        return ["", *names]
+    if dialect.aligned:  # it was a title
+        return None
     hint = ", and use no comma within a number" if dialect.delimiter == "," else ""
     raise ValueError(
         f"line {top.line + 1} of {name} names {len(names)} columns, but line {line + 1} has "

@@ -15,8 +15,10 @@ SIGNAL, TEXT, TIME, COUNTER, LABEL = "signal", "text", "times", "a counter", "la
 
 _TIME = re.compile(r"(?i)((elapsed|unix|lsl)[ _]?)?(time[ _]?(stamps?)?|date)( ?[(\[].*|[ _]m?s)?")
 _CLOCKLIKE = re.compile(r"(?i)time|stamp|sec|zeit|^(t|m?s)$")
-_ID = re.compile(r"(?i:|unnamed: 0|(.*[ _.])?id|id_ref|entrez.*|gene|probe|index|subject)|.*I[dD]")
-_LABEL = re.compile(r"(?i)(class|label|marker|trigger|event|target)s?( channel)?")
+_ID = re.compile(r"(?i:unnamed: 0|id_ref|gene|probe|index|subject)|.*I[dD]")  # in the first column
+_LABEL = re.compile(
+    r"(?i)(class|label|marker|trigger|event|target)s?( channel)?|(.*[ _.])?id|entrez.*"
+)
 
 
 class Tally(NamedTuple):
@@ -101,10 +103,10 @@ def _by_values(values: Floats, heading: str | None, first: bool) -> str:
             or np.corrcoef(values, np.arange(len(values)))[0, 1] > 0.999
         ):
             return TIME
-    named = heading is not None and (
-        _LABEL.fullmatch(heading) or (first and _ID.fullmatch(heading))
-    )
-    return LABEL if named and whole and len(values) else SIGNAL
+    if heading is None or not (whole and len(values)):
+        return SIGNAL
+    key = _ID.fullmatch(heading) if heading else len(np.unique(values)) == len(values)
+    return LABEL if _LABEL.fullmatch(heading) or (first and key) else SIGNAL
 
 
 def label_column(found: Sequence[str], tally: Tally, headings: Sequence[str] | None) -> int | None:
