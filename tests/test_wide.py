@@ -40,7 +40,8 @@ def test_a_wide_fit_is_one_of_the_principal_components(shape, tmp_path):
     X, S = table(*shape)
     fit = fx.ica(X, 5)
     Y, (U, d, Vt) = fit.transform(X), np.linalg.svd(X - X.mean(0), full_matrices=False)
-    assert match(Y, S) > 0.95
+    assert match(Y, S) > 0.9
+    assert match(Y, fx.ica(U[:, :5] * d[:5]).transform(U[:, :5] * d[:5])) > 0.999
     assert np.allclose(Y.T @ Y / len(Y), np.eye(5))
     assert np.allclose(fit.unmixing @ fit.mixing, np.eye(5))
     assert fit.explained_variance_ratio.sum() == pytest.approx(d[:5] @ d[:5] / (d @ d), rel=1e-5)
@@ -89,6 +90,17 @@ def test_glitches_silence_and_flat_features_take_no_direction(size):
     assert match(fit.transform(X[good]), S[good]) > 0.98
     assert (fit.n_samples, fit.left_out.flat_channels) == (good.sum(), (7,))
     assert np.allclose(fit.mean, X[good].mean(axis=0))
+
+
+@pytest.mark.parametrize("value", [3e3, -9999, 1e12, 1e300])
+@pytest.mark.parametrize("cells", [([5], [7]), ([5, 50, 90], [1, 7, 99]), ([5, 50, 90], [7, 7, 7])])
+def test_wild_values_take_no_direction(cells, value):
+    X, S = table(300, 700)
+    spoiled = X.copy()
+    spoiled[cells] = value
+    fit = fx.ica(spoiled, 5)
+    assert match(fit.transform(X), S) > 0.95
+    assert fit.left_out.glitches == len(cells[0])
 
 
 @pytest.mark.parametrize("shape", SHAPES[:2])

@@ -41,6 +41,13 @@ def solve(A: Floats, B: Floats) -> Floats:
     return _checked(*_lapack().dgesv(A, B))[2]
 
 
+def cayley(step: Floats, W: Floats) -> Floats:
+    """Return (I − step/2)⁻¹ (I + step/2) W: a rotation of W, for a skew-symmetric step."""
+    A = step * -0.25
+    A.flat[:: len(A) + 1] = 0.5
+    return solve(A, W) - W
+
+
 def log_det(A: Floats) -> float:
     """Return log |det A|."""
     pivots = np.abs(_lapack().dgetrf(A)[0].diagonal())

@@ -5,14 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._base.types import Array
+from .._base.types import Array, Floats
 from ..recordings import MAX_CHANNELS, ArrayRecording, Block, Recording, Selection
 from ..recordings.base import T
-from ..screening import Screened, screen
+from ..screening import Cleaning, Screened, screen
 from ..screening.whitening import Whitening
 from ..sums.affine import affine_step, apply
 from ..sums.moments import Frame
@@ -20,7 +19,7 @@ from .subspace import ROUGH, Subspace, principal_subspace
 
 _MANY = 512  # features: with fewer, their whole covariance costs little and tells the rank
 _MOST_ROUNDS = 8
-_ORIGIN_ROWS = 9
+_FEW = 9
 
 
 def is_wide(shape: tuple[int, int], n_components: float | str | None) -> bool:
@@ -40,9 +39,7 @@ class Reduced(Recording):
         self.shape = n, k = table.shape[0], subspace.basis.shape[1]
         self.dtype, self.resources, self.name = np.dtype(float), table.resources, table.name
         # Not the mean, which a huge glitch would move so far that all other rows came out equal.
-        count = selection.count()
-        rows = selection.locate(np.unique(np.arange(_ORIGIN_ROWS) * count // _ORIGIN_ROWS))
-        self.origin = np.median(table.take(rows).astype(float), axis=0) * table.unit
+        self.origin = np.median(_few_rows(table, selection), axis=0) * table.unit
         self.in_memory = table.resources.holds("copy", 8 * n * k)
         self.local = self.in_memory or table.local
         self._step = affine_step(table, subspace.basis.T, self.origin)
@@ -94,26 +91,58 @@ class Reduced(Recording):
         return Whitening(frame, matrix, basis @ whitening.inverse, total_std, whitening.rank, 1.0)
 
 
+def _few_rows(table: Recording, selection: Selection) -> Floats:
+    ranks = np.unique(np.arange(_FEW) * selection.count() // _FEW)
+    return table.take(selection.locate(ranks)).astype(float)
+
+
+def _wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
+    """Return the rows with one value that outweighs a hundred rows, and has taken a direction.
+
+    Among the coordinates such a value looks like a source's peak; only the features show it.
+    """
+    if not len(features := np.flatnonzero(np.square(basis).sum(axis=1) > 0.5)):
+        return features
+    few = _few_rows(table, selection)
+    origin = np.median(few, axis=0)
+    usual = np.median(np.hypot.reduce(few - origin, axis=1))
+    sizes = np.abs(
+        np.concatenate(table.reduce(lambda b: [b.samples[:, features]])) - origin[features]
+    )
+    if (keep := selection.keep(0, len(sizes))) is not None:
+        sizes[~keep] = 0
+    # Where more than ten rows share a feature's variance, it may well be a source.
+    wild = (sizes > 10 * usual) & (sizes > 0.3 * np.hypot.reduce(sizes, axis=0)) & (usual > 0)
+    return np.flatnonzero(wild.any(axis=1))
+
+
 def screen_wide(
     table: Recording,
     rng: np.random.Generator,
     n_components: float | str,
     *,
     mask: Array | None = None,
+    clean: Cleaning = True,
     accuracy: float = ROUGH,
-    **options: Any,
 ) -> Screened:
     """Reduce the table and `screen` the result; again, if rows that shaped it were left out."""
     selection = Selection(table.shape[0], mask)
     masked, silent = table.shape[0] - selection.count(), 0
-    for _ in range(_MOST_ROUNDS):
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
         subspace = principal_subspace(table, selection, n_components, accuracy)
-        reduced = Reduced(table, selection, subspace)
-        screened = screen(reduced, rng, reduced.shape[1], mask=selection.mask, **options)
+        if (
+            clean is True
+            and rounds_left
+            and len(wild := _wild_cells(table, selection, subspace.basis))
+        ):
+            selection = selection.without(np.column_stack([wild, wild + 1]))
+            continue
+        reduced, mask = Reduced(table, selection, subspace), selection.keep(0, table.shape[0])
+        screened = screen(reduced, rng, reduced.shape[1], mask=mask, clean=clean)
         silent += screened.left_out.silent
         if screened.moments.n == selection.count():
             break
-        selection = Selection(table.shape[0], screened.selection.keep(0, table.shape[0]))
+        selection = screened.selection
 
     left_out = screened.left_out._replace(
         masked=masked,

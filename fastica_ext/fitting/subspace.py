@@ -41,7 +41,7 @@ def principal_subspace(
     """Return the directions that ``n_components`` asks for, less those that are empty."""
     if (n := selection.count()) < 2:
         raise ValueError(
-            f"{recording.name} has no samples to fit on: all are silent or masked, or it is empty"
+            f"{recording.name} has under two samples to fit on; give more, or mask fewer of them"
         )
     if not isinstance(n_components, str) and min(n_components, *recording.shape) > MAX_CHANNELS:
         raise ValueError(f"n_components is {n_components:,}; give at most {MAX_CHANNELS:,}")
@@ -51,7 +51,8 @@ def principal_subspace(
             f"{recording.name} holds no signal: every channel is constant; check that it is the "
             "recording you meant"
         )
-    Z = Centred(recording, selection, extent, np.float32 if accuracy >= ROUGH else np.float64)
+    narrow = accuracy >= ROUGH and n * recording.shape[1] > 1 << 18  # where it saves any time
+    Z = Centred(recording, selection, extent, np.float32 if narrow else np.float64)
     values, vectors = _wanted(Z, selection, n_components, accuracy)
     if Z.dtype == np.float32 and values[-1] < 100 * _rounding(Z) * values[0]:
         del Z  # before its successor takes the memory

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._base.linalg import largest, orthonormal, solve
+from .._base.linalg import cayley, largest, orthonormal
 from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
@@ -103,9 +103,7 @@ class Rotation:
 
     def moved(self, step: Floats) -> Rotation:
         """Turn W by the Cayley transform of a skew-symmetric step."""
-        A = step * -0.25
-        A.flat[:: len(A) + 1] = 0.5
-        W = solve(A, self.W) - self.W
+        W = cayley(step, self.W)
         # After a long step the next may be long too, and will want this point's loss.
         detail = largest(step) > self.short_step / 3
         return Rotation(self.problem, W, detail, self.signs(), self.curvature.aged())

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .._base.linalg import largest, orthonormal, solve
+from .._base.linalg import cayley, largest, orthonormal
 from .._base.types import Array, Floats
 from ..sums.white import WhiteData
 from .lbfgs import lbfgs
@@ -79,7 +79,7 @@ class Lagged:
 
     def moved(self, step: Floats) -> Lagged:
         """Turn W by the Cayley transform of a skew-symmetric step."""
-        return Lagged(self.C, 2 * solve(np.eye(len(step)) - step / 2, self.W) - self.W)
+        return Lagged(self.C, cayley(step, self.W))
 
     def adapted(self) -> Lagged:
         """Return this point: the model has nothing to choose."""
