@@ -26,7 +26,8 @@ def compare(benchmark):
     """Time `ours` and a peer, each at its least over repeated calls, and record both.
 
     `title` is the table in docs/performance.md and `case` its row. `gradients` holds two functions
-    that turn our result and the peer's into the gradient reached. Returns our result.
+    that turn our result and the peer's into the gradient reached. `timed` is what `at_best_threads`
+    gave for the peer, if that is known. Returns our result.
     """
 
     def run(
@@ -39,21 +40,24 @@ def compare(benchmark):
         gradients=None,
         objective=None,
         threads=THREADS,
+        timed=None,
     ):
         benchmark.group, info = title, benchmark.extra_info
         info.update(case=case)
         time.sleep(0 if SMALL else 0.2)  # for BLAS's idle threads to stop spinning
-        once, _ = best_time(ours, seconds=0.2)
+        start = time.perf_counter()
+        info["megabytes"] = peak_megabytes(ours)  # which also warms it up
+        if (once := time.perf_counter() - start) < 1:
+            once, _ = best_time(ours, seconds=0.2)
         with warnings.catch_warnings(action="ignore"):
-            rounds = 1 if SMALL else max(2, min(int(1 / once), 1000))
+            rounds = 1 if SMALL or once > 5 else max(2, min(int(1 / once), 1000))
             result = benchmark.pedantic(ours, rounds=rounds)
-        info["megabytes"] = peak_megabytes(ours)
         if gradients:
             info["gradient"] = gradients[0](result)
         if objective:
             info["objective"] = objective(result)
         if theirs:
-            seconds, count, their_result = at_best_threads(theirs, threads)
+            seconds, count, their_result = timed or at_best_threads(theirs, threads)
             info.update(peer=peer, peer_seconds=seconds, peer_threads=count)
             if seconds < 3:
                 info["peer_megabytes"] = peak_megabytes(theirs)

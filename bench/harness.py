@@ -51,7 +51,7 @@ def gradient_of(X, unmixing, likelihood=False):
 def best_time(function, seconds=1.0):
     """The least time of repeated calls, and the last result."""
     times, total = [], 0.0
-    while not times or (not SMALL and (len(times) < 2 or total < seconds) and total < 8):
+    while not times or (not SMALL and (len(times) < 2 or total < seconds) and total < 4):
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
             result = function()

@@ -12,11 +12,10 @@ N = 1_000_000
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("k", [2, 8, 19, 32])
-@pytest.mark.parametrize(("solver", "target"), [("svd", 8), ("eigh", None)])
-def test_the_same_steps(compare, solver, target, k, dtype):
-    X, options = mixture(k, N, dtype), {"whiten_solver": solver, "random_state": 0}
+def test_the_same_steps(compare, k, dtype):
+    X, options = mixture(k, N, dtype), {"whiten_solver": "eigh", "random_state": 0}
     model = compare(
-        f"FastICA, the same steps as scikit-learn with whiten_solver={solver!r}",
+        "The drop-in FastICA, on synthetic data",
         f"{k} × {N:,}, {dtype}", lambda: fx.FastICA(**options).fit(X),
         "scikit-learn", lambda: FastICA(**options).fit(X),
         gradients=[lambda model: gradient_of(X, model.components_)] * 2,

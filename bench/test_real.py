@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import SMALL, gradient_of
+from harness import SMALL, at_best_threads, gradient_of
 from picard import picard
 from real_data import REAL
 from sklearn.decomposition import FastICA
