@@ -31,7 +31,7 @@ class LeftOut(NamedTuple):
     Attributes
     ----------
     masked, silent, glitches : int
-        Samples outside ``mask``, in stretches with no signal, and too wild to be a source's.
+        Samples outside ``mask``, in stretches with no signal, and with damage that bends the fit.
     flat_channels : tuple of int
         The channels that never change, counted from zero.
     redundant : int
@@ -48,8 +48,8 @@ class LeftOut(NamedTuple):
         """Return a phrase for each thing left out, with the reason."""
         parts = (
             (self.masked, "sample", "outside the mask"),
-            (self.silent, "sample", "of silence or dropout, where no channel changes"),
-            (self.glitches, "sample", "with a glitch, far outside every source"),
+            (self.silent, "sample", "of silence, hiss or dropout"),
+            (self.glitches, "sample", "with a glitch, which would bend the fit"),
             (len(self.flat_channels), "flat channel", f"at index {list(self.flat_channels)}"),
             (self.redundant, "direction", "with no signal, as some channels repeat the others"),
         )

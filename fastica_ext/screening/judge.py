@@ -139,7 +139,9 @@ def _negentropy(Y: Floats) -> Floats:
 
 
 def _unmixed(rival: Floats, T: Floats) -> bool:
-    """Return whether each source is a channel of its own, as a converter's noise is."""
+    """Return whether the sources are a converter's noise: light-tailed, and one to a channel."""
+    if (rival**4).mean() > 3.5:
+        return False
     return bool(np.abs(_standard(rival).T @ _standard(T)).max(axis=1).min() > 0.98 * len(T))
 
 

@@ -153,20 +153,23 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
             fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
             rule = _spiked(metric, 16) if fading else _beyond(metric, bound)
             yield Suspicion(rule, "fault", far=far)
-        elif not _mixture(scores[among]):
-            kind: Kind = "wild" if wild[among].mean() > 0.5 else "event"
+            continue
+        typical = among & (squares > np.median(squares[among]) / 25)  # less the sources' own peaks
+        if kind := _kind(scores[typical], bool(wild[among].mean() > 0.5)):
             yield Suspicion(_beyond(metric, bound), kind, far=far)
     yield from _stuck(piles(rare))
 
 
-def _mixture(scores: Floats) -> bool:
-    """Return whether many rows hold several sources, as a loud take does and garbage does not."""
-    if len(scores) < 100:
-        return False
-    scores = scores - np.median(scores, axis=0)
-    R = np.atleast_2d(np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300))))
-    # Chance correlates 100 rows by 0.35 at most; one source alone gives one large eigenvalue.
-    return bool(np.abs(np.triu(R, 1)).max() > 0.4 and eigh(R)[0][-1] < 0.95 * len(R))
+def _kind(scores: Floats, wild: bool) -> Kind | None:
+    """Return what rows that are far in several channels are; None for a loud take's."""
+    if len(scores) >= 50:  # enough to show how the channels go together
+        scores = scores - np.median(scores, axis=0)
+        R = np.atleast_2d(np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300))))
+        if np.abs(np.triu(R, 1)).max() < max(0.4, 4.5 / len(scores) ** 0.5):  # as by chance
+            return "wild"  # garbage
+        if eigh(R)[0][-1] < 0.95 * len(R) and len(scores) >= 100:  # several sources, for long
+            return None
+    return "wild" if wild else "event"
 
 
 def _beyond(metric: Metric, bound: float) -> Rule:

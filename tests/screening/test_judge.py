@@ -187,6 +187,12 @@ def test_codes_and_lone_spikes_leave_real_eeg(data):
     assert fx.ica(X).left_out.glitches == 41
 
 
+@pytest.mark.parametrize("size", [600, 1e9])
+def test_a_corrupt_block_leaves_real_eeg(data, size):
+    X = garbage(eeg(data), np.random.default_rng(0), size)
+    assert 120 <= fx.ica(X).left_out.glitches <= 300
+
+
 def turned_up(X, gain, start):
     X[start:, 1] *= gain
     return X
