@@ -27,28 +27,33 @@ def objective(Y):
     return float((((np.logaddexp(Y, -Y) - np.log(2)).mean(0) - 0.374567207) ** 2).sum())
 
 
-def scikit_learn(X, k):
-    return FastICA(k, whiten_solver="eigh" if len(X) > X.shape[1] else "svd", random_state=0).fit(X)
+@pytest.fixture(scope="module", params=NAMES)
+def peer(request, data):
+    """The input, and scikit-learn's default fit of it, timed once for both of our doors."""
+    X, k, case = load(data, request.param)
+
+    def fit():
+        return FastICA(k, whiten_solver="eigh", random_state=0).fit(X)
+
+    return X, k, case, {"peer": "scikit-learn", "theirs": fit, "timed": at_best_threads(fit)}
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_default_call(compare, data, name):
-    X, k, case = load(data, name)
+def test_default_call(compare, benchmark, peer):
+    X, k, case, theirs = peer
     fit = compare(
-        "Real data", case, lambda: fx.ica(X, k), "scikit-learn", lambda: scikit_learn(X, k),
+        "Real data", case, lambda: fx.ica(X, k), **theirs,
         objective=lambda fit: objective(fit.transform(X)),
     )  # fmt: skip
+    steps = theirs["timed"][2].n_iter_
+    benchmark.extra_info["note"] = f"{fit.method}, {fit.n_iter} / {steps} steps"
     assert fit.converged
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_drop_in(compare, data, name):
-    X, k, case = load(data, name)
-    fit = compare(
-        "Real data, the drop-in FastICA", case, lambda: fx.FastICA(k, random_state=0).fit(X),
-        "scikit-learn", lambda: scikit_learn(X, k),
-    )  # fmt: skip
-    assert np.isfinite(fit.components_).all()
+def test_drop_in(compare, peer):
+    X, k, case, theirs = peer
+    model = fx.FastICA(k, random_state=0)
+    compare("Real data, the drop-in FastICA", case, lambda: model.fit(X), **theirs)
+    assert np.isfinite(model.components_).all()
 
 
 @pytest.mark.parametrize(
