@@ -247,15 +247,21 @@ cdef class Pass:
         cdef Job *job = &self.job
         cdef Py_ssize_t k = job.x.channels, n = job.x.rows
         require(job.packed == NULL or step == add_sums)
+        cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
+        cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
+        cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
+        if 1 < chunks < MAX_CHUNKS and step != add_block:
+            # Few chunks keep threads busy only if they are equal, and a multiple of four.
+            chunks = (chunks + 3) // 4 * 4
+            tiles = (tiles + chunks - 1) // chunks * chunks
+            job.length = padded((n + tiles - 1) // tiles)
+            tiles = (n + job.length - 1) // job.length
         # One more cache line per row keeps the rows out of each other's cache sets.
         job.stride = padded(job.length) + 64 // job.ops.itemsize
         cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
         cdef Py_ssize_t each = (k + (1 + job.pairs) * job.rows + 2 * TILE_PANEL) * row_bytes
         each += TILE_STAGE + 512 * k + 64
 
-        cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
-        cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
-        cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
         cdef int threads = team_size(<int> min(self.threads, (chunks + 1) // 2))
         cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
         cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
