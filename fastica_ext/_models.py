@@ -22,6 +22,7 @@ class Model(Protocol):
 
     kind: ClassVar[str]
     has_levels: ClassVar[bool]  # whether sources are as loud as a channel hears them
+    by_loudness: ClassVar[bool]  # whether it tells sources apart only by when they are loud
 
     @property
     def n_sources(self) -> int:
@@ -34,6 +35,10 @@ class Model(Protocol):
     @property
     def rate(self) -> float | None:
         """The sample rate that it is tied to, if any."""
+
+    @property
+    def microphones(self) -> tuple[int, ...] | None:
+        """The channel that each source is heard at, if any."""
 
     @property
     def left_out(self) -> LeftOut:

@@ -48,6 +48,7 @@ def separate(
     columns: Choice | None = None,
     highpass: float | None = None,
     sync: bool = True,
+    keep_names: bool = False,
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -87,6 +88,9 @@ def separate(
     sync : bool
         Whether to put audio files from separate recorders on the first one's clock, rate and
         length. Files that share a clock are never touched.
+    keep_names : bool
+        For audio files of people with a microphone each: name every track after its input, in
+        place of ``source_N.wav``.
     force : bool
         Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
     n_threads, max_memory : int, optional

@@ -113,6 +113,8 @@ class Unmixing:
     kind: ClassVar[str] = "instant"
     rate: ClassVar[float | None] = None  # it holds at any sample rate
     has_levels: ClassVar[bool] = False
+    by_loudness: ClassVar[bool] = False
+    microphones: ClassVar[tuple[int, ...] | None] = None
 
     @property
     def stopped_by(self) -> str:

@@ -8,7 +8,7 @@ result has the same bits for any number of them.
 """
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
 from tile cimport TILE_UNIT, TileOps, tile_build
@@ -28,7 +28,8 @@ cdef extern from *:
 ctypedef double complex Complex
 
 cdef enum:
-    MAX_K = 8
+    MAX_K = 16
+    ALL_PAIRS = 8  # rows; of more, each is paired with the next two, since a pair costs k³
     ALIGNMENT = 64  # bytes
 
 # Added to a covariance's diagonal, as a share of its trace: ten times float32's rounding.
@@ -91,7 +92,7 @@ cdef class Bins:
         return result
 
     def update(self, Complex[:, :, ::1] W, const float[:, :, ::1] weights, Py_ssize_t width):
-        """Improve each pair of rows of W in turn, and leave the rows with unit norm.
+        """Improve pairs of rows of W in turn, and leave the rows with unit norm.
 
         `weights` [band, source, frame] are the sources' inverse variances.
         """
@@ -213,7 +214,7 @@ cdef void update_bin(const TileOps *ops, const float *z, const float *weights, P
         mean_products(ops, weighted, z, k, frames, L[n])
         cholesky(L[n], k, LOADING)
     for n in range(k):
-        for other in range(n + 1, k):
+        for other in range(n + 1, k if k <= ALL_PAIRS else min(n + 3, k)):
             update_pair(W, k, n, other, L[n], L[other])
 
 
@@ -280,27 +281,45 @@ cdef inline void set_row(Complex *row, const Complex *L, const Complex *B, Py_ss
 
 
 cdef void best_order(const float *scores, int k, Py_ssize_t *order) noexcept nogil:
-    """Fill the first places from each subset of the sources: k·2ᵏ steps for the k! orders."""
-    cdef float best[1 << MAX_K]
-    cdef int size[1 << MAX_K]
-    cdef int last[1 << MAX_K]  # the source in the subset's last place
-    cdef int subset, n
-    cdef float score
-    best[0], size[0] = 0, 0
-    for subset in range(1, 1 << k):
-        size[subset], last[subset] = size[subset >> 1] + (subset & 1), -1
-        for n in range(k):
-            if subset >> n & 1:
-                score = best[subset ^ (1 << n)] + scores[n * k + size[subset] - 1]
-                if last[subset] < 0 or score >= best[subset]:
-                    best[subset], last[subset] = score, n
-    subset = (1 << k) - 1
-    while subset:
-        order[size[subset] - 1] = last[subset]
-        subset ^= 1 << last[subset]
+    """The Hungarian method: each source joins along the cheapest path to a free place."""
+    cdef double source_price[MAX_K]
+    cdef double place_price[MAX_K + 1]
+    cdef double slack[MAX_K + 1]
+    cdef int holder[MAX_K + 1]  # each place's source; a newcomer waits in place k
+    cdef int before[MAX_K + 1]
+    cdef bint reached[MAX_K + 1]
+    cdef int n, p, place, nearest
+    cdef double cost, step
+    for p in range(k + 1):
+        holder[p], place_price[p] = -1, 0
+    for n in range(k):
+        holder[k], source_price[n], place = n, 0, k
+        for p in range(k + 1):
+            slack[p], before[p], reached[p] = INFINITY, k, False
+        while holder[place] >= 0:
+            reached[place], nearest = True, -1
+            for p in range(k):
+                if not reached[p]:
+                    cost = -scores[holder[place] * k + p] - source_price[holder[place]]
+                    if cost - place_price[p] < slack[p]:
+                        slack[p], before[p] = cost - place_price[p], place
+                    if nearest < 0 or slack[p] < slack[nearest]:
+                        nearest = p
+            place, step = nearest, slack[nearest]
+            for p in range(k + 1):
+                if reached[p]:
+                    source_price[holder[p]] += step
+                    place_price[p] -= step
+                else:
+                    slack[p] -= step
+        while place != k:
+            holder[place] = holder[before[place]]
+            place = before[place]
+    for p in range(k):
+        order[p] = holder[p]
 
 
-# Matrices of at most 8 × 8, for which a call to LAPACK costs more than the arithmetic
+# Matrices of at most 16 × 16, for which a call to LAPACK costs more than the arithmetic
 
 
 cdef inline Complex scaled(Complex a, double factor) noexcept nogil:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from numbers import Real
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.files import location, staged
+from .._base.files import check_replaceable, location, staged
 from .._base.resources import resources
 from .._base.types import Floats, Paragraph, warn
 from .._models import Model
@@ -21,7 +22,8 @@ from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
 from ..recordings.sound.writing import WavColumns, deepest, write_wavs
 from ..recordings.storage import StrPath
-from .folder import ARRAY_NAME, is_source_name, wav_names
+from .doubts import hear
+from .folder import ARRAY_NAME, input_names, is_source_name, wav_names
 from .models import fit_model
 from .recorders import join, rejoin, shared_part, were_joined
 from .sources import Sources
@@ -50,6 +52,14 @@ class Separation:
     files : tuple of AudioFile
         The audio files read, each with its ``name``, ``rate``, ``channels`` and ``frames``,
         and the ``offset`` (seconds) and ``drift`` (ppm) of a separate recorder.
+    microphones : tuple of int, or None
+        For each source of a room, the channel that it is heard at, counted from zero.
+    levels, active : ndarray of shape (n_sources,), or None
+        For sound: each source's root mean square in dBFS, and the share of the time in which it
+        is within 30 dB of the loudest source's loud moments.
+    nearest : tuple of int, or None
+        For two seconds of sound or more: each source's own channel, or else that at which it is
+        loudest.
     """
 
     sources: Any = field(repr=False)
@@ -60,6 +70,14 @@ class Separation:
     paths: tuple[Path, ...]
     files: tuple[AudioFile, ...] = field(repr=False)
     asked: str | None = field(repr=False)  # the model's name as given; None for an earlier fit
+    levels: Floats | None = field(repr=False)
+    active: Floats | None = field(repr=False)
+    nearest: tuple[int, ...] | None = field(repr=False)
+
+    @property
+    def microphones(self) -> tuple[int, ...] | None:
+        """For each source of a room, the channel that it is heard at."""
+        return self.fit.microphones
 
     def describe(self) -> list[Paragraph]:
         """Return the paragraphs of the command's summary."""
@@ -83,6 +101,7 @@ def separate(
     n_sources: int | None = None,
     model: str | Model = "auto",
     sync: bool = True,
+    keep_names: bool = False,
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -90,37 +109,47 @@ def separate(
 ) -> Separation:
     """Separate sound or an array; `fastica_ext.separate` describes the arguments."""
     folder = None if output_dir is None else Path(output_dir)
-    paths: list[Path] = []
+    budget = resources(n_threads, max_memory)
     with (
         staged(folder, is_source_name, force, lambda path: same_store(inputs, path))
         if folder
         else nullcontext() as stage
     ):
-        recording = join(inputs, resources(n_threads, max_memory), sync)
+        recording = join(inputs, budget, sync)
         files = recording.files if isinstance(recording, AudioRecording) else ()
         if rate is None and not files:
             rate = getattr(model, "rate", None)
         rate = _sample_rate(rate, files)
         audible = rate is not None and not isinstance(recording, NpyRecording)
         depth, dtype = _depth(recording, files), recording.exact_dtype
-        fit = fit_model(shared_part(recording), rate, model, n_sources, progress)
+        if keep_names:
+            _check_names(files, folder, force, recording)
+        fit = fit_model(shared := shared_part(recording), rate, model, n_sources, progress)
         if fit is model and were_joined(files):
             warn(
                 "these files come from separate recorders, so an earlier fit suits them only if "
                 "it was made on these very files; if it was not, fit again"
             )
+        hearing = hear(fit, shared, rate) if rate and audible else None
+        if hearing and hearing.doubt:
+            warn(hearing.doubt)
+
         sources = Sources(fit, recording, dtype, progress)
-        if audible:
+        n = recording.shape[0]
+        names = _names(fit, files, keep_names) if audible else [ARRAY_NAME]
+        paths = [folder / name for name in names] if folder else []
+        partial = [stage / name for name in names] if stage else []
+        levels = active = None
+        if rate and audible:
+            write = functools.partial(
+                write_wavs, partial, frames=n, rate=rate, depth=depth, threads=budget.threads
+            )
             # An earlier fit's glitches were another recording's.
-            sources.level(0 if fit is model else fit.left_out.glitches)
-        n, k = sources.shape
-        if folder is not None and stage is not None:
-            paths = [folder / name for name in (wav_names(k) if audible else [ARRAY_NAME])]
-            partial, blocks = [stage / path.name for path in paths], sources.blocks("writing")
-            if rate is not None and audible:
-                write_wavs(partial, blocks, n, rate, depth, recording.resources.threads)
-            else:
-                write_npy(partial[0], sources.shape, dtype, blocks)
+            glitches = 0 if fit is model else fit.left_out.glitches
+            meter = sources.level(glitches, rate, write if partial else None)
+            levels, active = meter.read(sources.gains)
+        elif partial:
+            write_npy(partial[0], sources.shape, dtype, sources.blocks("writing"))
 
     values: Any = sources.kept
     if values is None and not paths:
@@ -129,7 +158,34 @@ def separate(
         written = list(map(location, paths))
         values = WavColumns(written, n, dtype) if audible else np.load(written[0], mmap_mode="r")
     asked = model if isinstance(model, str) else None
-    return Separation(values, rate, fit.kind, fit, sources.gains, tuple(paths), files, asked)
+    nearest = _own_microphones(fit) or (hearing.nearest if hearing else None)
+    heard = levels, active, nearest
+    return Separation(
+        values, rate, fit.kind, fit, sources.gains, tuple(paths), files, asked, *heard
+    )
+
+
+def _own_microphones(fit: Model) -> tuple[int, ...] | None:
+    """Return the sources' microphones, if they have one each."""
+    return fit.microphones if len(set(fit.microphones or ())) > 1 else None
+
+
+def _check_names(
+    files: tuple[AudioFile, ...], folder: Path | None, force: bool, recording: Recording
+) -> None:
+    """Refuse, before the work, names after the inputs that could not be written."""
+    if not files or folder is None:
+        raise ValueError("keep_names needs audio files to read and a folder to write in")
+    names = input_names(files, range(recording.shape[1]))
+    check_replaceable([folder / name for name in names], force, recording.stored_in)
+
+
+def _names(fit: Model, files: tuple[AudioFile, ...], keep: bool) -> list[str]:
+    if keep and (own := _own_microphones(fit)):
+        return input_names(files, own)
+    if keep:
+        warn("the sources have no microphone each to be named after, so they are numbered")
+    return wav_names(fit.n_sources)
 
 
 def _sample_rate(rate: float | None, files: tuple[AudioFile, ...]) -> int | None:

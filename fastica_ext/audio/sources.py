@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from .._base.types import Array, Floats
 from .._models import Model
 from ..recordings import Recording
 from ..recordings.saving import Blocks, shown, spilled
+from ..rooms.checks import check_finite
+from .meter import Meter
 
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
@@ -51,20 +54,35 @@ class Sources:
 
     def _computed(self) -> Iterator[tuple[int, Array]]:
         for start, block in self._fit.blocks(self._recording, self.dtype):
-            if self._recording.dtype.kind == "f" and not np.isfinite(block).all():
-                raise ValueError(
-                    f"{self._recording.name} holds NaN or infinite values; replace them"
-                )
+            check_finite(block, self._recording)
             self._amplify(block)
             yield start, block
 
-    def level(self, glitches: int) -> None:
-        """Choose gains with which nothing clips, but for at most ``glitches`` wild samples."""
-        tops = [np.zeros(glitches + 1) for _ in self.gains]  # each source's largest magnitudes
-        for _, block in self.blocks("measuring"):
-            for top, source in zip(tops, block.T, strict=True):
-                if max(source.max(), -source.min()) > top[0]:
-                    top[:] = np.sort(np.r_[top, _largest(source, len(top))])[-len(top) :]
+    def level(self, glitches: int, rate: int, write: Callable[[Blocks], None] | None) -> Meter:
+        """Choose gains with which nothing clips, but for ``glitches`` wild samples, and ``write``.
+
+        Sources that have levels of their own seldom need a gain. They are written while they are
+        measured, and computed again only if they turn out too loud.
+        """
+        meter = Meter(self.shape, rate, glitches)
+        hopeful = self._fit.has_levels and self.kept is None
+
+        def measured() -> Blocks:
+            for start, block in self.blocks("writing" if write and hopeful else "measuring"):
+                meter.add(start, block)
+                if meter.tops.max() <= PEAK:
+                    yield start, block
+
+        if write and hopeful:
+            write(measured())
+        else:
+            deque(measured(), 0)
+        self._choose_gains(meter.tops)
+        if write and not (hopeful and meter.tops.max() <= PEAK):
+            write(self.blocks("writing"))
+        return meter
+
+    def _choose_gains(self, tops: Floats) -> None:
         peaks = np.array([min(top[-1], _HEADROOM * top[0] or np.inf) for top in tops])
         if self._fit.has_levels:  # they keep their balance
             self.gains *= PEAK / max(peaks.max(), PEAK)
@@ -78,8 +96,3 @@ class Sources:
         block *= self.gains.astype(self.dtype)
         if self._limited:
             block.clip(-PEAK, PEAK, out=block)
-
-
-def _largest(source: Array, count: int) -> Array:
-    first = max(len(source) - count, 0)
-    return np.partition(np.abs(source), first)[first:]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
 from .._base.types import Paragraph
+from ..rooms.detection import LOWEST_RATE
 from .recorders import shared_span, were_joined
 
 _MODELS = {
@@ -19,7 +21,12 @@ def describe(result: Any) -> list[Paragraph]:
     how = "as asked" if result.asked else "from the saved fit"
     if result.asked == "auto":
         how = "chosen from the data" if result.rate else "since there is no sample rate"
+        if result.rate and result.rate < LOWEST_RATE:
+            how = "since this sample rate is not that of sound"
     notes = [f"Model: {_MODELS[result.model]}, {how}"]
+    if heard := result.microphones:
+        where = "its own microphone" if len(set(heard)) > 1 else _channel(result, heard[0])
+        notes += [f"Each source is as {where} hears it"]
     if were_joined(result.files):
         start, stop = map(_clock, shared_span(result.files))
         first = result.files[0].name
@@ -37,6 +44,10 @@ def labels(result: Any) -> tuple[list[str], list[str]]:
         for channel in range(file.channels)
     ]
     return channels, [path.name for path in result.paths if path.suffix == ".wav"]
+
+
+def _channel(result: Any, channel: int) -> str:
+    return labels(result)[0][channel] if result.files else f"channel {channel + 1}"
 
 
 def _inputs(result: Any) -> Paragraph:
@@ -67,4 +78,10 @@ def _outputs(result: Any) -> Paragraph:
         return []
     if result.paths[0].suffix == ".npy":
         names = [f"{result.paths[0]}[:, {column}]" for column in range(len(result.gains))]
-    return {"source": names, **(result.fit.describe_sources() if result.asked else {})}
+    columns = {"source": names}
+    if result.levels is not None:
+        columns["level"] = [f"{x:.1f} dBFS" if x > -math.inf else "silent" for x in result.levels]
+        columns["active"] = [f"{share:.0%}" for share in result.active]
+    if result.nearest:
+        columns["nearest microphone"] = [_channel(result, channel) for channel in result.nearest]
+    return {**columns, **(result.fit.describe_sources() if result.asked else {})}

@@ -125,6 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     separate("-n", "--n-sources", metavar="N", type=int, help="default: one for each channel")
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
+        named = "name each person's track after the file of their microphone"
+        add("--keep-names", action="store_true", help=named)
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:

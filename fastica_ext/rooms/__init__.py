@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, Any
 from .detection import delay_score, needs_room
 
 if TYPE_CHECKING:
+    from .convolution import RoomStream
     from .filtering import RoomFilter
     from .fitting import fit_room
     from .simulation import simulate_room
 
-__all__ = ["RoomFilter", "delay_score", "fit_room", "needs_room", "simulate_room"]
+__all__ = ["RoomFilter", "RoomStream", "delay_score", "fit_room", "needs_room", "simulate_room"]
 
 # These need SciPy, which a recording that turns out to be instantaneous should not wait for.
-_ON_FIRST_USE = {"RoomFilter": "filtering", "fit_room": "fitting", "simulate_room": "simulation"}
+_ON_FIRST_USE = {
+    "RoomFilter": "filtering",
+    "RoomStream": "convolution",
+    "fit_room": "fitting",
+    "simulate_room": "simulation",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,19 +8,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from .._base.types import Array
 from .._room_kernels import assign, sum_nearby
+from . import places
 from .spectra import Spectra
 
-_TOP = 8000.0  # Hz; the bins above it follow those below, and have no vote
-_EMPTY = 1e-4  # a bin with this much of the mean power has half a vote
 _SEARCH_BINS = 400  # the search for a first order looks at about this many
 _STARTS = 8  # bands that each seed one search
 _ROUNDS = 3
-_MAX_DELAY = 0.01  # seconds between neighbouring microphones
-_FINER = 8  # delays are tried at this many to a cycle of the top frequency
 _NEARBY = 150.0  # Hz either side
 _DELAY_WEIGHT, _NEARBY_WEIGHT = 1.5, 3.0  # against 1 for the activity over all bins
 
@@ -31,16 +27,17 @@ class _Cues:
 
     activity: Array  # [bin, source, frame]: its share of the power, centred, with unit norm
     phase: Array  # [bin, source, pair]: exp(i·phase difference) between neighbouring microphones
-    vote: Array  # [bin, 1, 1], from 0 to 1: an empty bin holds only the window's leakage
+    level: Array  # [bin, source, microphone]: log amplitude, less its mean over either
+    vote: Array  # [bin, 1, 1]
     spacing: float  # Hz
 
     def part(self, stop: int, step: int) -> _Cues:
-        arrays = (self.activity, self.phase, self.vote)
-        activity, phase, vote = (values[:stop:step].copy() for values in arrays)
-        return _Cues(activity, phase, vote, self.spacing * step)
+        arrays = (self.activity, self.phase, self.level, self.vote)
+        activity, phase, level, vote = (values[:stop:step].copy() for values in arrays)
+        return _Cues(activity, phase, level, vote, self.spacing * step)
 
     def scores(self, order: Array, band: slice) -> tuple[Array, Array]:
-        """Return how well each source fits each place, by activity and by delay.
+        """Return how well each source fits each place, by activity and level, and by delay.
 
         A place is described by the sources that ``order``, of the bins in ``band``, puts in it.
         """
@@ -49,23 +46,20 @@ class _Cues:
         typical = members.swapaxes(0, 1).reshape(k, -1) @ self.activity[band].reshape(-1, frames)
         by_activity = self.activity.reshape(-1, frames) @ _unit(typical).T
 
-        # The delay that explains most of the phases is the peak of their Fourier transform.
-        phases = np.zeros((k, self.phase.shape[2], band.stop), np.complex64)
-        phases[:, :, band] = (members @ self.phase[band]).transpose(1, 2, 0)
-        period = fft.next_fast_len(_FINER * band.stop, real=True)
-        reach = min(int(_MAX_DELAY * self.spacing * period), period // 2)
-        lags = np.arange(-reach, reach + 1)
-        delays = lags[fft.irfft(phases, period)[:, :, lags].argmax(axis=2)] / period
-        angles = (2 * np.pi * np.multiply.outer(np.arange(bins), delays)).astype(np.float32)
-        cosines = self.phase.real @ np.cos(angles).swapaxes(1, 2)
-        cosines -= self.phase.imag @ np.sin(angles).swapaxes(1, 2)
-        return by_activity.reshape(bins, k, k), cosines / self.phase.shape[2]
+        # Only a microphone that is near a source hears it louder at every frequency.
+        usual = (members @ self.level[band]).sum(axis=0) / self.vote[band].sum()
+        by_level = self.level @ (usual - usual.clip(-places.CLEARLY / 2, places.CLEARLY / 2)).T
+
+        weighted = np.zeros((band.stop, *self.phase.shape[1:]), np.complex64)
+        weighted[band] = members @ self.phase[band]
+        by_delay = places.agreement(self.phase, places.best_delays(weighted, self.spacing))
+        return by_activity.reshape(bins, k, k) + by_level, by_delay
 
 
-def align(spectra: Spectra, W: Array, search: bool) -> Array:
-    """Return ``W`` with each bin's rows reordered. Without ``search``, most must be in order."""
+def align(spectra: Spectra, W: Array, search: bool) -> None:
+    """Reorder each bin's rows of ``W``. Without ``search``, most must be in order already."""
     cues = _find_cues(spectra, W)
-    vote = cues.vote[: spectra.within(_TOP)].ravel()
+    vote = cues.vote.ravel()
     top = int(np.flatnonzero(vote >= vote.max() / 2)[-1]) + 1
     order = np.tile(np.arange(W.shape[1]), (len(W), 1))
     if search:
@@ -79,7 +73,7 @@ def align(spectra: Spectra, W: Array, search: bool) -> Array:
         by_delay = _sharpened(by_delay, reach)
         by_nearby = _match_nearby(cues.activity, order, reach)
         order = assign(by_activity + _DELAY_WEIGHT * by_delay + _NEARBY_WEIGHT * by_nearby)
-    return _ordered(W, order)
+    W[:] = _ordered(W, order)
 
 
 def _find_cues(spectra: Spectra, W: Array) -> _Cues:
@@ -91,11 +85,9 @@ def _find_cues(spectra: Spectra, W: Array) -> _Cues:
     share /= share.sum(axis=1, keepdims=True)
     share -= (share @ spectra.presence / spectra.presence.sum())[:, :, None]
     share *= spectra.presence
-    cross = A[:, :, 1:] * A[:, :, :-1].conj()
-    phase = (cross / (abs(cross) + 1e-100)).astype(np.complex64)
-    power = (abs(spectra.L) ** 2).sum(axis=(1, 2), keepdims=True)
-    vote = (power / (power + _EMPTY * power.mean())).astype(np.float32)
-    return _Cues(_unit(share), phase, vote, spectra.spacing)
+    level = places.levels(A)
+    level -= level.mean(axis=1, keepdims=True)  # and with that, each microphone's own gain
+    return _Cues(_unit(share), places.phases(A), level, places.votes(spectra.L), spectra.spacing)
 
 
 def _search(cues: _Cues) -> Array:

@@ -8,6 +8,8 @@ import numbers
 import numpy as np
 
 from .._base.types import Array
+from ..recordings import Recording
+from ..screening.survey import finite_peaks
 
 MAX_RATE = 768_000
 
@@ -18,11 +20,17 @@ def check_rate(rate: float) -> None:
         raise ValueError(f"rate is {rate!r}; give the samples per second, from 1 to {MAX_RATE:,}")
 
 
-def check_finite(samples: Array, rows: Array | range, name: str) -> None:
-    """Refuse NaN and infinity in ``samples``, which are the given ``rows`` of a recording."""
-    if samples.dtype.kind == "f" and not np.isfinite(samples).all():
-        row, channel = np.argwhere(~np.isfinite(samples))[0]
+def check_finite(values: Array, recording: Recording) -> None:
+    """Refuse a recording, by the place of the cause, if ``values`` made from it are not finite."""
+    if recording.dtype.kind == "f" and not np.isfinite(values).all():
+        finite_peaks(recording, None)
+        raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
+
+
+def check_channels(recording: Recording, fitted: int) -> None:
+    """Refuse a recording that a filter for ``fitted`` channels cannot take."""
+    if recording.shape[1] != fitted:
         raise ValueError(
-            f"{name} holds {samples[row, channel]} at row {rows[row]}, channel {channel}; "
-            "replace NaN and infinite samples, with zeros for instance"
+            f"{recording.name} has {recording.shape[1]} channels, and this filter was fitted "
+            f"on {fitted}; give the same microphones in the same order"
         )

@@ -9,17 +9,21 @@ import numpy as np
 from .._base.types import Array, Floats
 from ..recordings import as_recording
 from .checks import check_rate
-from .excerpt import frames, take_excerpt
+from .excerpt import Excerpt, frames, take_excerpt
 
 THRESHOLD = 2.5
+LOWEST_RATE = 6000  # of sound; a slower recording is a sensor's, whose channels may lag too
 
-_FRAME_SECONDS = 0.064
-_MIN_FRAME, _MAX_FRAME = 128, 4096  # rows
-_MIN_SPAN, _MAX_SPAN = 16, 96  # the length looked at, in frames
-_MAX_VALUES = 1 << 21  # read from a recording
+_RATE = 16_000  # a higher one is brought down to this, so that the verdict is the same
+_FRAME_SECONDS = 0.128  # long enough for bleed that is all echo, as behind a cardioid
+_MIN_FRAME = 128  # rows
+_MIN_SPAN = 16  # frames
+_SECONDS, _PIECES, _CANDIDATES = 8, 4, 256  # looked at, in so many pieces, chosen from so many
+_MAX_VALUES = 1 << 22  # read from a recording
 _DIRECTIONS = 3  # the strongest; delays show in any of them
 _FLOOR = 1e-4  # of the mean power: below it lie rounding and the window's leakage
 _LIGHT = 0.95  # of a Gaussian's fourth moment
+_SLIGHT = 0.02  # of a frame's power
 _CAP = 8.0  # on one bin's t², so that a few bins cannot decide
 
 
@@ -59,32 +63,39 @@ def delay_score(X: Any, rate: float) -> float:
     float
         About 1 or less for an instantaneous mixture, and up to 8 for one made in a room. It is 0
         where there is nothing to go by: under a quarter of a second or 2,048 rows of sound, no
-        two channels that differ, or test waves.
+        two channels that differ, test waves, or a rate below 6 kHz, which is not that of sound.
     """
     check_rate(rate)
     recording = as_recording(X)
     n, k = recording.shape
     least = max(_MIN_SPAN * _MIN_FRAME, int(rate / 4))
-    if n < least or k < 2:
+    if n < least or k < 2 or rate < LOWEST_RATE:
         return 0.0
-    size = _power_of_two(np.clip(_FRAME_SECONDS * rate, _MIN_FRAME, _MAX_FRAME))
     affordable = min(_MAX_VALUES, recording.resources.count("block", 16)) // k
-    most = max(min(_MAX_SPAN * size, affordable), 2 * least)
-    excerpt = take_excerpt(recording, most, most // 3)
-    z = excerpt.directions()[1][:_DIRECTIONS].astype(np.float32) @ excerpt.samples
-    if len(z) < 2 or z.shape[1] < least:
+    most = max(min(int(_SECONDS * rate), affordable), 2 * least)
+    if not (excerpt := take_excerpt(recording, rate, most, most // _PIECES, _CANDIDATES)):
         return 0.0
-    size = min(size, _power_of_two(z.shape[1] / _MIN_SPAN))
-    if _light_tailed(z, size):
+    z = _white(excerpt)
+    if len(z) < 2 or z.shape[1] < least or _light_tailed(z, _MIN_FRAME):
         return 0.0
-
+    if rate > _RATE:
+        rows = z.shape[1] // _MIN_FRAME * _MIN_FRAME
+        z = np.fft.irfft(np.fft.rfft(z[:, :rows]), round(rows * _RATE / rate)) * (_RATE / rate)
     # Differencing keeps rumble from drowning the rest, and leaves the cross-spectra's phases.
-    z = np.diff(z, prepend=z[:, :1])
+    z = np.diff(z, prepend=z[:, :1]).astype(np.float32)
+    size = _power_of_two(min(_FRAME_SECONDS * min(rate, _RATE), z.shape[1] / _MIN_SPAN))
     evidence = np.minimum(_imaginary_parts(z, size) / _repetition(z, size), _CAP)
     # Sound may fill only the lower part of the spectrum. A mean over fewer bins is noisier, so
     # each is marked down by three standard errors.
-    tops = size // 2 >> np.arange(int(np.log2(size // _MIN_FRAME)) + 2)
+    tops = size // 2 >> np.arange(int(np.log2(max(size // _MIN_FRAME, 1))) + 2)
     return float(max(0, *(np.cumsum(evidence)[tops - 1] / tops - 3 * np.sqrt(3 / tops))))
+
+
+def _white(excerpt: Excerpt) -> Array:
+    """Return the strongest directions, with unit variance."""
+    K = excerpt.whitening.matrix[:_DIRECTIONS] / excerpt.gains
+    z = (K / abs(K).max(axis=1, keepdims=True)).astype(np.float32) @ excerpt.samples
+    return z / z.std(axis=1, keepdims=True)
 
 
 def _repetition(z: Array, size: int) -> Floats:
@@ -118,7 +129,8 @@ def _imaginary_parts(z: Array, size: int) -> Floats:
     lengths = (U.real**2 + U.imag**2).sum(axis=1, keepdims=True) + np.float32(0.01)
     i, j = np.triu_indices(len(z), 1)
     q = (U[:, i] * U[:, j].conj()).imag / lengths
-    return (q.sum(axis=2) ** 2).sum(axis=1) / ((q**2).sum(axis=(1, 2)) + 0.25)
+    q /= abs(q) + _SLIGHT  # nearly its sign, so that faint bleed counts as much as loud
+    return (q.sum(axis=2) ** 2).sum(axis=1) / ((q**2).sum(axis=(1, 2)) + 1)
 
 
 def _light_tailed(z: Array, size: int) -> bool:

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.types import Array, Floats
-from ..recordings import Recording
+from ..recordings import ArrayRecording, Recording
+from ..screening import screen
+from ..screening.whitening import Whitening
+from ..unmixing import LeftOut
 from .checks import check_finite
+from .pieces import choose_pieces, equalising
 
-_CANDIDATES = 2048  # pieces whose loudness is probed
-_PROBES = 64  # rows looked at in each
-_AUDIBLE = 0.03  # of a loud piece's amplitude
+_MOMENT = 0.125  # seconds
+_FEW = 16  # moments
 _PAUSE = 0.02  # of a loud moment's amplitude
 _BANG = 4.0  # times a loud moment's amplitude
 _BACKGROUND = 1.3  # times the amplitude of a quiet moment
-_MOMENTS = 32  # in a piece
-_DEAD = 1e-4  # of the loudest channel's amplitude
-_COPY = 1e-6  # a direction with this variance, among channels of variance 1, is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,75 +26,77 @@ class Excerpt:
     """Stretches of a recording joined into one."""
 
     samples: Array  # [channel, row], float32, centred and scaled to a peak of 1
+    gains: Floats  # by which quiet channels were brought up to the others
+    scale: float  # samples · scale / gains + mean is in the user's units
     mean: Floats  # of each channel, in the user's units
-
-    def directions(self) -> tuple[Floats, Floats]:
-        """Return each channel's amplitude, and a whitener without dead or copied channels."""
-        x = self.samples.astype(np.float64)
-        C = x @ x.T / x.shape[1]
-        levels = np.sqrt(C.diagonal())
-        gains = np.divide(1, levels, np.zeros_like(levels), where=levels > _DEAD * levels.max())
-        variances, axes = np.linalg.eigh(gains[:, None] * C * gains)
-        live = variances > _COPY
-        return levels, (axes[:, live] / np.sqrt(variances[live])).T[::-1] * gains
+    whitening: Whitening  # of the rows as they were read
+    left_out: LeftOut
 
 
-def take_excerpt(recording: Recording, most: int, piece: int) -> Excerpt:
-    """Return up to ``most`` rows without long pauses: of a longer recording, in pieces."""
-    n, k = recording.shape
-    moment = max(piece // _MOMENTS, 16)
+def take_excerpt(
+    recording: Recording, rate: float, most: int, piece: int, candidates: int
+) -> Excerpt | None:
+    """Return up to ``most`` rows without long pauses, or None if nothing sounds.
+
+    Of a longer recording they are pieces, chosen from up to ``candidates``.
+    """
+    n = recording.shape[0]
+    moment = max(round(_MOMENT * rate), 16)
     if n <= most:
         starts, piece = np.zeros(1, np.int64), n
     else:
         piece = min(piece, most)
-        starts = _audible_pieces(recording, piece, most // piece)
-    x = _read(recording, starts, np.arange(piece)).reshape(k, -1)
-    # Subtracting a sample first leaves a constant channel at exactly zero.
-    origin = x[:, :1].copy()
-    x -= origin
-    x /= (scale := max(x.max(), -x.min()) or 1.0)
-    sounding = _sounding(x, moment)
-    x -= (mean := x.mean(axis=1, keepdims=True, where=sounding))
+        starts = choose_pieces(recording, rate, piece, most // piece, candidates)
+    read = ArrayRecording(
+        recording.take(np.add.outer(starts, np.arange(piece)).ravel()), recording.resources
+    )
+    read.name = recording.name
+    check_finite(read.samples, recording)
+    x, origin, scale = _normalised(read.samples)
+    firsts = np.arange(0, x.shape[1], moment)
+    swings = np.maximum.reduceat(x, firsts, axis=1) - np.minimum.reduceat(x, firsts, axis=1)
+    few = min(_FEW, len(firsts) // 4 + 1)  # loud moments, which do not set the standard
+    gains = equalising(np.sort(swings)[:, -few].astype(np.float64))
+    keep = _sounding(gains @ swings, few)
+    if not swings[:, keep].any():
+        return None
+    sounding = np.repeat(keep, moment)[: x.shape[1]]
+    screened = screen(read, np.random.default_rng(0), mask=sounding, clean=False)
+    whitening, left_out = screened.whitening, screened.left_out._replace(masked=0)
+    del read, screened
+    x -= ((whitening.mean - origin) / scale).astype(np.float32)[:, None]
 
     # A cut would be a click, which comes from nowhere in the room.
     cuts = [
         *(piece * (np.flatnonzero(np.diff(starts) > piece) + 1)),
-        *(np.flatnonzero(np.diff(sounding)) + 1),
+        *(moment * (np.flatnonzero(np.diff(keep)) + 1)),
     ]
     ramp = np.sin(np.linspace(0, np.pi / 2, moment)) ** 2
     for cut in cuts:
         before, after = x[:, :cut][:, ::-1][:, :moment], x[:, cut : cut + moment]
         before *= ramp[: before.shape[1]]
         after *= ramp[: after.shape[1]]
-    offset = (origin + scale * mean)[:, 0] * recording.unit
     x = x.compress(sounding, axis=1)
-    x /= max(x.max(), -x.min()) or 1.0  # again, now that any bang is gone
-    return Excerpt(x.astype(np.float32), offset)
+    x *= gains[:, None].astype(np.float32)
+    x /= (peak := float(max(x.max(), -x.min())))  # again, now that any bang is gone
+    unit = recording.unit
+    return Excerpt(x, gains, peak * scale * unit, whitening.mean * unit, whitening, left_out)
 
 
-def _audible_pieces(recording: Recording, piece: int, count: int) -> Array:
-    """Return the first rows of ``count`` pieces, spread over those that are not quiet."""
-    whole = recording.shape[0] // piece
-    candidates = min(whole, _CANDIDATES, count * piece // _PROBES)  # no dearer than the pieces
-    starts = piece * _spread(whole, max(candidates, count))
-    probes = _read(recording, starts, np.arange(_PROBES) * piece // _PROBES)
-    loudness = abs(probes - probes[:, :, :1]).mean(axis=(0, 2))
-    ranked = np.argsort(-loudness, kind="stable")
-    # The loudest few may be all the sound there is, or only slammed doors: they are always taken,
-    # and the next one sets the standard for the others.
-    loudest, rest = np.split(ranked, [count // 4])
-    audible = np.count_nonzero(loudness[rest] > _AUDIBLE * loudness[rest[0]])
-    wanted = count - len(loudest)
-    pool = np.sort(rest[: max(audible, wanted)])
-    return np.sort(starts[np.r_[loudest, pool[_spread(len(pool), wanted)]]])
+def _normalised(samples: Array) -> tuple[Array, Floats, float]:
+    """Return float32 [channel, row] within ±1, and the origins and the scale that put it there."""
+    # Subtracting a sample first leaves a constant channel at exactly zero.
+    origin = samples[0].astype(np.float64)
+    scale = max(float(column.max()) - float(column.min()) for column in samples.T) or 1.0
+    x = np.empty(samples.shape[::-1], np.float32)
+    for channel, column, first in zip(x, samples.T, origin, strict=True):
+        np.divide(np.subtract(column, first, dtype=np.float64), scale, channel)
+    return x, origin, scale
 
 
-def _sounding(x: Floats, moment: int) -> Array:
-    """Return which rows are worth fitting: not silence, a bang or endless background."""
-    firsts = np.arange(0, x.shape[1], moment)
-    swing = (np.maximum.reduceat(x, firsts, axis=1) - np.minimum.reduceat(x, firsts, axis=1)).sum(0)
-    # Here too, a few loud moments do not set the standard.
-    loud = np.sort(swing)[-min(_MOMENTS // 2, len(swing) // 4 + 1)] or swing.max()
+def _sounding(swing: Floats, few: int) -> Array:
+    """Return which moments are worth fitting: not silence, a bang or endless background."""
+    loud = np.sort(swing)[-few] or swing.max()
     keep = _distances(swing >= _PAUSE * loud) <= 1
     background = _BACKGROUND * np.sort(swing[keep])[np.count_nonzero(keep) // 4]
     if loud > 2 * background:
@@ -104,25 +106,14 @@ def _sounding(x: Floats, moment: int) -> Array:
         keep &= distances <= max(np.sort(distances)[most], 2)
     if loud > background:  # or else the loud few are all that there is to separate
         keep &= swing <= _BANG * loud
-    return np.repeat(keep, moment)[: x.shape[1]]
+    return keep
 
 
 def _distances(marked: Array) -> Array:
     """Return how far each entry is from the nearest that is marked."""
-    return abs(np.arange(len(marked))[:, None] - np.flatnonzero(marked)).min(axis=1)
-
-
-def _spread(total: int, count: int) -> Array:
-    """Return ``count`` evenly spaced numbers below ``total``."""
-    return (2 * np.arange(count, dtype=np.int64) + 1) * total // (2 * count)
-
-
-def _read(recording: Recording, starts: Array, offsets: Array) -> Floats:
-    """Return [channel, start, offset]."""
-    rows = (starts[:, None] + offsets).ravel()
-    samples = recording.take(rows)
-    check_finite(samples, rows, recording.name)
-    return samples.T.astype(np.float64, order="C").reshape(-1, len(starts), len(offsets))
+    places, index = np.flatnonzero(marked), np.arange(len(marked))
+    after = np.minimum(places.searchsorted(index), len(places) - 1)
+    return np.minimum(abs(places[after] - index), abs(places[after - 1] - index))
 
 
 def frames(x: Array, size: int, places: Floats) -> Array:

@@ -14,9 +14,10 @@ from scipy import fft
 from .._base import archive
 from .._base.resources import resources
 from .._base.types import Array, Floats
-from ..recordings import Recording, as_recording
+from ..recordings import as_recording
 from ..unmixing import LeftOut
-from .checks import check_finite, check_rate
+from .checks import check_channels, check_rate
+from .convolution import Convolution, RoomStream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,15 +35,22 @@ class RoomFilter:
         The offset of each channel.
     rate : float
         The samples per second of the recording that was fitted.
+    left_out : LeftOut
+        The channels and directions that gave no source. It is not saved.
+    microphones : tuple of int, or None
+        For each source, the channel that it is heard at, counted from zero. None if the filter
+        was saved without them.
     """
 
     taps: Floats
     mean: Floats
     rate: float
     left_out: LeftOut = LeftOut()  # noqa: RUF009 (a tuple)
+    microphones: tuple[int, ...] | None = None
 
     kind: ClassVar[str] = "room"
     has_levels: ClassVar[bool] = True
+    by_loudness: ClassVar[bool] = True
 
     @property
     def n_sources(self) -> int:
@@ -93,33 +101,18 @@ class RoomFilter:
         """Yield ``(first row, sources)`` in order: what `transform` gives, a block at a time."""
         recording = as_recording(X)
         dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
-        if recording.shape[1] != self.n_channels:
-            raise ValueError(
-                f"{recording.name} has {recording.shape[1]} channels, and this filter was fitted "
-                f"on {self.n_channels}; give the same microphones in the same order"
-            )
+        check_channels(recording, self.n_channels)
         length = self.taps.shape[2]
         size = fft.next_fast_len(length + min(recording.shape[0], 2 * length + 4096), real=True)
         arrays = self.n_channels * (self.n_sources + 3) + 3 * self.n_sources
         needs = size * arrays * dtype.itemsize
         if not recording.resources.holds("stage", needs):
             raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
-        return self._convolve(recording, size, dtype)
+        return Convolution(self.taps, self.mean, size, dtype, recording.unit).whole(recording)
 
-    def _convolve(
-        self, recording: Recording, size: int, dtype: np.dtype[Any]
-    ) -> Iterator[tuple[int, Array]]:
-        """Overlap-save: of a circular convolution, keep the rows that did not wrap round."""
-        n, length = recording.shape[0], self.taps.shape[2]
-        response = [fft.rfft((taps * recording.unit).astype(dtype), size) for taps in self.taps]
-        start = 0
-        buffer = np.zeros((self.n_channels, size), dtype)
-        for segment in _segments(recording, self.mean / recording.unit, buffer, length):
-            spectrum = fft.rfft(segment)
-            filtered = np.array([(row * spectrum).sum(axis=0) for row in response])
-            sources = fft.irfft(filtered, size)[:, length - 1 :][:, : n - start]
-            yield start, sources.T
-            start += sources.shape[1]
+    def stream(self) -> RoomStream:
+        """Return a `RoomStream`, which applies the filter to samples as they arrive."""
+        return RoomStream(self.taps, self.mean)
 
     def describe_sources(self) -> dict[str, list[str]]:
         """Return the columns of a table with a row for each source."""
@@ -128,6 +121,8 @@ class RoomFilter:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the filter to an ``.npz`` file that `fastica_ext.load` reads."""
         arrays = {"taps": self.taps, "mean": self.mean, "rate": np.asarray(self.rate)}
+        if self.microphones is not None:
+            arrays["microphones"] = np.array(self.microphones, np.int64)
         archive.write(path, self.kind, arrays)
 
     @classmethod
@@ -151,30 +146,8 @@ class RoomFilter:
                 "match; fit and save it again"
             )
         check_rate(rate := np.asarray(arrays["rate"]).item())
-        return cls(taps, mean, rate)
-
-
-def _segments(recording: Recording, mean: Floats, segment: Array, length: int) -> Iterator[Array]:
-    """Refill ``segment`` [channel, row] with centred samples, overlapping by ``length - 1``.
-
-    Segments fall on the same rows however the recording is cut into blocks.
-    """
-    size = segment.shape[1]
-    hop = size - (length - 1)
-    filled, remaining = length - 1 - length // 2, recording.shape[0]
-    for start, samples in recording.blocks():
-        done = 0
-        while done < len(samples):
-            part = samples[done : done + size - filled]
-            check_finite(part, range(start + done, start + len(samples)), recording.name)
-            np.subtract(part.T, mean[:, None], segment[:, filled : filled + len(part)])
-            done, filled = done + len(part), filled + len(part)
-            if filled == size:
-                yield segment
-                segment[:, :-hop] = segment[:, hop:]
-                filled, remaining = filled - hop, remaining - hop
-    while remaining > 0:
-        segment[:, filled:] = 0
-        yield segment
-        segment[:, :-hop] = segment[:, hop:]
-        filled, remaining = max(filled - hop, 0), remaining - hop
+        if (microphones := arrays.get("microphones")) is None:
+            return cls(taps, mean, rate)
+        if microphones.shape != taps.shape[:1] or not np.isin(microphones, range(len(mean))).all():
+            raise ValueError("the saved room filter's 'microphones' are damaged; save it again")
+        return cls(taps, mean, rate, microphones=tuple(map(int, microphones)))

@@ -81,15 +81,15 @@ def test_a_bounded_part_is_read(record):
     take, counts = recording.take, []
     recording.take = lambda rows: counts.append(len(rows)) or take(rows)
     assert not needs_room(recording, 48_000)
-    assert 0 < sum(counts) < 400_000
+    assert 0 < sum(counts) < 500_000
 
 
-def test_scipy_is_not_loaded():
+def test_the_room_model_is_not_loaded():
     code = (
         "import sys, numpy as np; from fastica_ext import recordings as r, rooms;"
         "X = np.random.default_rng(0).laplace(size=(9000, 2));"
         "assert rooms.delay_score(r.as_recording(X, r.Resources()), 8000) > 0;"
-        "assert 'scipy' not in sys.modules"
+        "assert 'scipy.fft' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

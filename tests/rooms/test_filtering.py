@@ -40,7 +40,7 @@ def test_refusals(record):
     with pytest.raises(ValueError, match="raise max_memory"):
         random_filter(20_000).transform(X, max_memory=1 << 20)
     X[45_678, 2] = np.inf
-    with pytest.raises(ValueError, match="inf at row 45678, channel 2"):
+    with pytest.raises(ValueError, match="infinity at sample 45,678, channel 2"):
         random_filter(8).transform(X, max_memory=1 << 20)
 
 

@@ -181,18 +181,18 @@ def test_progress_leaves_the_result(scene, record):
     np.testing.assert_array_equal(*taps)
 
 
-NOISE = np.random.default_rng(0).standard_normal((40_000, 9))
+NOISE = np.random.default_rng(0).standard_normal((40_000, 17))
 
 
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        (NOISE, {}, "2 to 8 microphones"),
-        (NOISE[:, :1], {}, "2 to 8 microphones"),
+        (NOISE, {}, "2 to 16 microphones"),
+        (NOISE[:, :1], {}, "2 to 16 microphones"),
         (NOISE[:100, :2], {}, "100 samples"),
         (np.full((9000, 2), 0.1), {}, "silent"),
         (np.zeros((10**6, 2), "i2"), {}, "silent"),
-        (np.where(np.eye(40_000, 2, -7), np.nan, NOISE[:, :2]), {}, "nan at row 7, channel 0"),
+        (np.where(np.eye(40_000, 2, -7), np.nan, NOISE[:, :2]), {}, "NaN at sample 7, channel 0"),
         *((NOISE[:, :2], {"n_sources": k}, "can separate 1 to 2") for k in (0, 3, 1.5)),
         *((NOISE[:, :2], {"rate": rate}, "rate is") for rate in (0, -1, np.nan, None, 1e9)),
     ],

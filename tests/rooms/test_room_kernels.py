@@ -32,7 +32,7 @@ def adjoint(A):
     return A.conj().swapaxes(-1, -2)
 
 
-@pytest.mark.parametrize("k", range(1, 9))
+@pytest.mark.parametrize("k", [1, 2, 3, 4, 5, 6, 7, 8, 11, 16])
 def test_passes_match_numpy(build, k):
     rng = np.random.default_rng(k)
     Z, W = gaussian(rng, 7, k, 128), gaussian(rng, 7, k, k)
@@ -92,7 +92,7 @@ def test_sum_nearby_forgets_a_loud_entry(reach):
     np.testing.assert_allclose(sum_nearby(values, reach), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("k", range(1, 9))
+@pytest.mark.parametrize("k", [1, 2, 3, 4, 5, 6, 7, 8, 11, 16])
 def test_assign_matches_scipy(k):
     from scipy.optimize import linear_sum_assignment
 
@@ -106,13 +106,13 @@ def test_assign_matches_scipy(k):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: Bins(4, 9, 64, 1),
+        lambda: Bins(4, 17, 64, 1),
         lambda: Bins(4, 2, 65, 1),
         lambda: Bins(4, 2, 64, 1).power(np.ones((3, 2, 2), complex), 1),
         lambda: Bins(4, 2, 64, 1).transform(np.ones((4, 3, 2), complex)),
         lambda: Bins(4, 2, 64, 1).update(np.ones((4, 2, 2), complex), np.ones((1, 2, 64), "f"), 3),
-        lambda: invert(np.ones((1, 9, 9), complex)),
-        lambda: assign(np.ones((1, 9, 9), "f")),
+        lambda: invert(np.ones((1, 17, 17), complex)),
+        lambda: assign(np.ones((1, 17, 17), "f")),
     ],
 )
 def test_mismatched_shapes_are_refused(call):

@@ -1,0 +1,137 @@
+"""From as many sources as there are directions to tracks: which go together, and as heard where."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .._base.types import Array, Floats
+from . import places
+from .spectra import Spectra
+
+_TALKER = 0.03  # of the loudest source's power; a fainter one may be what the others left over
+_ECHO = 0.25  # of a source's power, the most that a part of it has, unless the count says so
+_ASTRAY = 0.0125  # of all power: more direct sound than this outside the tracks is a broken talker
+_ALIKE = 0.85  # how nearly as well as its own delays those of the whole must explain such a part
+_MAX_GAIN = 4.0  # bleed is fainter than its source, so a larger gain is not cancelling any
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """Sums of sources, each as one microphone hears it."""
+
+    members: Array  # [track, source], boolean
+    microphones: Array  # [track]
+    own: bool = False  # whether each track has a microphone to itself
+    talkers: int = 0  # how many loud and distinct sources there are, kept or not
+
+    def response(self, spectra: Spectra, W: Array) -> Array:
+        """Return the filters' response, [bin, track, channel]."""
+        heard = spectra.mixing(W)[:, :, self.microphones].swapaxes(1, 2)
+        response = heard * self.members @ W @ spectra.K
+        if self.own:
+            bins, tracks = np.nonzero(np.linalg.norm(response, axis=2) > _MAX_GAIN)
+            response[bins, tracks] = np.eye(response.shape[2])[self.microphones[tracks]]
+        return response.astype(np.complex64)
+
+
+def find_tracks(
+    spectra: Spectra, W: Array, gains: Floats, first: int, wanted: int | None
+) -> Tracks | None:
+    """Return the tracks: at their own microphones and in their order, or else at the ``first``.
+
+    Returns None if the ``wanted`` sources are there only in pieces.
+    """
+    A = spectra.mixing(W) / gains
+    heard = (abs(A * spectra.amplitudes(W)) ** 2).sum(axis=0) + 1e-100
+    power, profile, fits = heard.sum(axis=1), profiles(A), _fits(A, spectra)
+    groups = _join(power, profile, fits, wanted)
+    leaders = (groups * power).argmax(axis=1)
+    loud = power > _TALKER * power.max()
+
+    talkers = leaders[loud[leaders]]
+    if (own := _own_microphones(profile, talkers)) is not None:
+        kept = np.sort(own[np.argsort(-power, kind="stable")[:wanted]])
+        # What is weaker than the bleed even at its own microphone is nobody's voice. Cancelling
+        # it would only bring in that microphone's thumps.
+        nobody = ~loud & (2 * heard[:, own].diagonal() < heard[:, own].sum(axis=0))
+        return Tracks((kept[:, None] == own) | nobody, kept, True, len(talkers))
+
+    if wanted and wanted < len(power):
+        focus = fits.diagonal()
+        direct = power * focus**2  # the part that comes from one place
+        chosen = np.argsort(-direct[leaders], kind="stable")[:wanted]
+        placed = loud[leaders] & (focus[leaders] > _ALIKE * focus[leaders[chosen]].mean())
+        astray = np.delete(direct, leaders[chosen]).sum()
+        if not np.delete(placed, chosen).any() and astray > _ASTRAY * power.sum():
+            return None
+        groups = groups[chosen]
+    groups = groups[np.argsort(-(groups @ heard[:, first]), kind="stable")]
+    return Tracks(groups, np.full(len(groups), first), False, len(talkers))
+
+
+def profiles(A: Array) -> Floats:
+    """Return how loud each source is at each microphone, in log amplitude less its mean."""
+    loudness = np.linalg.norm(A, axis=2, keepdims=True) + 1e-100
+    return (places.levels(A) * loudness).sum(axis=0) / loudness.sum(axis=0)
+
+
+def _own_microphones(profile: Floats, talkers: Array) -> Array | None:
+    """Return a microphone for each source, if each talker is clearly loudest at theirs.
+
+    Talkers are compared in pairs, each at both microphones, so that the gains cancel.
+    """
+    k = len(profile)
+    if k < 2:
+        return None
+    rivals = talkers if len(talkers) > 1 else np.arange(k)
+    scores = profile - profile[rivals].mean(axis=0)
+    scores[np.setdiff1d(np.arange(k), rivals)] *= 0.01  # they take what the rivals leave
+    # Of a channel and its copy, the earlier serves.
+    own = linear_sum_assignment(scores - 1e-4 * np.arange(scores.shape[1]), maximize=True)[1]
+    lead = profile[:, own].diagonal()[:, None] - profile[:, own]
+    margins = (lead + lead.T) / 2 + np.diag(np.full(k, np.inf))
+    least = margins[np.ix_(talkers, rivals)].min()
+    if profile.shape[1] > 2:  # a stereo recorder has two near its owner; an array's end has more
+        ranked = np.sort(scores[talkers])
+        least = min(least, (ranked[:, -1] - ranked[:, -3]).min())
+    return own if least > places.CLEARLY else None
+
+
+def _fits(A: Array, spectra: Spectra) -> Floats:
+    """Return how well each source's phases agree with each source's delays, up to 1."""
+    power = (abs(A) ** 2).sum(axis=2, keepdims=True) + 1e-100
+    weights = (places.votes(spectra.L) * power / power.sum(axis=1, keepdims=True)).astype("f")
+    phase = places.phases(A)
+    cosines = places.agreement(phase, places.best_delays(weights * phase, spectra.spacing))
+    return (weights * cosines).sum(axis=0) / (weights.sum(axis=0) + 1e-30)
+
+
+def _join(power: Floats, profile: Floats, fits: Floats, wanted: int | None) -> Array:
+    """Return [group, source], in which a source that is part of a louder one has joined it.
+
+    Spare directions fill with a talker's echoes, or with some of the talker's frequencies. Such a
+    part comes from the talker's place: it has the same delays and levels at the microphones.
+    """
+    groups = np.eye(len(power), dtype=bool)
+    if len(power) < 3:  # a single delay is too little to go by
+        return groups
+    best = fits.diagonal()[:, None]
+    part_of = (
+        (power[:, None] < (1 if wanted else _ECHO) * power)
+        & (fits > _ALIKE * best)
+        & (1 - best > _ALIKE * (1 - fits))  # for low notes, whose phases fit anywhere fairly well
+        & (np.ptp(profile[:, None] - profile, axis=2) < places.CLEARLY)
+    )
+    # With no direction to spare for it, crosstalk gives a faint talker a loud one's place.
+    faint = power < _TALKER * power.max()
+    if np.count_nonzero(faint | part_of.any(axis=1)) < 3:
+        part_of[faint] = False
+    for source in np.argsort(-power, kind="stable"):
+        wholes = np.flatnonzero(part_of[source] & groups.diagonal())
+        if len(wholes) and groups.trace() > (wanted or 1):
+            groups[wholes[fits[source, wholes].argmax()], source] = True
+            groups[source, source] = False
+    return groups[groups.diagonal()]
