@@ -13,7 +13,7 @@ from .types import Array
 
 FORMAT = "fastica_ext"
 VERSION = 1
-_MOST_BYTES = 1 << 30  # a fit of 4,096 channels takes a quarter of this
+_MOST_BYTES = 1 << 30  # beyond the file's own size: a fit is saved without compression
 
 
 def write(path: str | os.PathLike[str], kind: str, arrays: Mapping[str, Any]) -> None:
@@ -27,7 +27,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Array]]:
     with open(path, "rb") as file:
         try:
             with np.load(file, allow_pickle=False) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > _MOST_BYTES:
+                entries = archive.zip.infolist()
+                if sum(entry.file_size for entry in entries) > _MOST_BYTES + os.path.getsize(path):
                     raise ValueError("larger than any fit")
                 arrays = dict(archive)
             name, version = str(arrays.pop("format")), int(arrays.pop("version"))

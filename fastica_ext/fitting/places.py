@@ -54,9 +54,10 @@ class Places:
             np.abs(self._correlations(U, now).diagonal())
             for U, _ in (self._past[-2:][0], self._past[0])
         )
-        steady = real & (long_ago > _STEADY) & long_ago.all() & lately.all()
+        chance = _REST * k / rows
+        steady = real & (long_ago > min(_STEADY, 1 - 2 * chance)) & long_ago.all() & lately.all()
         restored = not lately.all()  # a place was empty, and its source is back
-        resting = ((1 - lately < _REST * k / rows) | restored) & (self._ages < _EXPIRY)
+        resting = ((1 - lately < chance) | restored) & (self._ages < _EXPIRY)
         if (resting & ~steady).any() and real.any():
             place[resting] = self._by_pattern(now, resting) @ place[resting]
         # Not today's pattern, which may hold the beginning of a change.
