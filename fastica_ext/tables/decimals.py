@@ -17,8 +17,8 @@ _HIGH, _LOW = _words(".%03d"), _words("%03d")
 _BLANK = 1000
 
 
-def as_csv(X: Array) -> bytes:
-    """Return a line for each row, in which what is not finite is an empty cell."""
+def as_csv(X: Array, labels: list[bytes]) -> bytes:
+    """Return a line for each row, after its label if it has one; what is not finite is empty."""
     millionths = np.rint(np.abs(X, order="C") * 1e6)
     odd = ~(millionths < 1e9)
     millionths[odd] = 0
@@ -31,5 +31,11 @@ def as_csv(X: Array) -> bytes:
     text[..., -1], text[:, -1, -1] = ord(","), ord("\n")
     large = odd & np.isfinite(X)
     text[large, :4] = list(b"%.6f")
+    text = text.reshape(len(X), -1)
+    if labels:
+        if large.any():
+            labels = [label.replace(b"%", b"%%") for label in labels]
+        first = np.array(labels).view(np.uint8).reshape(len(X), -1)
+        text = np.hstack([first, np.full((len(X), 1), ord(","), np.uint8), text])
     lines = text.tobytes().translate(None, b"\0")
     return lines % tuple(X[large].tolist()) if large.any() else lines

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
+from .._base.ordered import in_order
+from .._base.types import Array
 from ..recordings.saving import shown
 from ..recordings.table.reading import Table
 from ..unmixing import Unmixing
 from .decimals import as_csv
 
-_AT_ONCE = 1 << 15  # values, which stay in the processor's cache
+_AT_ONCE = 1 << 16  # values, which stay in the processor's cache
 # A spreadsheet runs a cell that starts so, unless it is a number or follows an apostrophe.
 _FORMULA = re.compile(rb"^(?=[ \t]*[-+=@])(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)", re.MULTILINE)
 _SPECIAL = re.compile(rb'[,;"\t]')
@@ -26,19 +29,21 @@ def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> No
     """Write each row's label and sources, to a millionth of their standard deviation."""
     blocks = fit.blocks(table, float)
     labels = itertools.chain.from_iterable(map(_as_text, table.labels()))
-    step = min(_AT_ONCE, table.resources.count("block", 128)) // fit.n_sources + 1
-    with open(path, "wb") as file:
-        file.write(_line([*([table.label] if table.label else []), *source_names(fit)]))
+    threads = min(table.resources.threads, 2)  # half of the work holds Python's lock
+    step = min(_AT_ONCE, table.resources.count("block", 256)) // (fit.n_sources + 4) + 1
+
+    def pieces() -> Iterator[tuple[Array, list[bytes]]]:
         for _, block in shown(blocks, table.shape[0], "writing") if progress else blocks:
             for start in range(0, len(block), step):
-                text = as_csv(block[start : start + step])
-                if table.label:
-                    lines = text.splitlines(keepends=True)
-                    pairs = zip(itertools.islice(labels, len(lines)), lines, strict=True)
-                    text = b"".join(map(b",".join, pairs))
-                elif fit.n_sources == 1:  # readers skip a blank line
-                    text = re.sub(rb"(?m)^\n", b'""\n', text)
-                file.write(text)
+                part = block[start : start + step]
+                yield part, list(itertools.islice(labels, len(part)))
+
+    with open(path, "wb") as file:
+        file.write(_line([*([table.label] if table.label else []), *source_names(fit)]))
+        for text in in_order(lambda piece: as_csv(*piece), pieces(), threads):
+            if fit.n_sources == 1:  # readers skip a blank line
+                text = re.sub(rb"(?m)^\n", b'""\n', text)
+            file.write(text)
 
 
 def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:

@@ -91,7 +91,8 @@ def test_highpass_fits_through_drift_and_applies_to_the_raw_data():
     assert match(S @ (out.fit.unmixing @ A).T, S).correlation.min() > 0.99
     expected = (raw - raw[1:].mean(axis=0)) @ out.fit.unmixing.T
     np.testing.assert_allclose(out.sources, expected, atol=1e-6)
-    assert match(S @ (fx.ica("raw.txt").unmixing @ A).T, S).correlation.min() < 0.9
+    with pytest.warns(fx.IcaWarning, match="drifts"):
+        assert match(S @ (fx.ica("raw.txt").unmixing @ A).T, S).correlation.min() < 0.9
 
 
 def test_text_stays_text():
@@ -111,7 +112,8 @@ def test_numbers_are_written_as_python_writes_them():
     Y = rng.normal(size=(500, 3)) * 10.0 ** rng.integers(-8, 6, (500, 3))
     Y[:2] = [np.nan, 999.9999996, -1e30], [0, -999.9999994, np.inf]
     expected = [",".join(f"{y:.6f}" if np.isfinite(y) else "" for y in row) for row in Y]
-    assert as_csv(np.asfortranarray(Y)).decode().splitlines() == expected
+    assert as_csv(np.asfortranarray(Y), []).decode().splitlines() == expected
+    assert as_csv(Y[:2], [b"5%", b""]).decode().split() == ["5%," + expected[0], "," + expected[1]]
 
 
 def test_a_small_budget_gives_the_same_files():

@@ -47,9 +47,12 @@ class Dialect(NamedTuple):
         lines = io.StringIO(self.regular(text))
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=not self.aligned)
         first = 0
-        for cells in reader:
-            yield first, cells
-            first = reader.line_num
+        try:
+            for cells in reader:
+                yield first, cells
+                first = reader.line_num
+        except csv.Error as error:
+            raise ValueError(f"the table has a cell that cannot be read ({error})") from None
 
     def source_sql(self, file: str, width: int) -> str:
         """Return SQL for the cells c0, c1, … of regular text; those that a row lacks are NULL."""

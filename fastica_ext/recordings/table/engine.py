@@ -6,21 +6,20 @@ import glob
 import itertools
 import os
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..._base.extras import require
+from ..._base.ordered import in_order
 from ..._base.resources import Resources
 from .cells import MACROS, literal
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-_EXPANSION = 12  # the bytes held, as text and as numbers, for each byte of text in hand
+_EXPANSION = 24  # the most bytes held, as text and as numbers, for each byte of text in hand
 _LEAST, _MOST = 1 << 16, 1 << 22  # bytes of text in a piece
 
 
@@ -44,11 +43,14 @@ class Job:
 class Engine:
     """Works through pieces of text side by side, within a budget."""
 
-    def __init__(self, database: Any, folder: Path, resources: Resources, name: str) -> None:
+    def __init__(
+        self, database: Any, folder: Path, resources: Resources, name: str, maps: ExitStack
+    ) -> None:
         self._database, self._folder, self._name = database, folder, name
-        budget = resources.count("block", _EXPANSION)
+        budget = resources.count("stage", _EXPANSION)
         self._threads = max(min(resources.threads, budget >> 20), 1)
         self.piece = max(min(budget // (self._threads + 1), _MOST), _LEAST)  # a job's text
+        self._maps = maps  # their threads must end before the database and the folder do
         self._numbers = itertools.count()
 
     @contextmanager
@@ -76,20 +78,7 @@ class Engine:
             with self.job() as job:
                 return work(job, piece)
 
-        waiting: deque[Future[U]] = deque()
-        for piece in pieces:
-            waiting.append(self.pool.submit(run, piece))
-            if len(waiting) > self._threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-
-    def __enter__(self) -> Engine:
-        self.pool = ThreadPoolExecutor(self._threads, "fastica_ext table")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        return self._maps.enter_context(closing(in_order(run, pieces, self._threads)))
 
 
 @contextmanager
@@ -105,11 +94,11 @@ def engine(resources: Resources, name: str) -> Iterator[Engine]:
     with (
         tempfile.TemporaryDirectory(prefix="fastica_ext-") as temporary,
         duckdb.connect(config=config) as database,
+        ExitStack() as maps,
     ):
         folder = os.path.realpath(temporary)
         allowed = ", ".join(literal(path + os.sep) for path in (folder, glob.escape(folder)))
         database.execute(f"SET allowed_directories = [{allowed}]")
         database.execute("SET enable_external_access = false")
         database.execute(MACROS)
-        with Engine(database, Path(folder), resources, name) as running:
-            yield running
+        yield Engine(database, Path(folder), resources, name, maps)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import itertools
 import json
 import os
@@ -51,11 +50,8 @@ class TextTable:
         with self._open() as file:
             head, newlines = self._head(file), file.newlines
         self.newline = newlines if isinstance(newlines, str) else "\n"
-        try:
-            self.dialect = find_dialect(head, engine)
-            self.layout = layout = find_layout(head, self.dialect, self.name)
-        except csv.Error as error:
-            raise ValueError(f"{self.name} cannot be read as a table ({error})") from None
+        self.dialect = find_dialect(head, engine)
+        self.layout = layout = find_layout(head, self.dialect, self.name)
         self.preamble = "".join(head[: layout.start])
         self.headings, self.width = layout.headings, layout.sample.shape[1]
         tally = Tally.of(layout.sample.T)
@@ -194,7 +190,7 @@ class TextTable:
                     break
             else:
                 return
-        except csv.Error:  # a cell too long to be one
+        except ValueError:  # a cell too long to be one
             first += 1
         raise ValueError(
             f"line {line + first + 1:,} of {self.name} opens a quotation that runs on over the "
