@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn import datasets
 
 import fastica_ext as fx
 from fastica_ext.metrics import match
@@ -123,6 +124,15 @@ def test_real_recordings_lose_nothing(data):
         fit = fx.ica(X)
         assert fit.n_components == fit.n_channels
         assert fit.left_out.glitches == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*(Gaussian noise|too few|did not converge)")
+@pytest.mark.parametrize("n_components", [5, 20])
+def test_real_tables_lose_nothing(data, n_components):
+    tables = [np.load(path) for path in (data / "tables").glob("*_expression.npy")]
+    for X in (*tables, datasets.load_digits().data, datasets.load_breast_cancer().data):
+        fit = fx.ica(X, n_components, method="fastica", max_iter=3)
+        assert fit.n_samples == len(X)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
