@@ -24,6 +24,7 @@ _LEAST_GAIN = 1.5  # a smaller change costs a source under 1% of its correlation
 def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     """Yield a message for each. Drift and gain are only suspected, until they harm the fit W."""
     glance = prepared.glance
+    names = prepared.recording.channels or range(prepared.recording.shape[1])
     # Amounts pile up by nature at zero, or at what it became if most of them are zero.
     limits = [p for p in glance.piles if p.clipped and p.value and p.share >= _CLIPPED]
     lumpy = {p.channel for p in glance.piles if not p.clipped}
@@ -32,7 +33,7 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     if limits:
         worst = max(limits, key=lambda pile: pile.share)
         yield (
-            f"channel {worst.channel} is clipped in about {worst.share:.0%} of its samples, which "
+            f"channel {names[worst.channel]} is clipped in about {worst.share:.0%} of its samples, which "
             "bends the mixture so that sources may stay mixed; record at a lower level, or drop "
             "the clipped channels"
         )
@@ -52,13 +53,14 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
         return
     if drifts.any() and _mixes(prepared, W, _high_passed(_white_sample(prepared))):
         yield (
-            f"channel {slow[: len(C)].argmax()} drifts or jumps, which uses up components and "
-            "leaves sources mixed; if the samples are in time order, fit on a high-pass filtered "
-            "copy, and apply that fit to the original"
+            f"channel {names[slow[: len(C)].argmax()]} drifts or jumps, which uses up components "
+            "and leaves sources mixed; if the samples are in time order, fit on a high-pass "
+            "filtered copy, and apply that fit to the original (for a table, --highpass does so)"
         )
     elif swells.any() and (change := _gain_change(prepared, W, np.abs(Z - np.median(Z, axis=0)))):
+        name = names[change[0]]
         yield (
-            f"the gain of channel {change[0]} changes about {change[1]:.0%} of the way through, so "
+            f"the gain of channel {name} changes about {change[1]:.0%} of the way through, so "
             "no one unmixing fits the whole; fit each part alone, or rescale the channel"
         )
 

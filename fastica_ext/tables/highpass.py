@@ -50,11 +50,13 @@ def fit_filtered(
                 values, state = signal.sosfilt(sections, X - level, axis=0, zi=state)
                 filtered.append(values)
                 total += X.sum(axis=0, dtype=float)
-    fit = ica(Spooled(filtered, range(k), recording.resources), n_sources, **options)
+    fast = Spooled(filtered, range(k), recording.resources)
+    fast.name, fast.channels = recording.name, recording.channels
+    fit = ica(fast, n_sources, **options)
     left_out = fit.left_out._replace(
         masked=raw.left_out.masked,
         silent=raw.left_out.silent + fit.left_out.silent,
         glitches=raw.left_out.glitches + fit.left_out.glitches,
     )
     mean = total / filtered.frames
-    return replace(fit, mean=mean, left_out=left_out, channels=recording.channels)
+    return replace(fit, mean=mean, left_out=left_out)

@@ -253,12 +253,13 @@ def test_a_row_that_lacks_a_number(tmp_path, row):
         ),
         (text([[f"{abs(x) * 50:,.0f}" for x in row] for row in X], "\t"), "part thousands"),
         (text([["t", "a"], *zip(SECONDS, CELLS[0] * 75, strict=True)]), r"single .*\(t: times\)"),
+        (text([["Time", *NAMES[:3]], *beside(SECONDS, ...)]), "names 4 columns, but line 2 has 5"),
         (text([NAMES]), "no table of numbers"),
         ("Dear diary,\nnothing happened.\n", "no table of numbers"),
         (X.tobytes(), "not text; the kinds that are read"),
         ("", "is empty"),
     ],
-    ids=range(13),
+    ids=range(14),
 )  # fmt: skip
 def test_what_is_ambiguous_is_named(tmp_path, content, cause):
     with pytest.raises(ValueError, match=cause):

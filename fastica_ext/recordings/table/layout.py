@@ -63,7 +63,7 @@ def find_layout(lines: Sequence[str], dialect: Dialect, name: str) -> Layout:
     top = _header(rows[:first], lines, values[body], numeric, dialect)
     if top is None and _names_as_numbers(values[body], numeric, rows[first].cells):
         top, body[first], first = rows[first], False, first + 1
-    headings = top and _headings(top, values[body], reach, rows[first].line, dialect, name)
+    headings = top and _headings(top, values[body], reach, rows[first], dialect, name)
     # Rows above that lack numbers, such as events, are rows all the same.
     while first and not comment[first - 1] and (top is None or rows[first - 1].line > top.line):
         above = first - 1
@@ -137,7 +137,7 @@ def _names_as_numbers(values: Floats, numeric: Array, cells: list[str]) -> bool:
 
 
 def _headings(
-    top: _Row, values: Floats, reach: int, line: int, dialect: Dialect, name: str
+    top: _Row, values: Floats, reach: int, first: _Row, dialect: Dialect, name: str
 ) -> list[str] | None:
     """Return a name for each column; R leaves out that of the rows' names."""
     names = [" ".join(cell.split()).strip("'") for cell in top.cells]
@@ -145,15 +145,15 @@ def _headings(
         names.pop()
     if len(names) >= reach:
         return names
-    with np.errstate(all="ignore"):
-        labelled = (values[:, 0] == WORD).any() or (np.diff(values[:, 0]) > 0).all()
+    named = values[0, 0] == WORD and ":" not in first.cells[0]  # and not timed
+    labelled = named or (values[0, 0] == 1 and (values[1:, 0] > values[:-1, 0]).all())
     if len(names) == reach - 1 and labelled:
         return ["", *names]
     if dialect.aligned:  # it was a title
         return None
     hint = ", and use no comma within a number" if dialect.delimiter == "," else ""
     raise ValueError(
-        f"line {top.line + 1} of {name} names {len(names)} columns, but line {line + 1} has "
+        f"line {top.line + 1} of {name} names {len(names)} columns, but line {first.line + 1} has "
         f"{reach}; name them all{hint}"
     )
 

@@ -12,7 +12,7 @@ from ..._base.choices import Choice, chosen
 from ..._base.resources import Resources
 from ..._base.types import Array, Floats
 from ..spool import Spool, Spooled
-from ..storage import Watch, is_path
+from ..storage import is_path
 from .cells import GARBLED, WORD
 from .engine import engine
 from .frame import FrameTable
@@ -31,7 +31,7 @@ def read_table(
     """Read a file or a DataFrame; ``fitted`` are the channels' names in a fit that it is for."""
     if not is_path(X):
         return Table(FrameTable(X, resources), resources, columns, fitted)
-    with engine(resources, str(X)) as running, Watch(X).unchanged():
+    with engine(resources, str(X)) as running:
         return Table(TextTable(X, running), resources, columns, fitted)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._base.resources import Resources
 from ..._base.types import Array, Floats
-from ..storage import StrPath, Watch
+from ..storage import StrPath
 from .cells import WORD
 from .engine import engine
 from .reading import Table
@@ -34,7 +34,7 @@ def rewrite(
     columns = [table.columns[channel] for channel in places]
     form = " ".join(f"%.{count}f" for count in places.values())
     left = 0
-    with engine(resources, table.name) as running, Watch(path).unchanged():
+    with engine(resources, table.name) as running:
         source = TextTable(path, running)
         delimiter, decimal = source.dialect
         with open(out, "w", encoding=source.encoding, newline=source.newline) as file:
