@@ -157,6 +157,16 @@ def test_sources_do_not_depend_on_how_channels_are_held(
 
 
 @pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_the_largest_floats_in_any_place_give_a_finite_result(seed):
+    rng = np.random.default_rng(seed)
+    X, top = dirty_cases.mixed(rng, dirty_cases.peaked(rng, 3000, 3)), np.finfo(float).max
+    X[100 : 100 + 2**seed, : 1 + seed % 3] = top / 4 * rng.uniform(-1, 1, (2**seed, 1))
+    X[rng.random(X.shape) < 1e-3] = -top / 4
+    assert np.isfinite(fx.ica(X, max_iter=20).unmixing).all()
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(

@@ -16,9 +16,9 @@ from ..screening.subsample import RUN
 from .preparation import Prepared
 
 _CLIPPED = 0.08  # of a channel's values: from here on, sources fall below a correlation of 0.99
-_SLOW = 0.05  # of a channel's variance, in the slowest waves
-_PARTS = 16  # of the recording, whose levels are compared
-_LEAST_GAIN = 1.5  # a smaller change costs a source under 1% of its correlation
+_SLOW = 0.05  # of a channel's variance, in the slowest waves: less does little harm
+_PARTS = 16  # of the recording, whose levels are compared: six rows of a glance to each
+_LEAST_GAIN = 1.5  # a smaller change does little harm, and is lost among the sources' swells
 
 
 def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
@@ -41,7 +41,7 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     if m < 6 * _PARTS or k < 2 or prepared.moments.n < 100 * k:  # too few for a trial
         return
     (centre, scale), C = prepared.moments.frame, prepared.moments.covariance
-    Z = (glance.rows - centre) * (scale / np.sqrt(np.maximum(C.diagonal(), 1e-300)))
+    Z = (glance.rows * scale - centre * scale) / np.sqrt(np.maximum(C.diagonal(), 1e-300))
     sizes = np.minimum(np.abs(Z), 3)  # or one peak is all of a slow wave
     # By chance, three waves hold 25/m of white noise's variance once in 60,000 channels.
     slow = np.square(_slowest_waves(m) @ np.concatenate([Z, 2 * sizes], axis=1)).sum(axis=0)

@@ -71,10 +71,8 @@ def screen(
     rule = rng, n_components, known or Known()
     look = Look.at(recording, selection, *rule, find_runs=bool(clean) and not strict)
     chosen = look.moments.n
-    if (
-        look.runs is not None
-        and (rest := sounding(recording, selection, look.runs)) is not selection
-    ):
+    rest = selection if look.runs is None else sounding(recording, selection, look.runs)
+    if rest is not selection:
         heard = Look.at(recording, rest, *rule)
         look = look if heard.glance.sorted_table() else heard
     silent = chosen - look.moments.n

@@ -45,7 +45,8 @@ class Metric:
 
     def vectors(self, X: Array) -> Floats:
         """Return the vectors whose lengths the distances are."""
-        return projected(Block(X, 0, None, 1), self.frame, self.matrix)
+        Z = projected(Block(X, 0, None, 1), self.frame, self.matrix)
+        return np.fmax(np.fmin(Z, 2.0**OCTAVES, out=Z), -(2.0**OCTAVES), out=Z)
 
     def in_one_channel(self, X: Array) -> Floats:
         """Return the most of each row's squared distance that a fault in one channel explains."""
@@ -64,7 +65,7 @@ class Metric:
             T = Z[near]
             C = T.T @ T / len(T) - np.outer(mean := T.mean(axis=0), mean)
             root = inverse_root(C, 1e-12 * max(C.trace(), 1e-280))[0]  # as far as C resolves
-            metric = cls(Frame(X[near].mean(axis=0), white.frame.scale), root @ K)
+            metric = cls(Frame((X[near] / len(T)).sum(axis=0), white.frame.scale), root @ K)
             squares = metric(X) / reach(len(K)) ** 2
         return metric, T @ root
 
@@ -133,7 +134,7 @@ def heavy(look: Look) -> bool:
         return False
     step = -(-len(far) // glance.subsample.resources.count("block", 16 * K.shape[1]))
     Z = white.vectors(glance.subsample.take(far[::step]))
-    return not np.isfinite(Z).all() or eigh(Z.T @ Z)[0][-1] * step >= limit
+    return bool(eigh(Z.T @ Z)[0][-1] * step >= limit)
 
 
 def dependence(Y: Floats) -> float:

@@ -55,7 +55,7 @@ class Glance:
 
     def sorted_table(self) -> bool:
         """Return whether the rows were sorted or grouped by value, and so are in no time order."""
-        steps = np.diff(self.rows, axis=0)
+        steps = np.diff(self.rows / 2, axis=0)  # halved, so that none overflows
         if (((steps >= 0).all(axis=0) ^ (steps <= 0).all(axis=0)) & (self.width > 0)).any():
             return True
         runs = np.count_nonzero(steps.any(axis=1)) + 1

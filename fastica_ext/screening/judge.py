@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from .._base.columns import standardized
 from .._base.linalg import eigh, inverse_root, orthonormal
 from .._base.resources import Resources
 from .._base.types import Array, Floats
@@ -33,9 +34,9 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
         return suspicion
     k, resources, rng = len(look.K), look.recording.resources, np.random.default_rng(0)
     X = sample(look.glance.subsample, k)
-    if len(T := X[~rule(X)]) < 10 * k:
+    if len(T := X[~rule(X)]) < 10 * k:  # too few to fit
         return None
-    space = kept = Metric(Frame(T.mean(axis=0), look.moments.frame.scale), look.K)
+    space = kept = Metric(Frame((T / len(T)).sum(axis=0), look.moments.frame.scale), look.K)
     Z, emptied = kept.vectors(T), False
     held = 1 - eigh(Z.T @ Z / len(Z))[0][0]  # by the suspects, of some direction's variance
     if held > 0.5:  # the whitening of all rows may have lost sight of a source
@@ -62,8 +63,8 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
         return None
     if not certain:
         # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
-        start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(Z, rival, 1e-6)[0].T
-        start += 1e-3 * rng.standard_normal((k, k))
+        start = np.eye(k, rival.shape[1]) @ np.linalg.lstsq(Z / (Z.max() or 1), rival, 1e-6)[0].T
+        start += 1e-3 * np.abs(start).mean() * rng.standard_normal((k, k))
         W = separate(kept.vectors(X) * size[:, None], resources, start)
         certain = loses(rival, Z @ W.T, kind)
     return suspicion._replace(rule=rule) if certain else None
@@ -81,7 +82,7 @@ def loses(rival: Floats, bent: Floats, kind: Kind | Literal["warning"]) -> bool:
     if shared < _CLEAR + 10 / n:  # the rival's sources are independent
         if kind == "warning":
             return bool(alike.min() < 0.95)
-        if kind == "pause" and np.count_nonzero((rival**4).mean(axis=0) < 2.5) > 1:
+        if kind == "pause" and np.count_nonzero((rival**4).mean(axis=0) < 2.5) > 1:  # 3: Gaussian
             return True  # pauses make light tails heavy, and a fit may then prefer their sums
     # Real sources are never quite independent, and then any rows left out change the fit. So the
     # loss must outweigh the dependence that remains: by far, to convict what looks like a source.
@@ -110,7 +111,7 @@ def _compared(rival: Floats, bent: Floats) -> tuple[Floats, Floats]:
     # A component that belongs to the suspects is faint here, and mostly leakage from the others.
     bent = bent[:, np.argsort(-(power := bent.var(axis=0)))]
     faint = np.sort(power)[::-1] < 0.25 * power.max()
-    rival, bent = _standard(rival), _standard(bent)
+    rival, bent = standardized(rival), standardized(bent)
     bent[:, faint] = np.linalg.qr(bent)[0][:, faint] * math.sqrt(len(bent))
     R = np.abs(rival.T @ bent) / len(rival)
     i, j = linear_sum_assignment(-R)
@@ -120,11 +121,6 @@ def _compared(rival: Floats, bent: Floats) -> tuple[Floats, Floats]:
     # What is mostly another source has no credit for that one's shape, and noise has none to lose.
     left = np.where(alike > 0.5, left, np.minimum(left, nats))
     return np.where(nats > _CLEAR, nats - left, 0), alike
-
-
-def _standard(Y: Floats) -> Floats:
-    Y = Y - Y.mean(axis=0)
-    return Y / np.maximum(Y.std(axis=0), 1e-300)
 
 
 def _negentropy(Y: Floats) -> Floats:
@@ -140,16 +136,17 @@ def _negentropy(Y: Floats) -> Floats:
 
 def _unmixed(rival: Floats, T: Floats) -> bool:
     """Return whether the sources are a converter's noise: light-tailed, and one to a channel."""
-    if (rival**4).mean() > 3.5:
+    if (rival**4).mean() > 3.5:  # a Gaussian's is 3
         return False
-    return bool(np.abs(_standard(rival).T @ _standard(T)).max(axis=1).min() > 0.98 * len(T))
+    return bool(np.abs(standardized(rival).T @ standardized(T)).max(axis=1).min() > 0.98 * len(T))
 
 
 def _unexplained(rule: Rule, metric: Metric, sources: Metric, T: Floats, X: Floats) -> Rule:
     """Narrow a rule to the rows that are no peak of one of the sources of the rows T."""
     peaks = sources.vectors(T).T @ metric.vectors(T) / len(T)
 
-    def narrowed(X: Array, error: float = 4 * len(peaks) / len(T)) -> Array:  # of a direction, ²
+    # The error is the square of twice a direction's sampling error.
+    def narrowed(X: Array, error: float = 4 * len(peaks) / len(T)) -> Array:
         if len(rows := X[marks := rule(X)]):
             Y, V = sources.vectors(rows), metric.vectors(rows)
             loudest = np.abs(Y).argmax(axis=1)

@@ -52,7 +52,7 @@ class Look(NamedTuple):
             whole = glance.subsample.shape[0] == moments.n
             own = moments if whole else survey(glance.subsample, None, glance.frame)[0]
             K, flat = whitener(glance, moments, known, (n_components or 0) >= 1)
-        whitening = principal(moments, K, n_components, recording.unit) if len(K) else None
+            whitening = principal(moments, K, n_components, recording.unit) if len(K) else None
         return cls(
             recording, selection, glance, moments, own, whitening, flat, runs, n_components, known
         )
