@@ -33,9 +33,9 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     if limits:
         worst = max(limits, key=lambda pile: pile.share)
         yield (
-            f"channel {names[worst.channel]} is clipped in about {worst.share:.0%} of its samples, which "
-            "bends the mixture so that sources may stay mixed; record at a lower level, or drop "
-            "the clipped channels"
+            f"channel {names[worst.channel]} is clipped in about {worst.share:.0%} of its samples, "
+            "which bends the mixture so that sources may stay mixed; record at a lower level, or "
+            "drop the clipped channels"
         )
     m, k = len(glance.rows), len(prepared.whitening.scaled)
     if m < 6 * _PARTS or k < 2 or prepared.moments.n < 100 * k:  # too few for a trial
