@@ -15,7 +15,7 @@ from ..audio.folder import is_source_name
 from ..audio.sources import PEAK
 from ..recordings.sound.writing import write_wavs
 from ..rooms import simulate_room
-from .sounds import RATE, band
+from .sounds import RATE, band, conversation
 from .summary import printable, table
 
 _GUIDE = """\
@@ -23,6 +23,7 @@ Made by `fastica-ext demo`, which replaces these folders' files when it is run a
 
 instant/  three sounds, mixed as on a mixing desk
 room/     two sounds, picked up by two microphones in a simulated room
+podcast/  two people with a microphone each, which also picks up the other
 
 Listen to mixture_*.wav, then to source_*.wav, which were separated from the mixtures alone.
 original_*.wav are the sounds that went in.
@@ -31,10 +32,11 @@ _MIXING = [[1.0, 0.8, 0.6], [0.7, 1.0, 0.9], [0.9, 0.5, 1.0]]
 
 
 def run(folder: Path, force: bool) -> None:
-    """Write both scenes under ``folder``, and print how well each sound came back."""
-    guide, instant, room = folder / "README.txt", folder / "instant", folder / "room"
-    ours = guide.is_file() and guide.read_bytes().split() == _GUIDE.encode().split()
-    check_replaceable([guide, *instant.glob("*"), *room.glob("*")], force or ours)
+    """Write the scenes under ``folder``, and print how well each sound came back."""
+    guide = folder / "README.txt"
+    instant, room, podcast = scenes = [folder / name for name in ("instant", "room", "podcast")]
+    ours = guide.is_file() and guide.read_bytes().startswith(_GUIDE.encode().splitlines()[0])
+    check_replaceable([guide, *(p for scene in scenes for p in scene.glob("*"))], force or ours)
 
     sounds = band()
     names, S = list(sounds), np.column_stack(list(sounds.values()))
@@ -46,6 +48,10 @@ def run(folder: Path, force: bool) -> None:
     _scene(instant, names, signals.mix(S, _MIXING), S)
     print("Two sounds, and two microphones in a simulated room")
     _scene(room, names[:2], *simulate_room(S[:, :2], RATE, 0))
+    print("Two people, with a microphone each")
+    voices = conversation()
+    S = np.column_stack(list(voices.values()))
+    _scene(podcast, list(voices), *simulate_room(S, RATE, 0, close=True))
     print(f"Listen to mixture_1.wav and then source_*.wav in each folder of {printable(folder)}.")
 
 
@@ -59,12 +65,13 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
     inputs = [folder / name for name in mixtures]
     result = separate(inputs, folder)
     found = metrics.match(result.sources, truth)
+    heard = result.microphones or [0] * len(names)
     rows = [
         (
             names[i],
             result.paths[j].name,
             f"{r:.4f}",
-            _decibels(X[:, 0], truth[:, i]),
+            _decibels(X[:, heard[j]], truth[:, i]),
             f"{sdr:.1f} dB",
         )
         for i, j, r, sdr in zip(
@@ -72,7 +79,7 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
         )
     ]
     print(f"Model chosen: {result.model}")
-    print(table([("sound", "recovered as", "correlation", "SDR in mixture 1", "SDR now"), *rows]))
+    print(table([("sound", "recovered as", "correlation", "SDR in the mixture", "SDR now"), *rows]))
     if find_spec("matplotlib"):
         from .picture import draw
 

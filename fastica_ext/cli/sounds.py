@@ -1,4 +1,4 @@
-"""A little band for the demo: a singer, a guitar and drums, playing four bars in A minor."""
+"""The demo's sounds: a little band playing four bars in A minor, and two people talking."""
 
 from __future__ import annotations
 
@@ -12,12 +12,16 @@ _LENGTH = round(17 * _BEAT * RATE)
 
 # Pitches are MIDI numbers. The tune is (beat, beats held, pitch, vowel).
 _CHORDS = [(45, 52, 57, 60, 64), (41, 48, 53, 57, 60), (43, 50, 55, 59, 62), (45, 52, 57, 60, 64)]
-_TUNE = [
+_TUNE: list[tuple[float, float, int, str]] = [
     *[(0.5, 0.5, 57, "a"), (1, 0.5, 60, "i"), (1.5, 1.5, 64, "a"), (3, 0.6, 62, "o")],
     *[(4.5, 0.5, 60, "e"), (5, 0.5, 57, "i"), (5.5, 1.7, 60, "o")],
     *[(8.5, 0.5, 59, "a"), (9, 0.5, 62, "i"), (9.5, 1, 67, "a"), (10.5, 0.9, 64, "e")],
     *[(12, 0.5, 60, "o"), (12.5, 0.5, 59, "e"), (13, 2.2, 57, "a")],
 ]
+_TALKERS: dict[str, tuple[int, list[tuple[float, float]]]] = {
+    "host": (45, [(0, 5), (8.5, 13)]),
+    "guest": (55, [(4.2, 9), (12, 16.4)]),
+}  # a pitch, and turns in beats
 _FORMANTS = {  # hertz
     "a": (750, 1200, 2600, 3500),
     "e": (450, 1950, 2700, 3500),
@@ -29,7 +33,21 @@ _FORMANTS = {  # hertz
 def band() -> dict[str, Floats]:
     """Return each player's sound, at unit variance."""
     rng = np.random.default_rng(0)
-    sounds = {"voice": _voice(rng), "guitar": _guitar(rng), "drums": _drums(rng)}
+    sounds = {"voice": _voice(rng, _TUNE), "guitar": _guitar(rng), "drums": _drums(rng)}
+    return {name: sound / sound.std() for name, sound in sounds.items()}
+
+
+def conversation() -> dict[str, Floats]:
+    """Return two voices that babble in turn and now and then together, at unit variance."""
+    rng = np.random.default_rng(0)
+    sounds = {}
+    for name, (pitch, turns) in _TALKERS.items():
+        beats = [beat for start, stop in turns for beat in np.arange(start, stop, 0.45)]
+        syllables = [
+            (beat, rng.uniform(0.25, 0.45), pitch + int(rng.integers(6)), rng.choice([*_FORMANTS]))
+            for beat in beats
+        ]
+        sounds[name] = _voice(rng, syllables)
     return {name: sound / sound.std() for name, sound in sounds.items()}
 
 
@@ -47,10 +65,10 @@ def _play(track: Floats, beat: float, note: Floats) -> None:
     span += note[: len(span)] * np.minimum(np.arange(len(span))[::-1] / (0.05 * RATE), 1)
 
 
-def _voice(rng: np.random.Generator) -> Floats:
+def _voice(rng: np.random.Generator, tune: list[tuple[float, float, int, str]]) -> Floats:
     """Sing: harmonics with a growing vibrato, and some breath, through a vowel's resonances."""
     track = np.zeros(_LENGTH)
-    for beat, held, pitch, vowel in _TUNE:
+    for beat, held, pitch, vowel in tune:
         t = _times(held * _BEAT)
         bend = 0.012 * np.minimum(2 * t, 1) * np.sin(2 * np.pi * 5.5 * t) - 0.04 * np.exp(-t / 0.04)
         phase = 2 * np.pi * np.cumsum(_hertz(pitch) * (1 + bend)) / RATE

@@ -16,7 +16,8 @@ _SOUND_SPEED = 343.0  # m/s
 _REFLECTION = 0.6  # of the amplitude, at each wall
 _BOUNCES = 7  # along each axis
 _SINC = 16  # taps either side of an arrival
-_MAX_COUNT = 8
+_CLOSE = 0.15  # m
+_MAX_COUNT = 16
 
 
 def simulate_room(
@@ -25,6 +26,7 @@ def simulate_room(
     random_state: int | np.random.Generator | None = 0,
     *,
     n_microphones: int | None = None,
+    close: bool = False,
 ) -> tuple[Floats, Floats]:
     """Play sources in a box-shaped room and record them with a row of microphones.
 
@@ -35,20 +37,23 @@ def simulate_room(
     Parameters
     ----------
     sources : array_like of shape (n_samples, n_sources)
-        Up to 8 dry sounds.
+        Up to 16 dry sounds.
     rate : float
         Samples per second.
     random_state : int, Generator or None
         The seed of the room's size and of the positions.
     n_microphones : int, optional
-        Up to 8; by default as many as there are sources.
+        Up to 16; by default as many as there are sources.
+    close : bool
+        Give each source a microphone of its own, 15 cm away, in place of the row.
 
     Returns
     -------
     mixture : ndarray of shape (n_samples, n_microphones)
         What the microphones record.
     images : ndarray of shape (n_samples, n_sources)
-        Each source as the first microphone hears it; they add up to ``mixture[:, 0]``.
+        Each source as the first microphone hears it, so that they add up to ``mixture[:, 0]``;
+        with ``close``, as its own does.
     """
     dry = as_columns(sources, "sources")
     check_rate(rate)
@@ -59,21 +64,26 @@ def simulate_room(
             f"the room holds 1 to {_MAX_COUNT} sources and microphones, not {k} and {count}; "
             "sources must be (n_samples, n_sources)"
         )
+    if close and count != k:
+        raise ValueError("close gives each source one microphone; leave n_microphones out")
     rng = np.random.default_rng(random_state)
     room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
     centre = room * rng.uniform(0.4, 0.5, 3)
     offsets = (np.arange(count) - (count - 1) / 2) * rng.uniform(0.08, 0.16)
     microphones = centre + np.outer(offsets, [1, 0, 0])
     angles = np.pi * (rng.permutation(k) + rng.uniform(0.3, 0.7, k)) / k
+    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.full(k, 0.1)])
+    places = centre + rng.uniform(1.0, 1.4, (k, 1)) * bearings
+    if close:
+        microphones = places - _CLOSE * bearings
 
     mixture, images = np.zeros((n, count)), np.empty((n, k))
-    for index, angle in enumerate(angles):
-        place = centre + rng.uniform(1.0, 1.4) * np.array([np.cos(angle), np.sin(angle), 0.1])
+    for index, place in enumerate(places):
         responses = _responses(room, place, microphones, rate)
         size = fft.next_fast_len(n + responses.shape[1], real=True)
         heard = fft.irfft(fft.rfft(responses, size) * fft.rfft(dry[:, index], size), size)
         mixture += heard[:, _SINC : _SINC + n].T
-        images[:, index] = heard[0, _SINC : _SINC + n]
+        images[:, index] = heard[index if close else 0, _SINC : _SINC + n]
     return mixture, images
 
 

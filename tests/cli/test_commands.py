@@ -162,6 +162,9 @@ def test_the_demo_recovers_its_sounds(run):
         assert match(sources(f"demo/{scene}"), originals).sdr.min() > least
         assert f"Model chosen: {scene}" in out
         assert Path("demo", scene, "separation.png").read_bytes().startswith(PNG)
+    originals = read(Path("demo/podcast").glob("original_*.wav"))
+    before = match(read(Path("demo/podcast").glob("mixture_*.wav")), originals).sdr
+    assert (match(sources("demo/podcast"), originals).sdr > before + 5).all()
 
 
 def test_the_demo_replaces_only_its_own_files(run, monkeypatch):

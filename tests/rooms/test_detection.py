@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import resample
 
 from fastica_ext import signals
 from fastica_ext.rooms import delay_score, needs_room, simulate_room
@@ -108,3 +109,21 @@ def test_the_room_model_is_not_loaded():
 def test_real_recordings(data, record, files, expected):
     paths = sorted(data.glob(files))
     assert needs_room(record(paths), soundfile.info(paths[0]).samplerate) is expected
+
+
+@pytest.mark.parametrize("close", [False, True])
+def test_the_score_is_alike_at_every_rate(talkers, close):
+    S = talkers(2, 96_000, 16_000)
+    X = simulate_room(S, 16_000, close=close)[0] if close else S @ signals.random_mixing(2)
+    scores = [delay_score(resample(X, 6 * rate), rate) for rate in (16_000, 44_100, 96_000)]
+    assert np.ptp(scores) < 0.3 and (min(scores) > 4 if close else max(scores) < 1.5)
+
+
+def test_only_sound_is_tested_for_echoes(talkers):
+    X = simulate_room(talkers(2, 5 * RATE), RATE)[0]
+    assert [needs_room(X, rate) for rate in (250, 5000, RATE)] == [False, False, True]
+
+
+def test_a_heart_is_no_room(data):
+    X = np.loadtxt(data / "biosignals" / "foetal_ecg.dat")[:, 1:]
+    assert not needs_room(X, 250)

@@ -63,6 +63,8 @@ def test_save_and_load(tmp_path):
         {"taps": np.full((2, 3, 8), np.nan)},
         {"taps": np.ones((2, 3, 8), complex)},
         {"mean": np.ones(2)},
+        {"microphones": np.array([0, 3])},
+        {"microphones": np.array([0])},
         {"rate": np.array(0)},
         {"rate": np.array("8000")},
         {"rate": np.ones(2)},
@@ -72,3 +74,33 @@ def test_damaged_arrays_are_refused(damage):
     arrays = {"taps": np.ones((2, 3, 8)), "mean": np.ones(3), "rate": np.array(8000), **damage}
     with pytest.raises(ValueError, match=next(iter(damage))):
         RoomFilter.from_arrays({name: a for name, a in arrays.items() if a is not None})
+
+
+@pytest.mark.parametrize("length", [1, 2, 33, 1000])
+@pytest.mark.parametrize("most", [1, 50, 5000])
+def test_a_stream_gives_what_transform_does_within_its_delay(length, most):
+    fit, rng = random_filter(length), np.random.default_rng(most)
+    X, stream = rng.standard_normal((1500, 3)), fit.stream()
+    parts, done, behind = [], 0, []
+    while done < len(X):
+        block = X[done : done + rng.integers(most + 1)]
+        parts.append(stream.push(block))
+        done += len(block)
+        behind.append(done - sum(map(len, parts)))
+    np.testing.assert_allclose(np.vstack([*parts, stream.flush()]), fit.transform(X), atol=1e-10)
+    assert max(behind) <= stream.delay <= 0.7 * length
+    assert most > 1 or max(behind) == stream.delay
+
+
+def test_a_stream_survives_a_bad_block_and_ends_with_its_flush():
+    fit, X = random_filter(64), np.ones((300, 3), "f4")
+    stream = fit.stream()
+    first = stream.push(X[:100])
+    for block, cause in [(X * np.nan, "NaN"), (X[:, :2], "fitted on 3"), (X[0], "2-D")]:
+        with pytest.raises(ValueError, match=cause):
+            stream.push(block)
+    Y = np.vstack([first, stream.push(X[100:]), stream.flush()])
+    assert Y.dtype == "f4"
+    np.testing.assert_allclose(Y, fit.transform(X), atol=1e-4)
+    with pytest.raises(ValueError, match="flushed"):
+        stream.push(X)

@@ -24,6 +24,13 @@ def test_a_click_arrives_at_the_speed_of_sound_and_dies_away(rate):
     assert left[rate // 100] > 0.05 and left[rate // 5] < 1e-4
 
 
+def test_close_microphones_hear_their_own_source_best(talkers):
+    X, images = simulate_room(talkers(3, 4000), 8000, close=True)
+    assert ((X - images).std(axis=0) < images.std(axis=0) / 2).all()
+    with pytest.raises(ValueError, match="leave n_microphones out"):
+        simulate_room(talkers(3, 4000), 8000, n_microphones=4, close=True)
+
+
 def test_transposed_sources_are_refused():
     with pytest.raises(ValueError, match="n_samples, n_sources"):
         simulate_room(np.ones((2, 1000)), 8000)
