@@ -12,7 +12,7 @@ from . import places
 from .spectra import Spectra
 
 _TALKER = 0.03  # of the loudest source's power; a fainter one may be what the others left over
-_ECHO = 0.25  # of a source's power, the most that a part of it has, unless the count says so
+_ECHO = 0.25  # of a source's power, the most that a lone part of it has, but for a count
 _ASTRAY = 0.0125  # of all power: more direct sound than this outside the tracks is a broken talker
 _ALIKE = 0.85  # how nearly as well as its own delays those of the whole must explain such a part
 _MAX_GAIN = 4.0  # bleed is fainter than its source, so a larger gain is not cancelling any
@@ -120,15 +120,16 @@ def _join(power: Floats, profile: Floats, fits: Floats, wanted: int | None) -> A
         return groups
     best = fits.diagonal()[:, None]
     part_of = (
-        (power[:, None] < (1 if wanted else _ECHO) * power)
+        (power[:, None] < power)
         & (fits > _ALIKE * best)
         & (1 - best > _ALIKE * (1 - fits))  # for low notes, whose phases fit anywhere fairly well
         & (np.ptp(profile[:, None] - profile, axis=2) < places.CLEARLY)
     )
-    # With no direction to spare for it, crosstalk gives a faint talker a loud one's place.
-    faint = power < _TALKER * power.max()
-    if np.count_nonzero(faint | part_of.any(axis=1)) < 3:
-        part_of[faint] = False
+    # Several parts show that directions are spare. A lone one may be a talker: a loud one behind
+    # the other, or a faint one that crosstalk has given the other's place.
+    if np.count_nonzero(part_of.any(axis=1)) < 2:
+        part_of &= power[:, None] > _TALKER * power.max()
+        part_of &= power[:, None] < (1 if wanted else _ECHO) * power
     for source in np.argsort(-power, kind="stable"):
         wholes = np.flatnonzero(part_of[source] & groups.diagonal())
         if len(wholes) and groups.trace() > (wanted or 1):
