@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,7 +11,9 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-def side_by_side(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+def side_by_side(
+    function: Callable[[A], B], items: Iterable[A], threads: int
+) -> Generator[B, None, None]:
     """Yield ``function`` of each item in order, working only a few items ahead."""
     if threads == 1:
         yield from map(function, items)
@@ -21,7 +23,7 @@ def side_by_side(function: Callable[[A], B], items: Iterable[A], threads: int) -
     try:
         for item in items:
             coming.append(pool.submit(function, item))
-            if len(coming) > 2 * threads:
+            if len(coming) > threads + 1:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()

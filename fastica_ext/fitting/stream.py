@@ -68,8 +68,6 @@ class Stream:
                 f"{settings.method} needs the samples in order, which partial_fit does not keep; "
                 "use fit, or another method"
             )
-        if settings.method == "auto":  # its check would cost more than the steps
-            settings = settings._replace(method="fastica")
         finite_peaks(block, selection := Selection(block.shape[0], mask))
         for part in block.selected(selection):
             if len(rows := part.samples if part.keep is None else part.samples[part.keep]):

@@ -1,11 +1,8 @@
 """Fit an ``mne.preprocessing.ICA`` with our solvers. Needs the ``mne`` extra."""
 
-try:
+from .._base.extras import needing
+
+with needing("mne", "mne", "work on EEG and MEG"):
     from .fitting import Stability, fit_ica, stability
-except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] != "mne":
-        raise
-    message = "fastica_ext.mne needs MNE: pip install 'fastica_ext[mne]'"
-    raise ModuleNotFoundError(message, name="mne") from error
 
 __all__ = ["Stability", "fit_ica", "stability"]

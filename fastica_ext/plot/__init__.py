@@ -5,15 +5,12 @@ Each function returns a new pyplot figure: show it with ``pyplot.show()`` or wri
 named by its key. Names are drawn as they are, never as mathtext or TeX.
 """
 
-try:
+from .._base.extras import needing
+
+with needing("matplotlib", "plot", "plotting"):
     from .distributions import activations, covariance, histograms, scatter_matrix
     from .fits import convergence, stability
     from .traces import compare, signals
-except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] != "matplotlib":
-        raise
-    message = "plots need matplotlib: pip install 'fastica_ext[plot]'"
-    raise ModuleNotFoundError(message, name="matplotlib") from error
 
 __all__ = [
     "activations",

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._base.ordered import in_order
+from .._base.parallel import side_by_side
 from .._base.types import Array
 from ..recordings.saving import shown
 from ..recordings.table.reading import Table
@@ -40,7 +40,7 @@ def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> No
 
     with open(path, "wb") as file:
         file.write(_line([*([table.label] if table.label else []), *source_names(fit)]))
-        for text in in_order(lambda piece: as_csv(*piece), pieces(), threads):
+        for text in side_by_side(lambda piece: as_csv(*piece), pieces(), threads):
             if fit.n_sources == 1:  # readers skip a blank line
                 text = re.sub(rb"(?m)^\n", b'""\n', text)
             file.write(text)

@@ -164,3 +164,12 @@ def test_a_refused_block_changes_nothing():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         fx.ICA(**options).partial_fit(stream(100)[0])
+
+
+def test_switches_are_separated_by_default():
+    rng, model = np.random.default_rng(0), fx.ICA(window=3000)
+    S = (rng.random((6000, 3)) < 0.21) + 0.15 * rng.standard_normal((6000, 3))
+    X = S @ rng.standard_normal((3, 3))
+    for block in np.split(X, 24):
+        model.partial_fit(block)
+    assert fx.metrics.match(model.transform(X), S).correlation.min() > 0.98

@@ -205,6 +205,11 @@ def test_bad_npy_files_are_named(tmp_path, samples, cause):
         as_recording(npy(tmp_path, samples), KEPT)
 
 
+def test_a_transposed_npy_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"x\.npy .*transposed"):
+        fx.ica(npy(tmp_path, X.T))
+
+
 def test_a_cut_off_npy_file_is_refused(tmp_path):
     path = npy(tmp_path)
     path.write_bytes(path.read_bytes()[:-100])

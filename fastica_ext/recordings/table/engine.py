@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..._base.extras import require
-from ..._base.ordered import in_order
+from ..._base.parallel import side_by_side
 from ..._base.resources import Resources
 from .cells import MACROS, literal
 
@@ -78,7 +78,7 @@ class Engine:
             with self.job() as job:
                 return work(job, piece)
 
-        return self._maps.enter_context(closing(in_order(run, pieces, self._threads)))
+        return self._maps.enter_context(closing(side_by_side(run, pieces, self._threads)))
 
 
 @contextmanager
