@@ -48,7 +48,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
         if kind != "event" or k == look.whitening.rank:  # a source may displace a weaker one
             space = Metric(trusted.moments.frame, trusted.K)
     if discrete(T[:: len(T) // 1024 + 1]):  # ties and jumps are signal there, as a rare flag is
-        if emptied or kind not in ("fault", "wild"):
+        if emptied or kind not in ("fault", "pulses", "wild"):
             return None
         certain = False
     elif emptied and kind == "stuck" and len(T) > len(X) * 2 / 3:
@@ -86,7 +86,8 @@ def loses(rival: Floats, bent: Floats, kind: Kind | Literal["warning"]) -> bool:
             return True  # pauses make light tails heavy, and a fit may then prefer their sums
     # Real sources are never quite independent, and then any rows left out change the fit. So the
     # loss must outweigh the dependence that remains: by far, to convict what looks like a source.
-    weight, unmoved = (50, 0.95) if kind == "event" else (1, 0.997)
+    # On real EEG and ECG, pulses cost up to 2.5 times that dependence, and heartbeats 11 times.
+    weight, unmoved = {"event": (50, 0.95), "pulses": (5, 0.997)}.get(kind, (1, 0.997))
     chance = (k * k / 8 + 10) / n  # what a fit finds in noise, and the estimate's own error
     needed = weight * shared + chance + _CLEAR * (kind != "stuck")  # a stuck value is no signal
     return bool(lost[alike < unmoved].sum() > needed)

@@ -17,7 +17,8 @@ from .glance import Glance, Pile, piles
 from .survey import Look
 
 Rule = Callable[[Array], Array]  # marks rows, each by its own values alone
-Kind = Literal["stuck", "pause", "fault", "wild", "event"]  # an event may well be a source
+# A fault is in one channel at a time, pulses are always in the same, and an event is in several.
+Kind = Literal["stuck", "pause", "fault", "pulses", "wild", "event"]
 
 
 class Far(NamedTuple):
@@ -129,17 +130,16 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
     if not len(bounds) and k < 3:  # in a plane, most rows lie near a channel's axis
         return
+    power = np.square(scores := glance.scores(far.rows))
     rest = squares - metric.in_one_channel(far.rows)
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
     if not len(bounds):
         if in_one.mean() > 0.5:
-            yield Suspicion(_spiked(metric, reach(1) ** 2), "fault", far=far)
+            yield Suspicion(_spiked(metric, reach(1) ** 2), _spread(power[in_one]), far=far)
         return
 
     rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
     yield from _codes(glance, piles(rare, 3))  # so far out, chance repeats nothing
-    scores = glance.scores(far.rows)
-    power = scores * scores
     # A re-reference spreads a fault, but leaves 3/4 of it or more in one of four channels.
     in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= 4)
     wild = power.mean(axis=1) > 1e4  # 40 dB above the rest, as no heartbeat or blink is
@@ -152,12 +152,16 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
             # Where the gap begins at once, a fault fades away, and is followed down to 4σ.
             fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
             rule = _spiked(metric, 16) if fading else _beyond(metric, bound)
-            yield Suspicion(rule, "fault", far=far)
+            yield Suspicion(rule, _spread(power[among & in_one]), far=far)
             continue
         typical = among & (squares > np.median(squares[among]) / 25)  # less the sources' own peaks
         if kind := _kind(scores[typical], bool(wild[among].mean() > 0.5)):
             yield Suspicion(_beyond(metric, bound), kind, far=far)
     yield from _stuck(piles(rare))
+
+
+def _spread(power: Floats) -> Kind:
+    return "pulses" if np.bincount(power.argmax(axis=1)).max() > 0.8 * len(power) else "fault"
 
 
 def _kind(scores: Floats, wild: bool) -> Kind | None:

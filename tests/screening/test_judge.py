@@ -169,11 +169,11 @@ def eeg(data):
     return high_pass(np.fromfile(data / "biosignals" / "eeglab_data.fdt", "<f4").reshape(-1, 32))
 
 
-@pytest.mark.parametrize(("channel", "size"), [(7, 150), (20, 1500)])
-def test_pulses_in_real_eeg_get_a_component(data, channel, size):
+@pytest.mark.parametrize(("channel", "size", "width"), [(7, 150, 4), (20, 1500, 4), (9, 300, 12)])
+def test_pulses_in_real_eeg_get_a_component(data, channel, size, width):
     X, pulses = eeg(data), np.zeros(30_504)
-    pulses[np.random.default_rng(channel).choice(3000, 200, replace=False) * 10] = size
-    pulses = np.convolve(pulses, [1, 1, -1, -1], "same")
+    pulses[np.random.default_rng(channel).choice(1500, 200, replace=False) * 20] = size
+    pulses = np.convolve(pulses, np.sin(np.arange(0.5, width) * 2 * np.pi / width), "same")
     X[:, channel] += pulses
     fit = fx.ica(X)
     taken = fit.unmixing[:, channel] * fit.mixing[channel]  # of a pulse, by each component
