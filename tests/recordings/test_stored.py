@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fastica_ext as fx
 from fastica_ext._base.resources import Resources
 from fastica_ext.recordings import as_recording
 
