@@ -61,7 +61,7 @@ def measured(data):
         f"office, {k} talkers": [scenes.office(data, k, 10 * k + seed) for seed in some(seeds)]
         for k, seeds in some([(2, range(3)), (3, range(2))])
     }
-    return contest(groups, scenes.PEERS, [4096, 8192])
+    return contest(groups, scenes.PEERS, [2048, 4096, 8192])
 
 
 def recorded(data):
