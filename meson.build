@@ -4,7 +4,7 @@ project(
   'cpp',
   'cython',
   meson_version: '>=1.3',
-  default_options: ['cpp_std=c++17', 'buildtype=release'],
+  default_options: ['cpp_std=c++17', 'buildtype=release', 'b_ndebug=true'],
 )
 
 py = import('python').find_installation(pure: false)

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
+from colours import coloured
 from scipy.stats import kurtosis
 
 import fastica_ext as fx
@@ -16,7 +17,7 @@ def mixture(n=20_000, k=4, seed=0):
     rng = np.random.default_rng(seed)
     A = rng.standard_normal((k, k))
     loudness = rng.uniform(0.2, 1, (-(-n // 1000), k)).repeat(1000, axis=0)[:n]
-    return (rng.laplace(size=(n, k)) * loudness) @ A.T + 3, A
+    return (coloured(rng.laplace(size=(n, k))) * loudness) @ A.T + 3, A
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -69,7 +70,7 @@ def test_whiten_false_refuses_data_that_it_would_get_wrong(method):
     else:
         with pytest.raises(ValueError, match="not white"):
             fx.ica(fx.center(X), whiten=False, method=method)
-    nearly = np.random.default_rng(0).laplace(size=(1000, 4)) / np.sqrt(2)
+    nearly = coloured(np.random.default_rng(0).laplace(size=(4000, 4))) / np.sqrt(2)
     assert fx.ica(nearly, whiten=False, method=method).converged
 
 

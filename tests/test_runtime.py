@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from colours import coloured
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastica_ext as fx
@@ -22,7 +23,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and CPU a
 @pytest.fixture(scope="module")
 def X():
     rng = np.random.default_rng(0)
-    return rng.laplace(size=(150_000, 8)) @ rng.standard_normal((8, 8))
+    return coloured(rng.laplace(size=(150_000, 8))) @ rng.standard_normal((8, 8))
 
 
 def run(code, tmp_path, **environment):

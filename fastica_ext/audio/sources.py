@@ -64,7 +64,8 @@ class Sources:
         Sources that have levels of their own seldom need a gain. They are written while they are
         measured, and computed again only if they turn out too loud.
         """
-        meter = Meter(self.shape, rate, glitches)
+        most = self._recording.resources.count("block", 32 * self.shape[1])
+        meter = Meter(self.shape, rate, min(glitches, most))
         hopeful = self._fit.has_levels and self.kept is None
 
         def measured() -> Blocks:

@@ -111,5 +111,18 @@ def _gain_change(prepared: Prepared, W: Floats, sizes: Array) -> tuple[int, floa
 
     # The step lies somewhere in the parts beside the cut.
     before, _, after = np.split(X, len(X) * np.array([2 * cut + 1, 2 * cut + 3]) // (2 * _PARTS))
+    # The second part is exp(−step) times as loud as the first; a source's swell looks the same.
+    if not _mended(prepared, before, after, int(channel), steps[channel, cut]):
+        return None
     harmed = (_mixes(prepared, W, T) for T in (before, after) if len(T) >= 50 * len(W))
     return (int(channel), when) if any(harmed) else None
+
+
+def _mended(prepared: Prepared, before: Floats, after: Floats, channel: int, step: float) -> bool:
+    """Return whether undoing the step makes one part's sources less correlated in the other."""
+    long, short, sign = (before, after, 1) if len(before) > len(after) else (after, before, -1)
+    W, K = judge.separate(long, prepared.recording.resources), prepared.whitening.scaled
+    own = np.outer(W @ K[:, channel], short @ (K @ prepared.moments.covariance[channel]))
+    gains = np.exp(sign * step * np.array([0, 0.7, 1, 1.3]))  # the step is only roughly known
+    shared = [-np.linalg.slogdet(np.corrcoef(W @ short.T + (g - 1) * own))[1] for g in gains]
+    return bool(min(shared) < shared[0] / 2)

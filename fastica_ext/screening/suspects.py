@@ -128,13 +128,15 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     # Doubling the distance leaves half of a Cauchy tail, and less of any other.
     gap = (beyond[2:] >= 0.6 * beyond[:-2]) & (energy[2:] >= HARMLESS * n) & (beyond[:-2] < n / 2)
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
-    if not len(bounds) and k < 3:  # in a plane, most rows lie near a channel's axis
-        return
     power = np.square(scores := glance.scores(far.rows))
     rest = squares - metric.in_one_channel(far.rows)
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
+    if k < 3:  # in a plane, most rows lie near a channel's axis; only the values themselves tell
+        if not len(bounds):
+            return
+        in_one &= power.max(axis=1) > 0.9 * power.sum(axis=1)
     if not len(bounds):
-        if in_one.mean() > 0.5:
+        if _in_channels(in_one, scores):
             yield Suspicion(_spiked(metric, reach(1) ** 2), _spread(power[in_one]), far=far)
         return
 
@@ -148,7 +150,8 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     if lone.any() and (in_one | wild | (rest < reach(k) ** 2))[lone].all():
         yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
     for bound in reach(k) ** 2 * 2.0 ** bounds[::-1]:
-        if in_one[among := squares > bound].mean() > 0.5:
+        among = squares > bound
+        if _in_channels(in_one[among], scores[among]):
             # Where the gap begins at once, a fault fades away, and is followed down to 4σ.
             fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
             rule = _spiked(metric, 16) if fading else _beyond(metric, bound)
@@ -160,18 +163,26 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     yield from _stuck(piles(rare))
 
 
+def _in_channels(in_one: Array, scores: Floats) -> bool:
+    """Return whether most far rows are one channel's faults, and the others no loud take.
+
+    Among such a take, a source that happens to lie along a channel is no fault either.
+    """
+    return bool(in_one.mean() > 0.5 and _kind(scores[~in_one], wild=False, long=50))
+
+
 def _spread(power: Floats) -> Kind:
     return "pulses" if np.bincount(power.argmax(axis=1)).max() > 0.8 * len(power) else "fault"
 
 
-def _kind(scores: Floats, wild: bool) -> Kind | None:
+def _kind(scores: Floats, wild: bool, long: int = 100) -> Kind | None:
     """Return what rows that are far in several channels are; None for a loud take's."""
     if len(scores) >= 50:  # enough to show how the channels go together
         scores = scores - np.median(scores, axis=0)
         R = np.atleast_2d(np.nan_to_num(np.corrcoef(scores.T / np.sqrt(norms(scores) + 1e-300))))
         if np.abs(np.triu(R, 1)).max() < max(0.4, 4.5 / len(scores) ** 0.5):  # as by chance
             return "wild"  # garbage
-        if eigh(R)[0][-1] < 0.95 * len(R) and len(scores) >= 100:  # several sources, for long
+        if eigh(R)[0][-1] < 0.95 * len(R) and len(scores) >= long:  # several sources, for long
             return None
     return "wild" if wild else "event"
 

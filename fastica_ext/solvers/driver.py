@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -59,7 +58,7 @@ class Driver:
             if self.observe:
                 self.observe(iterate.W, size)
             bound = size + (self.precision.error if self.precision else 0)
-            rate = _rate(sizes)
+            rate = _rate(sizes, max(self.few // 3, 2))
             slow = size * rate**self.few > self.tol
             met = bound < self.tol or (bound < self.noise and slow and _settled(iterate, rate))
             if met and not getattr(iterate, "provisional", False):
@@ -88,9 +87,11 @@ class Driver:
         self.history += map(max, zip(*padded, strict=True))
 
 
-def _rate(sizes: list[float]) -> float:
-    """Return the factor by which the last two steps shrank the gradient; 0 until it is known."""
-    return min(math.sqrt(sizes[-1] / sizes[-3]), 2) if len(sizes) > 2 and sizes[-3] else 0.0
+def _rate(sizes: list[float], steps: int) -> float:
+    """Return the factor by which each of the last ``steps`` shrank the gradient; 0 until known."""
+    if len(sizes) <= steps or not sizes[-1 - steps]:
+        return 0.0
+    return min((sizes[-1] / sizes[-1 - steps]) ** (1 / steps), 2)
 
 
 def _settled(iterate: Iterate, rate: float) -> bool:

@@ -46,6 +46,7 @@ def lagged_covariances(
     A pair counts only if both rows are selected, and all rows between them.
     """
     reach, k = int(lags.max()), len(matrix)
+    values = min(_PIECE_VALUES, recording.resources.count("block", 64))  # with their spectra
 
     def pairs_in(lengths: Array | int) -> Array:
         lengths, counts = np.unique(lengths, return_counts=True)
@@ -56,8 +57,8 @@ def lagged_covariances(
         Y = projected(block, frame, matrix, np.empty((n, k), "d" if wide else "f"), wide)
         gaps = np.zeros(0, int) if block.keep is None else np.flatnonzero(~block.keep)
         lengths = np.diff(gaps, prepend=-1, append=n) - 1
-        pieces = _pieces(Y, block.keep, reach)
-        threads = block.threads if Y.size > _PIECE_VALUES else 1
+        pieces = _pieces(Y, block.keep, reach, values)
+        threads = block.threads if Y.size > values else 1
         parts = side_by_side(lambda piece: _sums(piece, lags, reach), pieces, threads)
         sums = functools.reduce(operator.iadd, parts, np.zeros((len(lags), k, k)))
         head, tail = Y[: min(lengths[0], reach)].copy(), Y[n - min(lengths[-1], reach) :].copy()
@@ -76,7 +77,7 @@ def lagged_covariances(
     return sums / np.maximum(pairs, 1)[:, None, None], pairs
 
 
-def _pieces(Y: Array, keep: Array | None, reach: int) -> Iterator[Array]:
+def _pieces(Y: Array, keep: Array | None, reach: int, values: int) -> Iterator[Array]:
     """Yield the rows in pieces that overlap by ``reach``, with as many zeros for each gap.
 
     Zeros also come first and last, and a piece holds a whole number of hops and one overlap.
@@ -86,7 +87,7 @@ def _pieces(Y: Array, keep: Array | None, reach: int) -> Iterator[Array]:
         return
     places = np.cumsum(np.where(np.diff(rows, prepend=-2) > 1, reach + 1, 1)) - 1
     hop = _hop(reach)
-    step = max(_PIECE_VALUES // Y.shape[1] // hop, 1) * hop
+    step = max(values // Y.shape[1] // hop, 1) * hop
     for first in range(0, places[-1], step):
         length = min(step, -((first - places[-1]) // hop) * hop) + reach
         a, b = places.searchsorted([first, first + length])

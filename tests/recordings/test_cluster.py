@@ -5,6 +5,7 @@ import numpy as np
 import psutil
 import pytest
 from cloudpickle import dumps
+from colours import coloured
 from loopback import two_workers
 
 import fastica_ext as fx
@@ -30,7 +31,8 @@ def client():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_cluster_gives_the_arrays_answer(client, method):
-    X = mixture(60_000, 20_000).persist()
+    X = mixture(60_000, 20_000).compute()
+    X = da.from_array(coloured(X @ np.linalg.inv(A.T)) @ A.T, (20_000, 4)).persist()
     fit, expected = fx.ica(X, method=method), fx.ica(X.compute(), method=method)
     assert fit.converged
     assert fx.metrics.amari_distance(fit.unmixing, A) < 0.01

@@ -20,6 +20,8 @@ def test_array_map_file_and_dask_agree(tmp_path, name, method):
     X, path = dirty_cases.build(name).X, tmp_path / "X.npy"
     np.save(path, X)
     expected = fx.ica(X, method=method)
+    # Rounding may move a stop at the noise by a step; the sampling error is about 1 / √n.
+    allowed = 0.25 / np.sqrt(expected.n_samples) if expected.stopped_by == "noise" else 1e-4
     memory = max(X.nbytes // 2, 1 << 20)  # too little to keep the file
     stores = {
         "map": np.load(path, mmap_mode="r"),
@@ -29,4 +31,4 @@ def test_array_map_file_and_dask_agree(tmp_path, name, method):
     for kind, store in stores.items():
         fit = fx.ica(store, method=method, max_memory=memory)
         assert (fit.left_out, fit.converged) == (expected.left_out, expected.converged), kind
-        assert fx.metrics.amari_distance(fit.unmixing, expected.mixing) < 1e-4, kind
+        assert fx.metrics.amari_distance(fit.unmixing, expected.mixing) < allowed, kind
