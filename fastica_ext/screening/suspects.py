@@ -128,13 +128,11 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     # Doubling the distance leaves half of a Cauchy tail, and less of any other.
     gap = (beyond[2:] >= 0.6 * beyond[:-2]) & (energy[2:] >= HARMLESS * n) & (beyond[:-2] < n / 2)
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
+    if not len(bounds) and k < 3:  # in a plane, most rows lie near a channel's axis
+        return
     power = np.square(scores := glance.scores(far.rows))
     rest = squares - metric.in_one_channel(far.rows)
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
-    if k < 3:  # in a plane, most rows lie near a channel's axis; only the values themselves tell
-        if not len(bounds):
-            return
-        in_one &= power.max(axis=1) > 0.9 * power.sum(axis=1)
     if not len(bounds):
         if _in_channels(in_one, scores):
             yield Suspicion(_spiked(metric, reach(1) ** 2), _spread(power[in_one]), far=far)
