@@ -72,6 +72,6 @@ def test_against_picard(compare, data, name):
     unmixing = compare(
         "Real data, to a gradient of 1e-6", case,
         lambda: fx.ica(X, k, method="fastica", tol=PICARD_TOL, clean=False).unmixing,
-        "Picard", theirs, gradients=(gradient, gradient), threads=[2],
+        "Picard", theirs, gradients=(gradient, gradient),
     )  # fmt: skip
     assert gradient(unmixing) < 2 * PICARD_TOL

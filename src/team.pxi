@@ -4,11 +4,12 @@
 
 cdef double CREDIT = 0.004  # seconds of gain that are remembered, to excuse a single hiccup
 cdef double DEBT = 0.001  # seconds of loss that are taken for a busy machine
-cdef double PATIENCE = 40  # times a loss: until all threads are tried again
+cdef double LONGEST = 2  # seconds until all threads are tried again
 
 
 cdef struct Team:  # used under the GIL
     double balance, until
+    double since  # when the machine became busy
     int most
 
 
@@ -23,6 +24,10 @@ cdef void keep_account(int threads, double taken, double alone) noexcept:
     """Note that `threads` took so long for what one would do in `alone` seconds."""
     # Half as many threads would have taken this long, at the least.
     team.balance = min(team.balance + alone / (threads // 2) - taken, CREDIT)
+    cdef double now = seconds()
     if team.balance < -DEBT:
-        team.most, team.until = threads // 2, seconds() + min(-PATIENCE * team.balance, 2.0)
+        if now - taken > team.until + 0.1:  # all threads did well for a while
+            team.since = now + team.balance
+        # Waiting for half as long as it has been busy makes few trials, and wastes little after.
+        team.most, team.until = threads // 2, now + min((now - team.since) / 2, LONGEST)
         team.balance = 0

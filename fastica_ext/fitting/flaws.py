@@ -49,7 +49,7 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
         return
     white = Metric(prepared.moments.frame, prepared.whitening.scaled)
     drifts, swells = np.split(slow > _SLOW + 25 / m, 2)
-    if drifts.any() and entangled(white.vectors(glance.rows)):
+    if entangled(white.vectors(glance.rows)):
         return
     if drifts.any() and _mixes(prepared, W, _high_passed(_white_sample(prepared))):
         yield (

@@ -15,8 +15,8 @@ from .lbfgs import Memory, lbfgs
 from .problem import Problem, Solution
 
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
-_PATIENCE = 2  # slow steps in a row before the fixed point is given up
-_PROGRESS = 1.1  # the growth of Σκ² in a step that is not slow
+_PATIENCE = 3  # slow steps in a row before the fixed point is given up
+_PROGRESS = 1.02  # the growth of Σκ² in a step that is not slow
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
 
@@ -157,4 +157,4 @@ def fastica(problem: Problem, start: Solution) -> Solution:
     memory = start.memory or Memory(len(start.W))
     point, converged = problem.driver(iterates(problem, start, memory))
     sums = point._sums if problem.contrast in (None, LOGCOSH) else None
-    return Solution(point.W, "fastica", converged, sums, memory, point.curvature)
+    return Solution(point.W, "fastica", converged, sums).taught(memory, point.curvature)

@@ -107,4 +107,4 @@ def infomax(problem: Problem, start: Solution) -> Solution:
     """Maximise the likelihood by L-BFGS."""
     memory = start.memory or Memory(len(start.W))
     point, converged = problem.driver(lbfgs(Likelihood(problem, start.W, start.curvature), memory))
-    return Solution(point.W, "infomax", converged, None, memory, point.curvature or Curvature())
+    return Solution(point.W, "infomax", converged).taught(memory, point.curvature or Curvature())

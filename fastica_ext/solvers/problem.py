@@ -13,7 +13,7 @@ from ..sums.blocks import Sums
 from ..sums.white import WhiteData
 from .driver import Driver
 from .hessian import Curvature
-from .lbfgs import Memory
+from .lbfgs import MEMORY, Memory
 
 
 class Problem(NamedTuple):
@@ -57,6 +57,14 @@ class Solution(NamedTuple):
     def warm(self) -> bool:
         """Whether W is already the answer to a problem like this one."""
         return self.method is not None
+
+    def taught(self, memory: Memory, curvature: Curvature) -> Solution:
+        """Return it with what L-BFGS learned, if that took long.
+
+        A short run means that the sources are nearly independent. Their Hessian is then known,
+        and steps from far away, on fewer rows, would only blur it.
+        """
+        return self._replace(memory=memory, curvature=curvature) if memory.count >= MEMORY else self
 
 
 Solver = Callable[[Problem, Solution], Solution]
