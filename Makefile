@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: bench bench-compare bench-docs bench-small
+.PHONY: bench bench-all bench-compare bench-docs bench-small
 .PHONY: install demo test lint docs sanitize platforms
 
 # An editable install: importing the package rebuilds whatever has changed.
@@ -23,7 +23,7 @@ demo: install
 	"$(BIN)/fastica-ext" demo -o demo --force
 
 test: .venv/group-test
-	"$(BIN)/python" -m pytest
+	"$(BIN)/python" -m pytest -n 2
 
 lint: .venv/group-lint .venv/group-test
 	"$(BIN)/ruff" check .
@@ -35,11 +35,14 @@ BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(BIN)/python" -m pytest 
 	-W ignore::fastica_ext.IcaWarning --benchmark-columns=min,median,rounds $(ARGS)
 
 bench: .venv/group-test .venv/group-bench
-	$(BENCH) --benchmark-autosave
+	$(BENCH) -m "not more" --benchmark-autosave
+
+bench-all: .venv/group-test .venv/group-bench
+	$(BENCH)
 
 # Fails on, and lists, what is a tenth slower than in the last saved run (or in BASE=0001).
 bench-compare: .venv/group-test .venv/group-bench
-	$(BENCH) --benchmark-compare$(if $(BASE),=$(BASE)) --benchmark-compare-fail=min:10%
+	$(BENCH) -m "not more" --benchmark-compare$(if $(BASE),=$(BASE)) --benchmark-compare-fail=min:10%
 
 bench-docs: .venv/group-test
 	"$(BIN)/python" bench/report.py

@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_limits
 
 SMALL = os.environ.get("FASTICA_BENCH_SMALL") == "1"
@@ -79,3 +80,8 @@ def peak_megabytes(function):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def more(*values):
+    """Parameters that only `make bench-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.more)

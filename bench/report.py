@@ -49,17 +49,13 @@ def table(rows):
 
 
 def chart(groups):
-    figure, axes = plt.subplots(figsize=(8, 5), layout="constrained")
-    for offset, dtype in ((-0.2, "float32"), (0.2, "float64")):
-        rows = groups[f"Default fit, {dtype}"]
-        places = [i + offset for i in range(len(rows))]
-        bars = axes.barh(places, list(map(ratio, rows)), 0.4, label=dtype)
-        axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)
-    axes.set_yticks(range(len(rows)), [row["case"] for row in rows])
-    axes.set(xlabel="times faster than scikit-learn at its best", ylabel="channels × samples")
+    figure, axes = plt.subplots(figsize=(8, 3.6), layout="constrained")
+    rows = groups["Real data"]
+    bars = axes.barh([row["case"] for row in rows], list(map(ratio, rows)), 0.6)
+    axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)
+    axes.set(xlabel="times faster than scikit-learn, default call against default call")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
     figure.savefig(CHART, dpi=100)
 
 
@@ -76,7 +72,7 @@ def main(path=None):
         f"{machine['cpu']['count']} cores of an {machine['cpu']['brand_raw']} "
         f"(family {machine['cpu']['family']}), with {machine['software']}."
     ]
-    for title in sorted(groups, key=lambda title: not title.startswith("Default")):
+    for title in sorted(groups, key=lambda title: (not title.startswith("Real"), title)):
         parts += [f"### {title}", table(groups[title])]
     made = "\n\n".join([START, *parts, END])
     page = re.sub(f"{START}.*{END}", lambda _: made, PAGE.read_text("utf-8"), flags=re.S)

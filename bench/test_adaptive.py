@@ -42,17 +42,17 @@ def test_against_amica(compare, benchmark, data):
 
 def test_a_long_recording(compare):
     X = mixture(8 if SMALL else 64, 1_000_000)
-    fit = compare("Adaptive", "64 × 1,000,000, Laplace", lambda: fx.ica(X, method="adaptive"))
+    fit = compare("Adaptive", "1,000,000 × 64, Laplace", lambda: fx.ica(X, method="adaptive"))
     assert fit.converged
     assert peak_megabytes(lambda: fx.ica(X, method="adaptive")) < 256
 
 
-@pytest.mark.parametrize("k", [32] if SMALL else [32, 64, 256])
+@pytest.mark.parametrize("k", [32] if SMALL else [32, 64])
 def test_table_pass(compare, k):
     block, frame, W = arguments(k, "float32", THREADS[-1])
     form = contrasts.tabulated(Splines.first(k).table()).form
     sums = compare(
-        "Fused pass", f"{k} channels, learned scores",
+        "Adaptive", f"one pass with learned scores, {k} channels",
         lambda: blocks.score_sums(block, frame, W, form, False, blocks.Wanted(detail=True)),
         "tanh", fused(block, frame, W), threads=[1],
     )  # fmt: skip

@@ -22,7 +22,7 @@ def machine(request):
         spinner.wait()
 
 
-@pytest.mark.parametrize("name", ["EEG", "8 × 500,000"])
+@pytest.mark.parametrize("name", ["EEG", "500,000 × 8"])
 def test_default_threads(compare, machine, data, name):
     X = eeg(data)[:, : 4 if SMALL else None] if name == "EEG" else mixture(8, 500_000)
     repeats = range(1 if SMALL else 8 if name == "EEG" else 40)  # the least time would hide waits

@@ -5,7 +5,7 @@ import functools
 import dask
 import dask.array as da
 import pytest
-from harness import gradient_of, mixture
+from harness import gradient_of, mixture, more
 from loopback import two_workers
 from sklearn.decomposition import FastICA
 
@@ -18,14 +18,14 @@ SCHEDULERS = {
 }
 
 
-@pytest.fixture(scope="module", params=SCHEDULERS)
+@pytest.fixture(scope="module", params=[more("one thread"), "two threads", "two processes"])
 def scheduler(request):
     with SCHEDULERS[request.param]():
         yield request.param
 
 
 @pytest.mark.filterwarnings("ignore:Sending large graph")  # the samples, once, before the timing
-@pytest.mark.parametrize(("k", "n"), [(8, 4_000_000), (64, 400_000)])
+@pytest.mark.parametrize(("k", "n"), [(8, 4_000_000), more(64, 400_000)])
 def test_fit(compare, benchmark, scheduler, k, n):
     X = mixture(k, n)
     chunked = da.from_array(X, (len(X) // 4, k), name=False).persist()
@@ -33,8 +33,8 @@ def test_fit(compare, benchmark, scheduler, k, n):
     if scheduler == "two processes":
         benchmark.extra_info["note"] = "memory is the client's alone"
     fit = compare(
-        "Dask array in four chunks, float32",
-        f"{k} × {n:,}, {scheduler}",
+        "Synthetic data",
+        f"{n:,} × {k}, float32, Dask on {scheduler}",
         lambda: fx.ica(chunked),
         "scikit-learn",
         lambda: FastICA(whiten_solver="eigh", random_state=0).fit(X),

@@ -36,6 +36,7 @@ def test_fit_ica(compare, raw):
     assert all(ica.n_components_ == len(raw.ch_names) - 1 for ica in fits)
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("resample", [True, False])
 def test_stability(compare, raw, resample):
     X = raw.get_data()

@@ -109,6 +109,7 @@ def test_wav_past_four_gigabytes(benchmark, folder):
     assert SMALL or figures["reads_of_ica"] <= 6
 
 
+@pytest.mark.more
 def test_an_hour_in_a_room(benchmark, folder):
     from fastica_ext.rooms import simulate_room
 

@@ -22,6 +22,7 @@ def fused(block, frame, W, name="logcosh"):
     return lambda: blocks.score_sums(block, frame, W, form, wide, blocks.Wanted())
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("k", CHANNELS[3:])
 def test_fused_pass_against_sgemm(compare, k):
     """The peer is a square product, BLAS's best case, with as many operations as the pass."""
@@ -35,6 +36,7 @@ def test_fused_pass_against_sgemm(compare, k):
     assert sums[-1] == len(block.samples)
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("k", CHANNELS)
 def test_two_threads_against_one(compare, k):
     block, frame, W = arguments(k, "float32", 2)
@@ -46,6 +48,7 @@ def test_two_threads_against_one(compare, k):
     assert np.array_equal(sums, one())
 
 
+@pytest.mark.more
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
 @pytest.mark.parametrize("k", [3, 32])
 @pytest.mark.parametrize(

@@ -43,9 +43,8 @@ def test_sobi(compare):
     S = np.transpose([lfilter([1], a, rng.standard_normal(n)) for a in poles])
     X = S / S.std(axis=0) @ rng.standard_normal((K, K))
     fit = compare(
-        TITLE, "SOBI, 64 × 300,000, the same 18 lags", lambda: fx.ica(X, method="sobi"),
+        TITLE, "SOBI, 300,000 × 64, the same 18 lags", lambda: fx.ica(X, method="sobi"),
         "coroICA's UwedgeICA",
         lambda: coroica.UwedgeICA(partitionsize=n, timelags=list(DEFAULT_LAGS)).fit(X),
-        threads=(1 if SMALL else 2,),
     )  # fmt: skip
     assert fx.metrics.match(fit.transform(X), S).correlation.min() > 0.98

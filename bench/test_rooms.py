@@ -1,7 +1,7 @@
 """The room model against pyroomacoustics' ILRMA: time, and the gain in SDR over a microphone."""
 
 import pytest
-from harness import SMALL
+from harness import SMALL, more
 from room_quality import TABLES, gain, ours
 from room_scenes import CASTS, clips, peer, read, stage
 
@@ -19,7 +19,7 @@ def contest(compare, benchmark, case, X, truth):
 
 
 @pytest.mark.parametrize("cast", CASTS)
-@pytest.mark.parametrize("rt60", [0.2] if SMALL else [0, 0.2, 0.4])
+@pytest.mark.parametrize("rt60", [0.2] if SMALL else [more(0), 0.2, more(0.4)])
 def test_simulated(compare, benchmark, data, cast, rt60):
     dry = clips(data, CASTS[cast])
     X, images = stage(dry, rt60, seed=[len(cast), round(1000 * rt60)])

@@ -40,7 +40,7 @@ def test_a_table_from_start_to_exit(compare, tmp_path):
 
     try:
         compare(
-            "Tables",
+            "Files",
             f"`fastica-ext separate`, {size / 1e9:.1f} GB of CSV with {CHANNELS} channels",
             start("-m", "fastica_ext", "separate", "table.csv", "--force"),
             "pandas and scikit-learn",

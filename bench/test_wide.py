@@ -29,7 +29,6 @@ def test_against_the_whole_decomposition(compare, ours):
     model = compare(
         TITLE, f"5,000 × 2,500 to 25, {ours.__name__}", lambda: ours(K, random_state=0).fit(X),
         "scikit-learn, eigh", lambda: FastICA(K, whiten_solver="eigh", random_state=0).fit(X),
-        threads=(1 if SMALL else 2,),
     )  # fmt: skip
     assert len(model.components_) == K
 
