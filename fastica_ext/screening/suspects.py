@@ -57,7 +57,7 @@ def suspicions(look: Look) -> Iterator[Suspicion]:
     """Yield them, the grossest first. Ordinary input is cleared by a few cheap signs."""
     glance, hidden = look.glance, missed(look)
     yield from _codes(glance, glance.piles)
-    stuck, far = list(_stuck(glance.piles)), hidden or heavy(look)
+    stuck, far = list(_stuck(glance, glance.piles)), hidden or heavy(look)
     if not (far or stuck) or look.subsample_moments.n < 10 * len(look.K):  # none are "ordinary"
         yield from _pauses(look)
         return
@@ -75,8 +75,12 @@ def _codes(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
             yield Suspicion(_equal(channels, np.array(codes)[which]), "stuck", certain=True)
 
 
-def _stuck(found: list[Pile]) -> Iterator[Suspicion]:
+def _stuck(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
     """Rows in which a channel is stuck at one value; clipping only warns."""
+    floors = glance.values[:, 0]
+    # Where most channels pile up at their least value they are amounts, and that is their zero.
+    if found and (glance.values[:, glance.values.shape[1] // 20] == floors).mean() > 0.5:
+        found = [p for p in found if p.value != floors[p.channel]]
     if found := [p for p in found if not p.clipped]:
         yield Suspicion(_equal(*map(np.array, zip(*(p[:2] for p in found), strict=True))), "stuck")
 
@@ -158,7 +162,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
         typical = among & (squares > np.median(squares[among]) / 25)  # less the sources' own peaks
         if kind := _kind(scores[typical], bool(wild[among].mean() > 0.5)):
             yield Suspicion(_beyond(metric, bound), kind, far=far)
-    yield from _stuck(piles(rare))
+    yield from _stuck(glance, piles(rare))
 
 
 def _in_channels(in_one: Array, scores: Floats) -> bool:

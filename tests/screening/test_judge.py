@@ -240,3 +240,10 @@ def test_pops_before_an_average_reference():
     X = mixed(rng, S, 6)
     fit = fx.ica(average_reference(pops(X.copy(), rng)))
     assert match(fit.transform(average_reference(X)), S).correlation.min() > 0.98
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.parametrize("first", range(0, 100, 20))
+def test_the_zeros_of_a_few_real_genes_are_no_stuck_values(data, first):
+    X = np.load(data / "tables" / "blood_cells.npy")[:, first : first + 10]
+    assert [fx.ica(X, k).n_samples for k in (2, 3, 5)] == [len(X)] * 3
