@@ -53,6 +53,10 @@ class Glance:
         scores = (X - self.frame.centre) * np.where(shortest > 0, 1.35 / shortest, 0)
         return scores.clip(-1e100, 1e100)
 
+    def amounts(self) -> bool:
+        """Return whether most channels pile up at their least value, which is then their zero."""
+        return bool((self.values[:, self.values.shape[1] // 20] == self.values[:, 0]).mean() > 0.5)
+
     def sorted_table(self) -> bool:
         """Return whether the rows were sorted or grouped by value, and so are in no time order."""
         steps = np.diff(self.rows / 2, axis=0)  # halved, so that none overflows

@@ -77,10 +77,8 @@ def _codes(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
 
 def _stuck(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
     """Rows in which a channel is stuck at one value; clipping only warns."""
-    floors = glance.values[:, 0]
-    # Where most channels pile up at their least value they are amounts, and that is their zero.
-    if found and (glance.values[:, glance.values.shape[1] // 20] == floors).mean() > 0.5:
-        found = [p for p in found if p.value != floors[p.channel]]
+    if found and glance.amounts():
+        found = [p for p in found if p.value != glance.values[p.channel, 0]]
     if found := [p for p in found if not p.clipped]:
         yield Suspicion(_equal(*map(np.array, zip(*(p[:2] for p in found), strict=True))), "stuck")
 
@@ -96,6 +94,8 @@ def _pauses(look: Look) -> Iterator[Suspicion]:
     spans = values[:, count:] - values[:, : values.shape[1] - count]
     # A sixth of a Laplacian's values span 4% of their range; those of hiss 30 dB down, under 1%.
     if not count or (spans.min(axis=1) > 0.01 * (values[:, -1] - values[:, 0])).any():
+        return
+    if look.glance.amounts():
         return
     centre = values[np.arange(len(values)), spans.argmin(axis=1) + count // 2]
     metric = Metric(Frame(centre, look.moments.frame.scale), K)
