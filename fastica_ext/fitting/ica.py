@@ -168,9 +168,9 @@ def finish(
 ) -> Unmixing:
     """Put a solution in canonical form, and warn of what is doubtful in it."""
     form = canonical(prepared, solution.W)
-    sums = solution.sums
+    W, sums = solution.W / form.std[:, None], solution.sums
     if sums is None or np.abs(form.std - 1).max() > 1e-5:
-        sums = problem.data.sums(solution.W / form.std[:, None], LOGCOSH)
+        sums = problem.data.sums(W, LOGCOSH)
     densities, log_likelihood = _learned(solution, form)
     result = Unmixing(
         unmixing=form.unmixing,
@@ -195,7 +195,7 @@ def finish(
             ConvergenceWarning,
         )
     prior = settings.contrast if METHODS[result.method].likelihood else None
-    for message in diagnostics.doubts(prepared, solution._replace(sums=sums), prior):
+    for message in diagnostics.doubts(prepared, solution._replace(W=W, sums=sums), prior):
         warn(message)
     return result
 

@@ -154,3 +154,10 @@ def test_a_contrast_that_jumps_separates(method, derivative):
 def test_a_linear_contrast_is_warned_of(phi):
     with pytest.warns(fx.IcaWarning, match="linear"):
         fx.ica(mixture("laplace", 3, 5000)[0], contrast=phi)
+
+
+def test_white_noise_is_not_called_coloured():
+    for seed in range(5):
+        X = np.random.default_rng(seed).standard_normal((5000, 3))
+        with pytest.warns(fx.IcaWarning, match="any rotation of them fits as well$"):
+            fx.ica(X, method="adaptive")
