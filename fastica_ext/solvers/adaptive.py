@@ -23,14 +23,12 @@ from .splines import MEAN_SIZE, Splines
 
 _ROUND = 8  # steps between two fits of the densities
 _STALE = 0.2  # the gradient has fallen to this share since the last fit: the densities now lag
-_WORTH_A_FIT = (
-    0.25  # nats for each source over all samples: half of what one parameter gains by luck
-)
+_WORTH_A_FIT = 0.25  # nats for a source over all samples: half of what a parameter gains by luck
 _CHOICES = (4, 2, 2)  # steps in the choice of smoothing, in the first rounds
 _RUN, _RUNS = 128, 128  # rows from which their likeness is judged
 
 
-class Model(NamedTuple):
+class Round(NamedTuple):
     """What holds for a round of steps."""
 
     splines: Splines
@@ -48,7 +46,7 @@ class Learned:
     _hessian: Blocks
     _unit: Floats
 
-    def __init__(self, problem: Problem, W: Floats, model: Model, before: Learned | None) -> None:
+    def __init__(self, problem: Problem, W: Floats, model: Round, before: Learned | None) -> None:
         """Without a point ``before``, this one begins a round."""
         self.problem, self.W, self.model = problem, W, model
         self.sums = problem.data.sums(W, tabulated(model.table), detail=True, pairs=not before)
@@ -75,7 +73,7 @@ class Learned:
         """Return the point at W, with densities that fit its sources; ``done`` rounds are past."""
         histograms = problem.data.histograms(W)
         splines = splines.fitted(histograms, worth, _CHOICES[done] if done < len(_CHOICES) else 0)
-        model = Model(splines, splines.table(), splines.sharpness(histograms), worth, done + 1)
+        model = Round(splines, splines.table(), splines.sharpness(histograms), worth, done + 1)
         return cls(problem, W, model, None)
 
     def loss(self) -> float:
@@ -152,6 +150,8 @@ def adaptive(problem: Problem, start: Solution) -> Solution:
 def auto(problem: Problem, start: Solution) -> Solution:
     """Run FastICA, check its answer, and learn the densities only if the check fails."""
     answer = subsample_first(fastica)(problem, start)
-    if problem.textbook or not problem.driver.steps_left or not still_mixed(problem, answer.W):
+    if problem.textbook or not still_mixed(problem, answer.W):
         return answer
+    if not problem.driver.steps_left:  # FastICA is done, but the method is not
+        return answer._replace(converged=False)
     return _refined(problem, answer.W)

@@ -161,3 +161,13 @@ def test_white_noise_is_not_called_coloured():
         X = np.random.default_rng(seed).standard_normal((5000, 3))
         with pytest.warns(fx.IcaWarning, match="any rotation of them fits as well$"):
             fx.ica(X, method="adaptive")
+
+
+@pytest.mark.filterwarnings("ignore:fastica stopped at a mixture")
+def test_a_mixture_found_on_the_last_allowed_step_has_not_converged():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.7, (5000, 3)) @ rng.normal(size=(3, 3))
+    plain = fx.ica(X, method="fastica")
+    assert plain.converged
+    with pytest.warns(fx.ConvergenceWarning, match="raise max_iter"):
+        assert fx.ica(X, max_iter=plain.n_iter).stopped_by == "max_iter"
