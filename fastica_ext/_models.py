@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 from numpy.typing import DTypeLike
@@ -56,6 +56,9 @@ class Model(Protocol):
 
     def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)`` in new arrays, in which each source is contiguous."""
+
+    def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, channels)`` in order, less what they hear of these sources."""
 
     def describe_sources(self) -> dict[str, list[str]]:
         """Return the columns of a table with a row for each source."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -186,6 +186,12 @@ class Unmixing:
         step = affine_step(recording, self.unmixing, self.mean)
         dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
         return recording.mapped(step, self.n_sources, dtype, "F")
+
+    def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, channels)`` in order, less what they hear of these sources."""
+        recording = as_recording(X, None, self.channels)
+        for start, samples in recording.blocks():
+            yield start, self.remove(samples * recording.unit, sources)
 
     def describe_sources(self) -> dict[str, list[str]]:
         """Return the columns of a table with a row for each source."""

@@ -10,18 +10,17 @@ from .._base.choices import from_one
 from .._base.files import atomic
 from .._base.resources import resources
 from .._base.types import warn
-from ..recordings import Recording
+from .._models import Model
 from ..recordings.saving import Blocks, shown, write_npy
 from ..recordings.sound.reading import AudioRecording
 from ..recordings.sound.rewriting import container_of, write_like
 from ..recordings.storage import is_npy
-from ..unmixing import Unmixing
 from .models import fit_model
 from .recorders import join, were_joined
 
 
 def remove(
-    fit: Any,
+    fit: Model,
     inputs: Any,
     sources: Sequence[int],
     output: Path,
@@ -45,13 +44,9 @@ def remove(
             f"these files come from separate recorders: {output} has the first one's clock, and "
             "is clean only if the fit was made on these very files"
         )
-    if not isinstance(fit, Unmixing):
-        from ..rooms.removal import without
-
-        fit = without(fit, components, recording)
 
     def blocks() -> Blocks:
-        made = _remaining(fit, components, recording)
+        made = fit.blocks_without(recording, components)
         return shown(made, recording.shape[0], "writing") if progress else made
 
     with atomic(output, force, recording.stored_in) as partial:
@@ -59,12 +54,3 @@ def remove(
             write_like(partial, container, files, recording.shape, blocks)
         else:
             write_npy(partial, recording.shape, recording.result_dtype, blocks())
-
-
-def _remaining(fit: Any, components: list[int], recording: Recording) -> Blocks:
-    if isinstance(fit, Unmixing):
-        for start, samples in recording.blocks():
-            yield start, fit.remove(samples * recording.unit, components)
-    else:  # a filter that gives the channels
-        for start, block in fit.blocks(recording):
-            yield start, block + fit.mean

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -18,6 +18,7 @@ from ..recordings import as_recording
 from ..unmixing import LeftOut
 from .checks import check_channels, check_rate
 from .convolution import Convolution, RoomStream
+from .removal import taps_without
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +110,14 @@ class RoomFilter:
         if not recording.resources.holds("stage", needs):
             raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
         return Convolution(self.taps, self.mean, size, dtype, recording.unit).whole(recording)
+
+    def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
+        """Yield ``(first row, channels)`` in order, less what they hear of these sources."""
+        recording = as_recording(X)
+        check_channels(recording, self.n_channels)
+        taps = taps_without(self.taps, self.mean, sources, recording)
+        for start, block in RoomFilter(taps, self.mean, self.rate).blocks(recording):
+            yield start, block + self.mean
 
     def stream(self) -> RoomStream:
         """Return a `RoomStream`, which applies the filter to samples as they arrive."""
