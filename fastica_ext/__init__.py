@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ._separate import separate
     from .contrasts import Contrast
     from .estimators import ICA, FastICA, fastica  # noqa: F401
+    from .fitting.center_whiten import center, whiten
     from .fitting.ica import ica
-    from .fitting.preprocessing import center, whiten
     from .fitting.stability import Stability, stability
     from .screening.whitening import Whitening
     from .unmixing import Unmixing
@@ -29,13 +29,13 @@ _HOMES = {
     "Stability": "fitting.stability",
     "Unmixing": "unmixing",
     "Whitening": "screening.whitening",
-    "center": "fitting.preprocessing",
+    "center": "fitting.center_whiten",
     "fastica": "estimators",
     "ica": "fitting.ica",
     "load": "_models",
     "separate": "_separate",
     "stability": "fitting.stability",
-    "whiten": "fitting.preprocessing",
+    "whiten": "fitting.center_whiten",
 }
 # Without the names that need an extra, so that `import *` works on a plain install.
 __all__ = [

@@ -15,7 +15,7 @@ from ..recordings.saving import Blocks, shown, write_npy
 from ..recordings.sound.reading import AudioRecording
 from ..recordings.sound.rewriting import container_of, write_like
 from ..recordings.storage import is_npy
-from .models import fit_model
+from .model_choice import fit_model
 from .recorders import join, were_joined
 
 

@@ -17,14 +17,14 @@ from .._base.types import Floats, Paragraph, warn
 from .._models import Model
 from ..recordings import Recording
 from ..recordings.npy import NpyRecording
-from ..recordings.places import same_store
+from ..recordings.same_store import same_store
 from ..recordings.saving import write_npy
 from ..recordings.sound.reading import AudioFile, AudioRecording
 from ..recordings.sound.writing import WavColumns, deepest, write_wavs
 from ..recordings.storage import StrPath
 from .doubts import hear
 from .folder import ARRAY_NAME, input_names, is_source_name, wav_names
-from .models import fit_model
+from .model_choice import fit_model
 from .recorders import join, rejoin, shared_part, were_joined
 from .sources import Sources
 from .summary import describe, labels

@@ -21,9 +21,9 @@ from ..sums.affine import apply
 from ..unmixing import LeftOut, Unmixing
 from .canonical import canonical
 from .diagnostics import tail_scores
-from .memory import Memory
-from .places import Places
 from .preparation import check_components
+from .stream_order import Places
+from .stream_rows import StreamRows
 
 _RENEWALS = 24  # of the fit, while the memory is replaced once
 _MOST_STEPS = 30
@@ -54,7 +54,7 @@ class Stream:
         _check(p, n_components, window, limits)
         self._n_components, self._rng = n_components, rng
         sample = min(max(_SAMPLE_VALUES // p, 100 * p), limits.count("kept", 8 * p))
-        self.memory = Memory(p, window or max(sample, least_rows(p)), None if window else rng)
+        self.memory = StreamRows(p, window or max(sample, least_rows(p)), None if window else rng)
         self._places = Places(p)
         self.fit = start or _blank(min(n_components or p, p), p)
         self._wild = np.zeros(0, bool)  # for each row of the memory

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.resources import Resources
 from .._base.types import Array
 from .base import Recording, readable
-from .places import same_store
+from .same_store import same_store
 
 _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen between calls
 

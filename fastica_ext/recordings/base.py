@@ -13,7 +13,7 @@ import numpy as np
 
 from .._base.resources import Resources
 from .._base.types import Array
-from .places import same_store
+from .same_store import same_store
 from .saving import Blocks, save_npy
 from .selection import Selection
 from .storage import is_path

@@ -24,7 +24,7 @@ from .._base.types import Array
 from .arrays import ArrayRecording
 from .base import Block, Recording, T, readable
 from .checks import check_layout, plain
-from .places import same_store
+from .same_store import same_store
 from .selection import Selection
 
 _FAN_IN = 8  # results combined by one task; fixed, so that the sums do not depend on the workers

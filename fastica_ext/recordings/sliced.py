@@ -13,7 +13,7 @@ import numpy as np
 from .._base.resources import Resources
 from .._base.types import Array
 from .checks import check_layout, plain
-from .places import mapped_files, owners, same_store, zarr_folder
+from .same_store import mapped_files, owners, same_store, zarr_folder
 from .storage import Watch
 from .streamed import Reader, StreamedRecording
 

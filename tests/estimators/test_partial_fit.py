@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 import fastica_ext as fx
-from fastica_ext.fitting.memory import Memory
+from fastica_ext.fitting.stream_rows import StreamRows
 from fastica_ext.metrics import amari_distance
 
 WINDOW = 3000
@@ -62,7 +62,7 @@ def test_blocks_of_any_length(method, length):
 
 def test_the_memory_is_an_even_sample_or_the_last_rows():
     rows = np.arange(40_000.0)[:, None] * [1, -1]
-    even, last = Memory(2, 4000, np.random.default_rng(0)), Memory(2, 4000, None)
+    even, last = StreamRows(2, 4000, np.random.default_rng(0)), StreamRows(2, 4000, None)
     for block in np.split(rows, [1, 5000, 5001, 30_000]):
         even.add(block)
         last.add(block)

@@ -10,7 +10,7 @@ _SILENCE = 16  # repeats of a row: so many are not kept
 _DEATH = 32  # times a channel's usual run of equal values, after which it counts as dead
 
 
-class Memory:
+class StreamRows:
     """At most ``capacity`` rows, in no order. Silence is not kept, and dead channels hold NaN."""
 
     def __init__(self, p: int, capacity: int, rng: np.random.Generator | None) -> None:
