@@ -150,7 +150,8 @@ def adaptive(problem: Problem, start: Solution) -> Solution:
 def auto(problem: Problem, start: Solution) -> Solution:
     """Run FastICA, check its answer, and learn the densities only if the check fails."""
     answer = subsample_first(fastica)(problem, start)
-    if problem.textbook or not still_mixed(problem, answer.W):
+    unfinished = not (answer.converged or problem.driver.steps_left)
+    if problem.textbook or unfinished or not still_mixed(problem, answer.W):
         return answer
     if not problem.driver.steps_left:  # FastICA is done, but the method is not
         return answer._replace(converged=False)
