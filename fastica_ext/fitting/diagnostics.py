@@ -12,6 +12,7 @@ from ..screening.distances import Metric
 from ..solvers import Solution
 from ..solvers.sobi import coloured
 from ..sums.blocks import Sums
+from ..sums.stretches import runs_from
 from .flaws import flaws
 from .preparation import Prepared
 
@@ -86,8 +87,8 @@ def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
     """Return Σ ρ⁴ over all lags, by which a Gaussian's kurtosis varies more (Lomnicki 1961)."""
     n, recording = prepared.moments.n, prepared.recording
     length = min(_STRETCH, n // 2, recording.resources.count("block", 32 * recording.shape[1]))
-    starts = np.array([[n // 4], [3 * n // 4]]) - length // 2
-    rows = prepared.selection.locate((starts + np.arange(length)).ravel().clip(0, n - 1))
+    starts = np.array([n // 4, 3 * n // 4]) - length // 2
+    rows = prepared.selection.locate(runs_from(starts, length).clip(0, n - 1))
     Y = Metric(prepared.moments.frame, W @ prepared.whitening.scaled).vectors(recording.take(rows))
     power = np.abs(np.fft.rfft(Y.T.reshape(len(W), 2, length), 2 * length)) ** 2
     lagged = np.fft.irfft(power.sum(axis=1))[:, : length // 4 + 1]

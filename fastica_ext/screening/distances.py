@@ -54,10 +54,16 @@ class Metric:
         return np.square(self.vectors(X) @ faults).max(axis=1)
 
     @classmethod
+    def white(cls, look: Look, centre: Floats | None = None) -> Metric:
+        """Return the metric that whitens all rows, about their mean or another ``centre``."""
+        frame = look.moments.frame
+        return cls(frame if centre is None else Frame(centre, frame.scale), look.K)
+
+    @classmethod
     def ordinary(cls, look: Look) -> tuple[Metric, Floats]:
         """Return the metric that whitens the nearer rows of a sample, and those rows' vectors."""
         X, K = spread(look.glance.subsample, max(512, 16 * len(look.K))), look.K
-        white = cls(Frame(look.glance.frame.centre, look.moments.frame.scale), K)
+        white = cls.white(look, look.glance.frame.centre)
         by_channel, Z = look.glance.scores(X), white.vectors(X)
         squares = np.maximum(*(norms(A) / reach(A.shape[1]) ** 2 for A in (by_channel, Z)))
         for _ in range(2):  # further rounds would close in on the quiet core of real data
@@ -126,9 +132,8 @@ def heavy(look: Look) -> bool:
     # Many equal glitches hide each other from the distance, but not from the channel's width.
     if (moments.covariance.diagonal() > (glance.width * moments.frame.scale) ** 2).any():
         return True
-    white, limit = Metric(moments.frame, K), HARMLESS * glance.subsample.shape[0]
-    parts = [white(block.samples, wide=False) for block in glance.subsample.selected()]
-    squares = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    white, limit = Metric.white(look), HARMLESS * glance.subsample.shape[0]
+    squares = np.concatenate([white(b.samples, wide=False) for b in glance.subsample.selected()])
     far = np.flatnonzero(squares > reach(len(K)) ** 2)
     if squares[far].sum() < limit:
         return False

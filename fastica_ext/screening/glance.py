@@ -10,6 +10,7 @@ import numpy as np
 from .._base.types import Array, Floats
 from ..recordings import Recording
 from ..sums.moments import Frame, power_of_two
+from ..sums.stretches import even_starts
 from .subsample import spread
 
 _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are signal
@@ -28,7 +29,7 @@ class Glance:
         n, k = subsample.shape
         # Enough for a median; more where that is a small cost beside a pass, and 256 KB at most.
         count = min(max(min(whole.shape[0] // 32, 1024, 32768 // k), 96), n)
-        self.rows = np.array(subsample.take(np.arange(count) * n // count).T, float, order="C").T
+        self.rows = np.array(subsample.take(even_starts(n, 1, count)).T, float, order="C").T
         self.values = values = np.sort(self.rows.T)
         self.width = values[:, -1 - count // 8] - values[:, count // 8]
         if not self.width.all():
@@ -37,8 +38,7 @@ class Glance:
         # A value of the channel itself, so that a flat channel becomes exactly zero.
         self.frame = Frame(values[:, count // 2].copy(), scale)
         gaps = values[:, 1:] - values[:, :-1]
-        self.tied = not gaps.all()
-        self.piles = piles(values) if self.tied else []
+        self.piles = [] if gaps.all() else piles(values)
         self.least_gaps = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
 
     @cached_property
@@ -82,17 +82,14 @@ def piles(values: Floats, times: int = _PILE) -> list[Pile]:
     found, n = [], values.shape[1]
     for channel in np.flatnonzero((values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)):
         x = values[channel]
-        starts = np.concatenate([[0], np.flatnonzero(x[1:] != x[:-1]) + 1, [n]])
-        counts = starts[1:] - starts[:-1]
+        levels, counts = np.unique(x, return_counts=True)
         c = np.concatenate([[1, 1], counts, [1, 1]])
-        piled = counts >= times * np.maximum(
-            np.maximum(c[:-4], c[1:-3]), np.maximum(c[3:-1], c[4:])
-        )
+        piled = counts >= times * np.max([c[:-4], c[1:-3], c[3:-1], c[4:]], axis=0)
         if len(counts) < _LEVELS or not piled.any():
             continue
         rest = x[np.repeat(~piled, counts)]
         low, high = rest[len(rest) // 200], rest[-1 - len(rest) // 200]
-        for value in x[starts[:-1][piled]]:
+        for value in levels[piled]:
             beyond = abs(2 * value - low - high) / (high - low)
             clipped = beyond < 1.25 and not rest[0] < value < rest[-1]
             found.append(Pile(int(channel), value, 1 - len(rest) / n, beyond, clipped))

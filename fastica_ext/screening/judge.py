@@ -36,7 +36,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     X = sample(look.glance.subsample, k)
     if len(T := X[~rule(X)]) < 10 * k:  # too few to fit
         return None
-    space = kept = Metric(Frame((T / len(T)).sum(axis=0), look.moments.frame.scale), look.K)
+    space = kept = Metric.white(look, (T / len(T)).sum(axis=0))
     Z, emptied = kept.vectors(T), False
     held = 1 - eigh(Z.T @ Z / len(Z))[0][0]  # by the suspects, of some direction's variance
     if held > 0.5:  # the whitening of all rows may have lost sight of a source
@@ -46,7 +46,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
             return None
         emptied = trusted.whitening.rank < look.whitening.rank
         if kind != "event" or k == look.whitening.rank:  # a source may displace a weaker one
-            space = Metric(trusted.moments.frame, trusted.K)
+            space = Metric.white(trusted)
     if discrete(T[:: len(T) // 1024 + 1]):  # ties and jumps are signal there, as a rare flag is
         if emptied or kind not in ("fault", "pulses", "wild"):
             return None

@@ -20,7 +20,7 @@ _RESOLVED = 1e-6  # of a channel's deviation: a covariance in float64 resolves n
 _ROUNDINGS = 4.0  # times eps and the root mean square: what a few float operations leave
 _MARGIN = 2.0  # times the noise of one rounding: truncation and dither stay within it
 _LEVELS = 16  # fewer distinct values are the signal's own levels, not a converter's
-_EPS16, _EPS32, _EPS64 = 2.0**-10, 2.0**-23, 2.0**-52
+_EPS16, _EPS32, _EPS64 = 2.0**-10, 2.0**-23, 2.0**-52  # the precisions of the three floats
 
 
 class Known(NamedTuple):

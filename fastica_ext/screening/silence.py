@@ -42,11 +42,9 @@ def sounding(recording: Recording, selection: Selection, runs: Floats) -> Select
         moment_sums(block, Frame(np.zeros(k), np.ones(k)), same := np.zeros(n, np.uint8))
         edges = np.append(np.flatnonzero(same == 0), n)
         marks = np.repeat(np.diff(edges) >= least, np.diff(edges))
-        ends = [
-            (block.start + a, block.start + b, X[a].tolist())
-            for a, b in {(*edges[:2],), (*edges[-2:],)}
-        ]
-        return [(Selection.packed(block.start, marks), sorted(ends))]
+        outer = sorted({(*edges[:2],), (*edges[-2:],)})  # these runs may go on in another block
+        ends = [(block.start + a, block.start + b, X[a].tolist()) for a, b in outer]
+        return [(Selection.packed(block.start, marks), ends)]
 
     pieces, joined = [], [(0, 0, None)]
     for marks, ends in recording.reduce(one):

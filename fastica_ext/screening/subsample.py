@@ -9,10 +9,11 @@ import numpy as np
 from .._base.types import Floats
 from ..recordings import Recording, Selection
 from ..recordings.subset import Subset
+from ..sums.stretches import even_starts, runs_from
 
 RUN = 8  # consecutive rows, which cost little more to fetch than one
-_MOST_VALUES = 1 << 23
-_LEAST_SAVING = 3
+_MOST_VALUES = 1 << 23  # 64 MB in float64: the subsample's share of the default budget
+_LEAST_SAVING = 3  # times fewer rows: with less, a stage on the subsample is no shortcut
 
 
 def enough_for(k: int) -> int:
@@ -35,8 +36,7 @@ def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -
     if size < n:
         stretch = n / (size // RUN)
         offsets = rng.random(size // RUN) * (stretch - RUN - 1)
-        starts = (np.arange(size // RUN) * stretch + offsets).astype(np.int64)
-        ranks = (starts[:, None] + np.arange(RUN)).ravel()
+        ranks = runs_from((np.arange(size // RUN) * stretch + offsets).astype(np.int64), RUN)
     elif selection.complete and recording.in_memory:
         return recording
     else:
@@ -49,6 +49,5 @@ def spread(rows: Recording, most: int) -> Floats:
     n, k = rows.shape
     # Four copies fit; but the least budget does not weaken a trial, at 128 KB for each channel.
     runs = min(most, max(rows.resources.count("kept", 32 * k), 4096)) // RUN
-    starts = np.arange(runs) * (n // RUN) // runs * RUN
-    chosen = np.arange(n) if n <= runs * RUN else (starts[:, None] + np.arange(RUN)).ravel()
+    chosen = np.arange(n) if n <= runs * RUN else runs_from(even_starts(n, RUN, runs), RUN)
     return rows.take(chosen).astype(float, copy=False)

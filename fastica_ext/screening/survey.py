@@ -73,20 +73,17 @@ def survey(
         def one(block: Block) -> Floats:
             same = np.zeros(len(block.samples), np.uint8) if find_runs else None
             sums = moment_sums(block, frame, same)
-            repeats = same is not None and sums[-1]
-            return np.concatenate([sums, census(same) if repeats else np.zeros(OCTAVES)])  # type: ignore[arg-type]
+            runs = census(same) if same is not None and sums[-1] else np.zeros(OCTAVES)
+            return np.concatenate([sums, runs])
 
         total = recording.reduce(one, selection, _add)
         return total[:-OCTAVES], total[-OCTAVES:]
 
     sums, runs = read(frame)
     if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
-        # Either a value is not finite, or its square is not.
-        peak = finite_peaks(recording, selection)
-        frame = Frame(
-            frame.centre, np.minimum(frame.scale, power_of_two(peak, False, True) * 2.0**200)
-        )
-        sums, _ = read(frame)
+        # Either a value is not finite, or its square is not; those of 2²⁰⁰ add up safely.
+        safe = power_of_two(finite_peaks(recording, selection), False, True) * 2.0**200
+        sums, _ = read(frame := Frame(frame.centre, np.minimum(frame.scale, safe)))
         if not np.isfinite(sums).all():
             raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
     moments = Moments.of(sums, frame)
@@ -106,19 +103,17 @@ def _add(a: Floats, b: Floats) -> Floats:
 
 def finite_peaks(recording: Recording, selection: Selection | None) -> Floats:
     """Return each channel's largest size, or refuse the first NaN or infinity."""
-    return recording.reduce(lambda b: _peak(b, recording.name), selection, np.maximum)
 
-
-def _peak(block: Block, name: str) -> Floats:
-    """Return each channel's largest size, or refuse a value that has none."""
-    keep = True if block.keep is None else block.keep[:, None]
-    size = np.abs(block.samples, dtype=float)
-    peak = size.max(axis=0, where=keep, initial=0)
-    if not np.isfinite(peak).all():
+    def one(block: Block, name: str = recording.name) -> Floats:
+        keep = True if block.keep is None else block.keep[:, None]
+        size = np.abs(block.samples, dtype=float)
+        if np.isfinite(peak := size.max(axis=0, where=keep, initial=0)).all():
+            return peak
         row, channel = divmod(int(np.argmax(~np.isfinite(size) & keep)), len(peak))
         kind = "NaN" if np.isnan(size[row, channel]) else "infinity"
         raise ValueError(
             f"{name} holds {kind} at sample {block.start + row:,}, channel {channel}; "
             "mend such samples, or leave them out with mask="
         )
-    return peak
+
+    return recording.reduce(one, selection, np.maximum)

@@ -11,7 +11,6 @@ import numpy as np
 from .._base.linalg import eigh, inverse_root
 from .._base.types import Array, Floats
 from ..recordings import Selection
-from ..sums.moments import Frame
 from .distances import HARMLESS, Extremes, Metric, entangled, heavy, missed, norms, reach
 from .glance import Glance, Pile, piles
 from .survey import Look
@@ -43,11 +42,9 @@ class Suspicion(NamedTuple):
         recording, rule = look.recording, self.rule
         step = recording.resources.count("block", 32 * recording.shape[1])
 
-        def marks(samples: Array) -> Array:
+        def marks(X: Array) -> Array:
             with np.errstate(all="ignore"):
-                return np.concatenate(
-                    [rule(samples[i:][:step]) for i in range(0, len(samples), step)]
-                )
+                return np.concatenate([rule(X[i : i + step]) for i in range(0, len(X), step)])
 
         pieces = recording.reduce(lambda b: Selection.packed(b.start, marks(b.samples)))
         return look.selection.struck_out(pieces)
@@ -98,16 +95,14 @@ def _pauses(look: Look) -> Iterator[Suspicion]:
     if look.glance.amounts():
         return
     centre = values[np.arange(len(values)), spans.argmin(axis=1) + count // 2]
-    metric = Metric(Frame(centre, look.moments.frame.scale), K)
+    metric = Metric.white(look, centre)
     bound = 0.02 * len(K)  # 17 dB below the mean power
     X = look.glance.rows
-    if np.count_nonzero(metric(X) > bound) < 30 * len(K):
+    if np.count_nonzero(metric(X) > bound) < 30 * len(K):  # too few to show the loud rows' tails
         X = look.glance.study
     squares = metric(X)
-    loud, between = (
-        metric.vectors(X[squares > bound]),
-        (bound / 2 < squares) & (squares < 2 * bound),
-    )
+    loud = metric.vectors(X[squares > bound])
+    between = (bound / 2 < squares) & (squares < 2 * bound)  # within 3 dB of the bound
     # The core of a heavy tail is a crowd too, but no gap lies around it.
     if not 10 * len(K) <= len(loud) < len(X) * 5 / 6 or between.sum() > len(loud) / 5:
         return
@@ -139,7 +134,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
     if not len(bounds):
         if _in_channels(in_one, scores):
-            yield Suspicion(_spiked(metric, reach(1) ** 2), _spread(power[in_one]), far=far)
+            yield Suspicion(_spiked(metric, reach(1) ** 2), _fault_kind(power[in_one]), far=far)
         return
 
     rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
@@ -147,7 +142,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     # A re-reference spreads a fault, but leaves 3/4 of it or more in one of four channels.
     in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= 4)
     wild = power.mean(axis=1) > 1e4  # 40 dB above the rest, as no heartbeat or blink is
-    white, alone = Metric(look.moments.frame, look.K), (1 - HARMLESS) * look.moments.n
+    white, alone = Metric.white(look), (1 - HARMLESS) * look.moments.n
     lone = white(far.rows) > alone
     if lone.any() and (in_one | wild | (rest < reach(k) ** 2))[lone].all():
         yield Suspicion(_beyond(white, alone), "fault", certain=True, far=far)
@@ -157,7 +152,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
             # Where the gap begins at once, a fault fades away, and is followed down to 4σ.
             fading = bound == reach(k) ** 2 and beyond[4] < 0.9 * beyond[2]
             rule = _spiked(metric, 16) if fading else _beyond(metric, bound)
-            yield Suspicion(rule, _spread(power[among & in_one]), far=far)
+            yield Suspicion(rule, _fault_kind(power[among & in_one]), far=far)
             continue
         typical = among & (squares > np.median(squares[among]) / 25)  # less the sources' own peaks
         if kind := _kind(scores[typical], bool(wild[among].mean() > 0.5)):
@@ -173,7 +168,7 @@ def _in_channels(in_one: Array, scores: Floats) -> bool:
     return bool(in_one.mean() > 0.5 and _kind(scores[~in_one], wild=False, long=50))
 
 
-def _spread(power: Floats) -> Kind:
+def _fault_kind(power: Floats) -> Kind:
     return "pulses" if np.bincount(power.argmax(axis=1)).max() > 0.8 * len(power) else "fault"
 
 

@@ -60,7 +60,7 @@ def principal(moments: Moments, K: Floats, n_components: float | None, unit: flo
     if largest(M - np.eye(len(M))) > 1e-12 and (found := inverse_root(M))[1][0] > 0:
         K = found[0] @ K
     inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
-    total = _total_std(moments) * unit
+    total = _total_std(moments, unit)
     shares, V = eigh((scaled := inverse / total).T @ scaled)
     if n_components is not None and n_components < 1:
         n_components = int(shares[::-1].cumsum().searchsorted(n_components)) + 1
@@ -87,9 +87,10 @@ def already_white(moments: Moments, unit: float) -> Whitening:
     frame = Frame(np.zeros_like(moments.frame.scale), moments.frame.scale)
     scale = frame.scale / unit
     C = moments.covariance / scale / scale[:, None]
-    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments) * unit, len(scale), unit)
+    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments, unit), len(scale), unit)
 
 
-def _total_std(moments: Moments) -> float:
-    std = moments.std() / moments.frame.scale
-    return float(np.hypot.reduce(std))  # squares could overflow
+def _total_std(moments: Moments, unit: float) -> float:
+    return (
+        float(np.hypot.reduce(moments.std() / moments.frame.scale)) * unit
+    )  # squares could overflow
