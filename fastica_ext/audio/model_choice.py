@@ -21,7 +21,7 @@ def fit_model(
 ) -> Model:
     """Fit the model of that name, or check that an earlier fit suits the recording."""
     if not isinstance(model, str):
-        _check_suits(model, recording, rate, n_sources)
+        check_suits(model, recording, rate, n_sources)
         return model
     if model not in MODELS:
         raise ValueError(f"model is {model!r}; choose from {', '.join(MODELS)}, or pass a fit")
@@ -38,7 +38,8 @@ def fit_model(
     return ica(recording, n_sources, method="nonstationary", progress=progress)
 
 
-def _check_suits(fit: Model, recording: Recording, rate: int | None, n_sources: int | None) -> None:
+def check_suits(fit: Model, recording: Recording, rate: int | None, n_sources: int | None) -> None:
+    """Refuse an earlier fit that is not for such a recording."""
     if not isinstance(fit, Model):
         raise ValueError(f"model is a {type(fit).__name__}; give a model's name, or a fit")
     if fit.rate is not None and rate not in (None, fit.rate):

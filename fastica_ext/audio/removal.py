@@ -15,7 +15,7 @@ from ..recordings.saving import Blocks, shown, write_npy
 from ..recordings.sound.reading import AudioRecording
 from ..recordings.sound.rewriting import container_of, write_like
 from ..recordings.storage import is_npy
-from .model_choice import fit_model
+from .model_choice import check_suits
 from .recorders import join, were_joined
 
 
@@ -38,7 +38,7 @@ def remove(
     files = recording.files if isinstance(recording, AudioRecording) else ()
     if container and not files:
         raise ValueError(f"{recording.name} is an array; end the name of {output} in .npy")
-    fit_model(recording, files[0].rate if files else None, fit, None, False)
+    check_suits(fit, recording, files[0].rate if files else None, None)
     if files and were_joined(files):
         warn(
             f"these files come from separate recorders: {output} has the first one's clock, and "

@@ -120,10 +120,7 @@ class Recording(ABC):
         ``out``, if given, receives them: an array, anything that takes ``out[a:b] = values``, or
         the path of a ``.npy`` file, which appears whole and is returned as a read-only map.
         """
-        if out is None:
-            out = np.empty((self.shape[0], width), dtype)
-        else:
-            self._check_out(out, width)
+        out = self._target(out, width, dtype)
         if not (isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.aligned):
             return self._write(self.mapped(function, width, dtype), width, dtype, out)
         for block in self.selected():
@@ -132,21 +129,20 @@ class Recording(ABC):
 
     def collect(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any = None) -> Any:
         """Return values that were made from this recording a block at a time, as `map` does."""
-        if out is None:
-            out = np.empty((self.shape[0], width), dtype)
-        else:
-            self._check_out(out, width)
-        return self._write(blocks, width, dtype, out)
+        return self._write(blocks, width, dtype, self._target(out, width, dtype))
 
-    def _check_out(self, out: Any, width: int) -> None:
+    def _target(self, out: Any, width: int, dtype: np.dtype[Any]) -> Any:
+        if out is None:
+            return np.empty((self.shape[0], width), dtype)
         if self.stored_in(out):
             raise ValueError(f"out would overwrite the input ({self.name}); give it another place")
         if is_path(out):
-            return
+            return out
         if tuple(out.shape) != (shape := (self.shape[0], width)):
             raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
         if np.dtype(out.dtype).kind != "f":
             raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
+        return out
 
     def _write(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any) -> Any:
         if is_path(out):

@@ -10,6 +10,7 @@ from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Recording
 from ..screening import screen
 from ..screening.whitening import Whitening
+from ..sums.stretches import runs_from
 from ..unmixing import LeftOut
 from .checks import check_finite
 from .pieces import choose_pieces, equalising
@@ -47,9 +48,7 @@ def take_excerpt(
     else:
         piece = min(piece, most)
         starts = choose_pieces(recording, rate, piece, most // piece, candidates)
-    read = ArrayRecording(
-        recording.take(np.add.outer(starts, np.arange(piece)).ravel()), recording.resources
-    )
+    read = ArrayRecording(recording.take(runs_from(starts, piece)), recording.resources)
     read.name = recording.name
     check_finite(read.samples, recording)
     x, origin, scale = _normalised(read.samples)
