@@ -91,6 +91,5 @@ def already_white(moments: Moments, unit: float) -> Whitening:
 
 
 def _total_std(moments: Moments, unit: float) -> float:
-    return (
-        float(np.hypot.reduce(moments.std() / moments.frame.scale)) * unit
-    )  # squares could overflow
+    std = moments.std() / moments.frame.scale
+    return float(np.hypot.reduce(std)) * unit  # squares could overflow
