@@ -78,7 +78,9 @@ def test_real_audio(compare, five_sources):
     against_scikit_learn(compare, "Methods", "default, real audio, 190,000 × 5", five_sources)
 
 
-@pytest.mark.parametrize(("method", "k"), [more("fastica", 8), more("fastica", 32), ("deflation", 8)])
+@pytest.mark.parametrize(
+    ("method", "k"), [more("fastica", 8), more("fastica", 32), ("deflation", 8)]
+)
 @pytest.mark.parametrize("n", [200_000, more(1_000_000)])
 def test_thirty_iterations(compare, method, k, n):
     X, fixed = mixture(k, n), {"tol": 0, "max_iter": 30}

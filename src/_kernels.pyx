@@ -270,7 +270,7 @@ cdef class Pass:
         cdef char *buffers = <char *> memory + (64 - <size_t> memory % 64)
         cdef double *sums = <double *> (buffers + threads * each)
         cdef Py_ssize_t first = 0, count, i, j
-        cdef double began, taken = 0, usual = 1e9  # seconds: in all, and for an undisturbed chunk
+        cdef double began, taken = 0, summed = 0, longest = 0  # seconds: in all, and of the chunks
         with nogil:
             for j in range(threads):
                 memset(buffers + j * each, 0, sizeof(Lookahead))
@@ -288,12 +288,13 @@ cdef class Pass:
                     sums[i * slot + size] = seconds() - began
                 taken += seconds()
                 for i in range(count):
-                    usual = min(usual, sums[i * slot + size])
+                    summed += sums[i * slot + size]
+                    longest = max(longest, sums[i * slot + size])
                     for j in range(size):
                         total[j] += sums[i * slot + j]
                 first += count
-        if threads > 1:
-            keep_account(threads, taken, usual * chunks)
+        if threads > 1:  # the longest chunk may have waited for its core, and counts as the others do
+            keep_account(threads, taken, (summed - longest) * chunks / (chunks - 1))
         PyMem_Free(memory)
 
 
