@@ -41,7 +41,7 @@ def separate(
     output_dir: StrPath | None = None,
     *,
     rate: float | None = None,
-    n_sources: int | None = None,
+    n_sources: int | str | None = None,
     model: Any = "auto",
     method: str | None = None,
     lags: int | Sequence[int] | None = None,
@@ -69,19 +69,20 @@ def separate(
         ``report.html``.
     rate : float, optional
         Samples a second, for input that does not say. Without one the model is instantaneous.
-    n_sources : int, optional
-        By default, as many as there are independent channels.
+    n_sources : int or "auto", optional
+        By default, as many as there are independent channels. ``"auto"``, for tables and EEG, is
+        as many as stand above the noise.
     model : {"auto", "instant", "room"}, or a fit
         ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
         is.
     method : str, optional
-        For tables and EEG: one of `ica`'s.
+        One of `ica`'s. For sound, it implies the instant model.
     lags : int or sequence of int, optional
         For ``method="sobi"``, as in `ica`.
     columns : str or list, optional
-        A table's channels, as names, numbers from 1 and ranges: ``"Fp1,4-9"`` or ``["Fp1", 4]``.
-        By default, the columns that hold signals.
+        The channels of a table or of EEG, as names, numbers from 1 and ranges: ``"Fp1,4-9"`` or
+        ``["Fp1", 4]``. By default, those that hold signals.
     highpass : float, optional
         For tables and EEG: fit on a copy without what is slower than this many hertz, and apply
         the fit to the data as they are. A table needs ``rate`` too.

@@ -187,3 +187,11 @@ def test_any_finite_array_gives_a_finite_result_or_a_value_error(X, method):
         assert "X" in str(error)
     else:
         assert all(np.isfinite(A).all() for A in (fit.unmixing, fit.mixing, fit.mean, fit.kurtosis))
+
+
+def test_leaving_out_most_samples_gives_a_warning():
+    rng = np.random.default_rng(0)
+    X = rng.laplace(size=(30_000, 4)) @ rng.standard_normal((4, 4))
+    X[5000:, 2] = 300
+    with pytest.warns(fx.IcaWarning, match="83% of the samples were left out.*stuck"):
+        fx.ica(X)

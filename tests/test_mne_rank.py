@@ -90,6 +90,16 @@ def test_a_railed_electrode_is_flat_and_apply_stays_safe(railed, flicker):
     assert np.abs(change[railed]).max() < 1e-12
 
 
+@pytest.mark.parametrize("highpass", [None, 1])
+@pytest.mark.parametrize("share", [0.6, 0.84])
+def test_an_electrode_that_is_mostly_railed_goes_and_the_samples_stay(share, highpass):
+    rng = np.random.default_rng(0)
+    X = 1e-5 * rng.standard_normal((8, 8)) @ rng.laplace(size=(8, 20_000))
+    X[3, -int(share * 20_000) :] = 3e-3
+    ica = fit_ica(as_raw(X), highpass=highpass)
+    assert (ica.n_components_, ica.n_samples_) == (7, 20_000)
+
+
 def test_maxfilter(data):
     raw = mne.io.read_raw(data / "biosignals" / "maxfilter_raw_sss.fif", preload=True)
     assert rank(raw) == 120

@@ -48,5 +48,6 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Array]]:
 def damaged(path: str | os.PathLike[str]) -> ValueError:
     """Return the error for a file that cannot be used."""
     return ValueError(
-        f"{path} is damaged, or is not a fit saved by fastica_ext; save the fit again"
+        f"{path} is damaged, or is not a fit saved by fastica_ext; give a file that "
+        "`separate --save` or a fit's `save` wrote"
     )

@@ -16,7 +16,8 @@ def needing(package: str, extra: str, needed_by: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != package:  # it is there, but broken
             raise
-        message = f"{needed_by} needs {package}: pip install 'fastica_ext[{extra}]'"
+        # Double quotes are the only kind that Windows' cmd takes too.
+        message = f'{needed_by} needs {package}: pip install "fastica_ext[{extra}]"'
         raise ModuleNotFoundError(message, name=package) from error
 
 

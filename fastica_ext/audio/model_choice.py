@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
+from typing import Any
 
 from .._models import Model
 from ..fitting.ica import ica
@@ -18,6 +19,8 @@ def fit_model(
     model: str | Model,
     n_sources: int | None,
     progress: bool,
+    method: str | None = None,
+    lags: Any = None,
 ) -> Model:
     """Fit the model of that name, or check that an earlier fit suits the recording."""
     if not isinstance(model, str):
@@ -35,7 +38,7 @@ def fit_model(
 
         if model == "room" or rooms.needs_room(recording, rate):
             return rooms.fit_room(recording, rate, n_sources, progress=progress)
-    return ica(recording, n_sources, method="nonstationary", progress=progress)
+    return ica(recording, n_sources, method=method or "nonstationary", lags=lags, progress=progress)
 
 
 def check_suits(fit: Model, recording: Recording, rate: int | None, n_sources: int | None) -> None:

@@ -100,6 +100,8 @@ def separate(
     rate: float | None = None,
     n_sources: int | None = None,
     model: str | Model = "auto",
+    method: str | None = None,
+    lags: Any = None,
     sync: bool = True,
     keep_names: bool = False,
     force: bool = False,
@@ -108,6 +110,10 @@ def separate(
     progress: bool = False,
 ) -> Separation:
     """Separate sound or an array; `fastica_ext.separate` describes the arguments."""
+    if method is not None or lags is not None:
+        if model not in ("auto", "instant"):
+            raise ValueError("method and lags are for fitting the instant model; leave them out")
+        model = "instant"
     folder = None if output_dir is None else Path(output_dir)
     budget = resources(n_threads, max_memory)
     with (
@@ -124,7 +130,8 @@ def separate(
         depth, dtype = _depth(recording, files), recording.exact_dtype
         if keep_names:
             _check_names(files, folder, force, recording)
-        fit = fit_model(shared := shared_part(recording), rate, model, n_sources, progress)
+        shared = shared_part(recording)
+        fit = fit_model(shared, rate, model, n_sources, progress, method, lags)
         if fit is model and were_joined(files):
             warn(
                 "these files come from separate recorders, so an earlier fit suits them only if "

@@ -76,9 +76,11 @@ def _clock(seconds: float) -> str:
 def _outputs(result: Any) -> Paragraph:
     if not (names := list(map(str, result.paths))):
         return []
-    if result.paths[0].suffix == ".npy":
-        names = [f"{result.paths[0]}[:, {column}]" for column in range(len(result.gains))]
     columns = {"source": names}
+    if result.paths[0].suffix == ".npy":  # `remove` counts from 1, and NumPy from 0
+        places = range(len(result.gains))
+        columns["source"] = [str(place + 1) for place in places]
+        columns["written to"] = [f"{result.paths[0]}[:, {place}]" for place in places]
     if result.levels is not None:
         columns["level"] = [f"{x:.1f} dBFS" if x > -math.inf else "silent" for x in result.levels]
         columns["active"] = [f"{share:.0%}" for share in result.active]

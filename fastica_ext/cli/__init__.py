@@ -50,11 +50,26 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # slow to import, so not for every command
+
+        print(parser.prog, version("fastica_ext"))
+        parser.exit()
+
+
 def _size(text: str) -> int:
     """Return the bytes in a size such as 512M or 1.5GiB."""
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG])(?:I?B)?", text.upper())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512M or 2G")
     return int(float(found[1]) * 1024 ** (1 + "KMG".index(found[2])))
+
+
+def _count(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, or auto") from None
 
 
 def _rate(text: str) -> float:
@@ -77,6 +92,7 @@ def _numbers(text: str) -> list[int]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastica-ext", description="Separate mixed recordings into sources.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Any) -> Any:
@@ -114,7 +130,7 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
-    separate("--method", metavar="NAME", help="for tables and EEG: fastica, infomax, ...")
+    separate("--method", metavar="NAME", help="fastica, infomax, adaptive, sobi, ...")
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
     separate(
         "--highpass",
@@ -122,7 +138,13 @@ def _parser() -> argparse.ArgumentParser:
         type=float,
         help="for tables and EEG: fit on what is faster than this; a table needs --rate too",
     )
-    separate("-n", "--n-sources", metavar="N", type=int, help="default: one for each channel")
+    separate(
+        "-n",
+        "--n-sources",
+        metavar="N",
+        type=_count,
+        help="default: one for each channel; for tables, auto keeps those above the noise",
+    )
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         named = "name each person's track after the file of their microphone"
@@ -132,7 +154,7 @@ def _parser() -> argparse.ArgumentParser:
     for add in separate, apply, remove:
         together = "take the files to share one clock, and look for no offset or drift"
         add("--no-sync", dest="sync", action="store_false", help=together)
-        add("--columns", metavar="LIST", help="by name, number from 1 or range, as in Fp1,4-9")
+        add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
         cores = "default: the cores that are available"
         add("--threads", dest="n_threads", metavar="N", type=int, help=cores)

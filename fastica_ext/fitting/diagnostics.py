@@ -28,10 +28,17 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
     n, k, sums = prepared.moments.n, len(solution.W), solution.sums
     assert sums is not None
     found = list(flaws(prepared, solution.W))
-    if k > 1 and n < SAMPLES_PER_COMPONENT * k:
+    if (lost := prepared.left_out.glitches) > n:
+        found.append(
+            f"{lost / (lost + n):.0%} of the samples were left out as faulty, and the sources "
+            "there are unreliable; if a channel is stuck at one value, drop it and fit again"
+        )
+    counts = np.arange(1, k + 1)
+    needed = counts * np.maximum(SAMPLES_PER_COMPONENT, prepared.samples_per_weight * counts)
+    if k > 1 and n < needed[-1]:
         found.append(
             f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
-            f"least {SAMPLES_PER_COMPONENT * k:,} samples, or fewer components"
+            f"least {needed[-1]:,} samples, or ask for at most {max((needed <= n).sum(), 1)}"
         )
     elif solution.alike:
         found.append(

@@ -95,7 +95,7 @@ class Job:
             mask = np.r_[True, ~kept.fresh[1:]] if breaks else None
             self.prepared: Prepared = prepare(
                 self._recording(), n_components, self.rng, mask, clean, known=known
-            )
+            )._replace(samples_per_weight=_ENOUGH)
 
     def _recording(self) -> Recording:
         recording = as_recording(self.kept.data.T, self.limits)
@@ -131,7 +131,7 @@ class Job:
 
     def finish(self, result: Unmixing, asked: str) -> Any:
         """Put the components in the MNE object, say what is doubtful, and return it."""
-        ica, n, k = self.ica, result.n_samples, result.n_components
+        ica = self.ica
         with single_blas():
             matrices.fill(ica, result, self._covariance(), self.kept.level)
         ica.method, ica.fit_params = methods.marks(asked, self.settings, result.method)
@@ -142,12 +142,6 @@ class Job:
                 f"{count:,} of the samples hold glitches and were left out of the fit, so no "
                 "component takes them out of the recording; annotate them as bad, or give "
                 "fit_ica clean=False to fit them too"
-            )
-        if n < _ENOUGH * k * k:
-            warn(
-                f"{n:,} samples are few for {k} components of EEG or MEG, which want about "
-                f"{_ENOUGH * k * k:,}; use more of the recording, or at most "
-                f"{max(math.isqrt(n // _ENOUGH), 1)} components"
             )
         return ica
 

@@ -70,15 +70,15 @@ def _precision(
     units = [channel["unit"] for channel in info["chs"]]
     std = np.array([channel.std(dtype=float) for channel in samples.data])
     alive = std > [_NOTHING.get(unit, 0) for unit in units]
-    # A deviation from the quartiles, which artefacts do not change.
+    # A deviation from medians: artefacts do not change it, and a rail half the time ends it.
     some = samples.data[:, :: max(samples.data.shape[1] // 4096, 1)]
-    spread = np.subtract(*np.percentile(some, [75, 25], axis=1)) / 1.35
+    spread = np.median(np.abs(some - np.median(some, axis=1, keepdims=True)), axis=1) / 0.6745
     typical, summed = np.zeros((2, len(std)))
     for kind in set(kinds[alive]):
         own = kinds == kind
         typical[own] = np.median(spread[own & alive])
         summed[own] = np.sqrt(np.mean(spread[own] ** 2))
-    samples.data[~alive | (std < _QUIET * typical)] = 0
+    samples.data[~alive | (spread < _QUIET * typical)] = 0
 
     # A precision that would drown the signal is not the one that these values have: they were
     # rescaled since they were read, or never were float32.

@@ -37,6 +37,7 @@ class Screened(NamedTuple):
     subsample_moments: Moments
     left_out: LeftOut
     glance: Glance
+    samples_per_weight: int = 0  # that each entry of W needs, where a door knows a rule for it
 
     def white(self, accuracy: float, wide: bool | None = None) -> WhiteData:
         """Return all the rows that count, whitened; see `WhiteData` for the arguments."""

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -183,3 +184,24 @@ def test_real_mixtures(run, data, folder):
     assert run("separate", *mixtures)[0] == 0
     found = match(sources("sources"), read(set((data / folder).glob("*.wav")) - set(mixtures)))
     assert len(found.source) == len(mixtures) and found.correlation.min() >= 0.995
+
+
+def test_version(run):
+    assert run("--version")[:2] == (0, f"fastica-ext {version('fastica_ext')}\n")
+
+
+def test_an_array_takes_a_method_and_its_summary_numbers_sources_as_remove_does(run):
+    np.save("x.npy", X)
+    status, out, _ = run("separate", "x.npy", "--method", "infomax", "--save", "fit.npz")
+    assert status == 0 and fx.load("fit.npz").method == "infomax"
+    assert [line.split()[0] for line in out.splitlines() if "[:, 0]" in line] == ["1"]
+    status, _, err = run("separate", "a.wav", "b.wav", "-f", "--method", "sobi", "--model", "room")
+    assert status == 1 and "instant model" in err
+
+
+def test_a_table_takes_auto_for_the_number_of_sources(run):
+    rng = np.random.default_rng(0)
+    wide = S[:2000] @ rng.standard_normal((2, 20)) + rng.normal(0, 1e-3, (2000, 20))
+    np.savetxt("x.csv", wide, delimiter=",")
+    assert run("separate", "x.csv", "-n", "auto", "--save", "fit.npz")[0] == 0
+    assert fx.load("fit.npz").n_components == 2

@@ -83,4 +83,4 @@ def test_ica_keeps_dask_arrays_lazy():
 def test_a_missing_extra_is_named(name, extra):
     code = f"import sys, fastica_ext; sys.modules[{extra!r}] = None; fastica_ext.{name}"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert f"pip install 'fastica_ext[{extra}]'" in run.stderr
+    assert f'pip install "fastica_ext[{extra}]"' in run.stderr

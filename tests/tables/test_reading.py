@@ -319,5 +319,5 @@ def test_a_long_table_is_read_in_pieces(tmp_path):
 
 def test_a_missing_extra_is_one_line(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    with pytest.raises(ImportError, match=r"needs duckdb: pip install 'fastica_ext\[tables\]'"):
+    with pytest.raises(ImportError, match=r'needs duckdb: pip install "fastica_ext\[tables\]"'):
         read(tmp_path, PLAIN)
