@@ -136,7 +136,7 @@ def test_an_error_is_one_line_and_leaves_nothing(run, words, cause):
 
 def test_info(run):
     status, out, _ = run("info")
-    assert status == 0 and "0.1" in out and "threads" in out.lower()
+    assert status == 0 and version("fastica_ext") in out and "threads" in out.lower()
 
 
 def test_an_instantaneous_mixture_loads_no_slow_module():
