@@ -12,7 +12,8 @@ html_theme = "furo"
 myst_heading_anchors = 3
 
 # scikit-learn generates these methods, with docstrings that link into its own manual.
-_REQUESTS = [f"set_{name}_request" for name in ("fit", "transform", "inverse_transform")]
+_METHODS = ("fit", "partial_fit", "transform", "inverse_transform")
+_REQUESTS = [f"set_{name}_request" for name in _METHODS]
 autodoc_default_options = {"members": True, "exclude-members": ", ".join(_REQUESTS)}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give the types, in words

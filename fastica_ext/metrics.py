@@ -80,7 +80,7 @@ def amari_distance(unmixing: ArrayLike, mixing: ArrayLike) -> float:
 def mutual_information_reduction(X: ArrayLike, unmixing: ArrayLike) -> float:
     """Return how much less the sources share than the channels do (Delorme and others 2012).
 
-    It is Σ h(xᵢ) − Σ h(yᵢ) + log₂ |det W|, with each entropy h estimated from the spacings of the
+    It is Σ h(xᵢ) − Σ h(yᵢ) + log₂ abs(det W), each entropy h being taken from the spacings of the
     sorted values. It needs no true sources, and the order, sign and scale of the rows do not count.
     With r components of more channels, the channels count with r times their mean entropy, and
     volume is measured in the space that the components span. So compare fits of one rank only.
