@@ -189,9 +189,11 @@ def test_any_finite_array_gives_a_finite_result_or_a_value_error(X, method):
         assert all(np.isfinite(A).all() for A in (fit.unmixing, fit.mixing, fit.mean, fit.kurtosis))
 
 
-def test_leaving_out_most_samples_gives_a_warning():
+def test_leaving_out_most_samples_is_counted():
     rng = np.random.default_rng(0)
     X = rng.laplace(size=(30_000, 4)) @ rng.standard_normal((4, 4))
     X[5000:, 2] = 300
-    with pytest.warns(fx.IcaWarning, match="83% of the samples were left out.*stuck"):
-        fx.ica(X)
+    fit = fx.ica(X)
+    assert fit.left_out.glitches / (fit.left_out.glitches + fit.n_samples) == pytest.approx(
+        0.83, abs=0.01
+    )

@@ -28,11 +28,6 @@ def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> li
     n, k, sums = prepared.moments.n, len(solution.W), solution.sums
     assert sums is not None
     found = list(flaws(prepared, solution.W))
-    if (lost := prepared.left_out.glitches) > n:
-        found.append(
-            f"{lost / (lost + n):.0%} of the samples were left out as faulty, and the sources "
-            "there are unreliable; if a channel is stuck at one value, drop it and fit again"
-        )
     counts = np.arange(1, k + 1)
     needed = counts * np.maximum(SAMPLES_PER_COMPONENT, prepared.samples_per_weight * counts)
     if k > 1 and n < needed[-1]:

@@ -59,7 +59,9 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     if far is not None:
         X, size = _with_extremes(X, far, k)
         rule = _unexplained(rule, far.metric, sources, T, X)
-    if not rule(X).any() or (kind in ("wild", "event") and _unmixed(rival, T)):
+    # Beside mere noise, many far rows are the recording itself, whatever they look like.
+    take = kind in ("wild", "event") or (far is not None and rule(X).mean() > 0.02)
+    if not rule(X).any() or (take and _unmixed(rival, T)):
         return None
     if not certain:
         # From the rival's own answer, so that only the suspects can lead the fit elsewhere.
@@ -136,10 +138,14 @@ def _negentropy(Y: Floats) -> Floats:
 
 
 def _unmixed(rival: Floats, T: Floats) -> bool:
-    """Return whether the sources are a converter's noise: light-tailed, and one to a channel."""
-    if (rival**4).mean() > 3.5:  # a Gaussian's is 3
+    """Return whether the rows T are a converter's noise: light-tailed, and nothing to unmix."""
+    sizes = np.abs(T - np.median(T, axis=0))
+    usual = (sizes <= 3 * np.quantile(sizes, 0.9, axis=0)).all(axis=1)  # 5σ: less a take's edges
+    rival, T = standardized(rival[usual]), standardized(T[usual])
+    if (T**4).mean() > 4:  # a Gaussian's is 3, and a Laplacian's about 5 once it is cut so
         return False
-    return bool(np.abs(standardized(rival).T @ standardized(T)).max(axis=1).min() > 0.98 * len(T))
+    apart = np.abs(np.triu(T.T @ T, 1)).max() < 5 * math.sqrt(len(T))  # five standard errors
+    return bool(apart and _negentropy(T).mean() > _negentropy(rival).mean() - _CLEAR / 3)
 
 
 def _unexplained(rule: Rule, metric: Metric, sources: Metric, T: Floats, X: Floats) -> Rule:

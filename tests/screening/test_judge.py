@@ -247,3 +247,16 @@ def test_pops_before_an_average_reference():
 def test_the_zeros_of_a_few_real_genes_are_no_stuck_values(data, first):
     X = np.load(data / "tables" / "blood_cells.npy")[:, first : first + 10]
     assert [fx.ica(X, k).n_samples for k in (2, 3, 5)] == [len(X)] * 3
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.parametrize(
+    ("k", "dither", "lengths"), [(2, 3, 3), (4, 0.5, 3), (4, 1, 9), (6, 0.5, 20)]
+)
+def test_a_take_beside_long_dither_stays(k, dither, lengths):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        S = rng.laplace(size=(10_000, k)) * (rng.random((20, k)) ** 3).repeat(500, axis=0)
+        X = 2000 * S @ np.linalg.qr(rng.standard_normal((k, k)))[0]
+        fit = fx.ica(np.rint(np.vstack([X, rng.normal(0, dither, (lengths * len(X), k))])))
+        assert match(fit.transform(X), S).correlation.min() > 0.98
