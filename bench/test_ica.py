@@ -130,7 +130,8 @@ def test_real_eeg(compare, eeg, method):
 
     def ours():
         return [
-            fx.ica(X, method=method, contrast="logcosh", random_state=s).unmixing for s in SEEDS
+            fx.ica(X, method=method, contrast="logcosh", tol=1e-6, random_state=s).unmixing
+            for s in SEEDS
         ]
 
     def theirs():
