@@ -47,9 +47,8 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     slow = np.square(_slowest_waves(m) @ np.concatenate([Z, 2 * sizes], axis=1)).sum(axis=0)
     if slow.max() < _SLOW + 25 / m or glance.sorted_table():
         return
-    white = Metric(prepared.moments.frame, prepared.whitening.scaled)
     drifts, swells = np.split(slow > _SLOW + 25 / m, 2)
-    if entangled(white.vectors(glance.rows)):
+    if entangled(_white(prepared, glance.rows)):
         return
     if drifts.any() and _mixes(prepared, W, _high_passed(_white_sample(prepared))):
         yield (
@@ -71,9 +70,12 @@ def _slowest_waves(m: int) -> Floats:
     return np.cos(np.outer([1, 2, 3], np.arange(0.5, m) * np.pi / m)) * math.sqrt(2) / m
 
 
+def _white(prepared: Prepared, rows: Floats) -> Floats:
+    return Metric(prepared.moments.frame, prepared.whitening.scaled).vectors(rows)
+
+
 def _white_sample(prepared: Prepared) -> Floats:
-    K = prepared.whitening.scaled
-    return Metric(prepared.moments.frame, K).vectors(judge.sample(prepared.subsample, len(K)))
+    return _white(prepared, judge.sample(prepared.subsample, len(prepared.whitening.scaled)))
 
 
 def _mixes(prepared: Prepared, W: Floats, T: Floats) -> bool:

@@ -10,14 +10,14 @@ from .base import Recording
 
 
 class Subset(Recording):
-    """The sorted ``rows`` of ``parent``, fetched anew on each pass, ``step`` at a time."""
+    """The sorted ``rows`` of ``parent``, fetched anew on each pass."""
 
-    def __init__(self, parent: Recording, rows: Array, step: int | None = None) -> None:
+    def __init__(self, parent: Recording, rows: Array) -> None:
         self._parent, self._rows = parent, rows
         self.shape = (len(rows), parent.shape[1])
         self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
         row_bytes = self.shape[1] * self.dtype.itemsize
-        self._step = step or self.resources.count("subsample", row_bytes)
+        self._step = self.resources.count("subsample", row_bytes)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield as many rows at a time as the budget allows."""

@@ -59,9 +59,10 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     if far is not None:
         X, size = _with_extremes(X, far, k)
         rule = _unexplained(rule, far.metric, sources, T, X)
+    suspected = rule(X).mean()
     # Beside mere noise, many far rows are the recording itself, whatever they look like.
-    take = kind in ("wild", "event") or (far is not None and rule(X).mean() > 0.02)
-    if not rule(X).any() or (take and _unmixed(rival, T)):
+    take = kind in ("wild", "event") or (far is not None and suspected > 0.02)
+    if not suspected or (take and _unmixed(rival, T)):
         return None
     if not certain:
         # From the rival's own answer, so that only the suspects can lead the fit elsewhere.

@@ -78,9 +78,7 @@ class Settings(NamedTuple):
         max_iter = self.max_iter or method.max_iter
         driver = Driver(self.tol, max_iter, self.observe, self.measure, few=method.few)
         if not self.exact_steps:
-            driver.precision, driver.noise = (
-                data.precision,
-                self.to_noise * NOISE / math.sqrt(data.n),
-            )
+            driver.precision = data.precision
+            driver.noise = NOISE / math.sqrt(data.n) if self.to_noise else 0.0
         choices = self.contrast, self.learning_rate, self.textbook, self.lags
         return Problem(data, driver, subsample, *choices)

@@ -21,6 +21,7 @@ _GLIMPSE = 768  # of those, which say whether a pair is worth sorting them all
 _ANGLES = np.arange(12) * (np.pi / 24)  # a quarter turn holds every pair of directions
 _TURNS = np.array([[np.cos(_ANGLES), np.sin(_ANGLES)], [-np.sin(_ANGLES), np.cos(_ANGLES)]])
 _TURNS = _TURNS.transpose(2, 0, 1)
+_DIRECTIONS = _TURNS.reshape(-1, 2).astype(np.float32)
 _BLUR = 0.03  # of a source's size, so that a repeated value has a finite entropy
 _CHANCE = 30  # over the number of rows: the nats that the best angle seldom gains by luck
 _CLEAR = 0.02  # nats: the mutual information of a correlation of 0.2
@@ -105,7 +106,7 @@ def _worst(D: Array, most: int, above: float = -1) -> Array:
 def _best_turns(pairs: Array) -> tuple[Array, Array]:
     """Return the turns of ``[..., 2, row]`` with least entropy, and their gain beyond luck."""
     n = pairs.shape[-1]
-    H = entropies(_TURNS.reshape(-1, 2).astype(np.float32) @ (pairs + _noise()[:, :n]))
+    H = entropies(_DIRECTIONS @ (pairs + _noise()[:, :n]))
     H = H[..., 0::2] + H[..., 1::2]
     return _TURNS[H.argmin(axis=-1)], H[..., 0] - H.min(axis=-1) - _CHANCE / n
 
