@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .fitting.center_whiten import center, whiten
     from .fitting.ica import ica
     from .fitting.stability import Stability, stability
-    from .screening.whitening import Whitening
+    from .preprocessing.whitening import Whitening
     from .unmixing import Unmixing
 
 _SUBMODULES = ("contrasts", "metrics", "mne", "plot", "rooms", "signals")
@@ -28,7 +28,7 @@ _HOMES = {
     "ICA": "estimators",
     "Stability": "fitting.stability",
     "Unmixing": "unmixing",
-    "Whitening": "screening.whitening",
+    "Whitening": "preprocessing.whitening",
     "center": "fitting.center_whiten",
     "fastica": "estimators",
     "ica": "fitting.ica",

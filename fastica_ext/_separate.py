@@ -155,15 +155,15 @@ def kind_of(inputs: Any) -> Kind:
     raw = getattr(sys.modules.get("mne.io"), "BaseRaw", ())
     for one in inputs if several else [inputs]:
         if kinds.ends_in(one, kinds.TABLES) or kinds.is_frame(one):
-            module, name = ".tables", "a table"
+            module, name = ".formats.table", "a table"
         elif kinds.ends_in(one, kinds.EEG) or isinstance(one, raw):
-            module, name = ".mne.files", "EEG or MEG"
+            module, name = ".formats.eeg.files", "EEG or MEG"
         else:
             continue
         if several and len(inputs) > 1:
             raise ValueError(f"{one} is {name}, and cannot be combined with other files")
         return Kind(importlib.import_module(module, __package__), name, one)
-    return Kind(importlib.import_module(".audio", __package__), "sound or an array", inputs)
+    return Kind(importlib.import_module(".formats.sound", __package__), "sound or an array", inputs)
 
 
 def _is_set(name: str, value: Any) -> bool:

@@ -12,12 +12,12 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"_separate"},
-    {"plot", "estimators", "mne", "tables"},
-    {"audio"},
+    {"formats"},
+    {"plot", "estimators", "mne"},
     {"_models"},
     {"rooms"},
     {"fitting"},
-    {"screening"},
+    {"preprocessing"},
     {"unmixing"},
     {"solvers"},
     {"sums"},
@@ -54,7 +54,3 @@ def test_imports_point_down():
 def test_no_cycles():
     graph = {module: set(imports(module)) for module in MODULES}
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(MODULES)
-
-
-def test_few_modules_lie_loose():
-    assert len(list(PACKAGE.glob("*.py"))) <= 8

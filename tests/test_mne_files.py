@@ -205,7 +205,7 @@ def test_options(scene, fitted, tmp_path):
 
 @pytest.mark.parametrize("fit", ["fit.npz", "out/fit-ica.fif"])
 def test_a_fit_finds_its_channels_by_name(scene, fitted, tmp_path, fit):
-    from fastica_ext.mne.files import load
+    from fastica_ext.formats.eeg.files import load
 
     raw = mne.io.read_raw(fitted / "night.edf").reorder_channels(["ECG", *NAMES[::-1]])
     result = fx.separate(saved(raw, tmp_path / "a.fif"), model=load(fitted / fit))

@@ -10,10 +10,10 @@ import numpy as np
 from .. import metrics, signals
 from .._base.files import atomic, check_replaceable, staged, together
 from .._base.types import Floats
-from ..audio import separate
-from ..audio.folder import is_source_name
-from ..audio.sources import PEAK
-from ..recordings.sound.writing import write_wavs
+from ..formats.sound import separate
+from ..formats.sound.folder import is_source_name
+from ..formats.sound.sources import PEAK
+from ..formats.sound.writing import write_wavs
 from ..rooms import simulate_room
 from .sounds import RATE, band, conversation
 from .summary import printable, table

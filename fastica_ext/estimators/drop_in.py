@@ -19,9 +19,9 @@ from .._base.linalg import largest
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
 from ..fitting.ica import solve
-from ..fitting.preparation import Prepared, prepare
-from ..fitting.reduction import feature_whitening
-from ..fitting.subspace import EXACT
+from ..preprocessing.preparation import Prepared, prepare
+from ..preprocessing.subspace import EXACT
+from ..preprocessing.wide import feature_whitening
 from ..recordings import as_recording
 from ..solvers import Settings
 from ..sums.affine import apply

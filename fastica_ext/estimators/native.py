@@ -15,8 +15,8 @@ from .._base.resources import resources
 from ..contrasts import Contrast, Function
 from ..fitting.arguments import checked_settings
 from ..fitting.ica import ica
-from ..fitting.preparation import checked_mask
 from ..fitting.stream import Stream
+from ..preprocessing.preparation import checked_mask
 from ..recordings import as_recording
 from ..recordings.storage import is_path
 from ..unmixing import Unmixing

@@ -11,7 +11,7 @@ import numpy as np
 from .. import contrasts
 from .._base.linalg import eigh
 from .._base.types import Floats, warn
-from ..screening.whitening import Whitening
+from ..preprocessing.whitening import Whitening
 from ..solvers import DEFAULT_TOL, METHODS, Settings
 from ..sums.moments import Moments
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._base.linalg import solve
 from .._base.types import Array, Floats
-from .preparation import Prepared
-from .reduction import Reduced
+from ..preprocessing.preparation import Prepared
+from ..preprocessing.wide import Reduced
 
 
 class Canonical(NamedTuple):

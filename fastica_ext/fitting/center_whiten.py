@@ -9,14 +9,14 @@ import numpy as np
 from .._base.resources import resources
 from .._base.threads import single_blas
 from .._base.types import Array
+from ..preprocessing.glance import Glance
+from ..preprocessing.preparation import prepare
+from ..preprocessing.subspace import EXACT, finite_extent
+from ..preprocessing.survey import survey
+from ..preprocessing.whitening import Whitening
+from ..preprocessing.wide import feature_whitening, is_wide
 from ..recordings import MAX_CHANNELS, Block, Selection, as_recording
-from ..screening.glance import Glance
-from ..screening.survey import survey
-from ..screening.whitening import Whitening
 from ..sums.affine import apply
-from .preparation import prepare
-from .reduction import feature_whitening, is_wide
-from .subspace import EXACT, finite_extent
 
 
 def center(X: Any) -> Any:

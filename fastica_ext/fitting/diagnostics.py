@@ -8,13 +8,13 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
-from ..screening.distances import Metric
+from ..preprocessing.outliers.distances import Metric
+from ..preprocessing.preparation import Prepared
 from ..solvers import Solution
 from ..solvers.sobi import coloured
 from ..sums.blocks import Sums
 from ..sums.stretches import runs_from
 from .flaws import flaws
-from .preparation import Prepared
 
 SAMPLES_PER_COMPONENT = 50
 

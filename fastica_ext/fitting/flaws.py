@@ -10,10 +10,10 @@ import numpy as np
 
 from .._base.linalg import inverse_root
 from .._base.types import Array, Floats
-from ..screening import judge
-from ..screening.distances import Metric, entangled
-from ..screening.subsample import RUN
-from .preparation import Prepared
+from ..preprocessing.outliers import judge
+from ..preprocessing.outliers.distances import Metric, entangled
+from ..preprocessing.preparation import Prepared
+from ..preprocessing.subsample import RUN
 
 _CLIPPED = 0.08  # of a channel's values: from here on, sources fall below a correlation of 0.99
 _SLOW = 0.05  # of a channel's variance, in the slowest waves: less does little harm

@@ -15,6 +15,7 @@ from .._base.resources import resources
 from .._base.threads import single_blas
 from .._base.types import ConvergenceWarning, Floats, warn
 from ..contrasts import LOGCOSH, Contrast, Function
+from ..preprocessing.preparation import Prepared, prepare
 from ..recordings import as_recording
 from ..solvers import METHODS, Problem, Settings, Solution
 from ..solvers.densities import Densities
@@ -22,7 +23,6 @@ from ..solvers.pairs import still_mixed
 from ..unmixing import Unmixing
 from . import arguments, diagnostics
 from .canonical import Canonical, canonical
-from .preparation import Prepared, prepare
 
 
 def ica(

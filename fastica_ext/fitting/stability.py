@@ -17,16 +17,16 @@ from .._base.resources import Resources, resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, Function
+from ..preprocessing import screen
+from ..preprocessing.preparation import Prepared, prepare
+from ..preprocessing.survey import survey
+from ..preprocessing.wide import feature_whitening
 from ..recordings import ArrayRecording, as_recording
-from ..screening import screen
-from ..screening.survey import survey
 from ..solvers import METHODS, Problem, Settings, Solution
 from ..sums.blocks import projected
 from ..unmixing import Unmixing
 from . import arguments, clusters
 from .ica import finish, solve
-from .preparation import Prepared, prepare
-from .reduction import feature_whitening
 
 MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
 # Samples × components². Below it, runs only wait for the GIL; above it, passes fill the cores.

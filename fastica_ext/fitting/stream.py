@@ -13,15 +13,15 @@ from .._base.resources import Resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..contrasts import LOGCOSH
+from ..preprocessing import screen
+from ..preprocessing.preparation import check_components
+from ..preprocessing.survey import finite_peaks
 from ..recordings import MAX_CHANNELS, ArrayRecording, Recording, Selection
-from ..screening import screen
-from ..screening.survey import finite_peaks
 from ..solvers import METHODS, Settings, Solution
 from ..sums.affine import apply
 from ..unmixing import LeftOut, Unmixing
 from .canonical import canonical
 from .diagnostics import tail_scores
-from .preparation import check_components
 from .stream_order import Places
 from .stream_rows import StreamRows
 

@@ -16,12 +16,12 @@ from .._base.resources import Resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
 from ..fitting.ica import fit
-from ..fitting.preparation import Prepared, check_components, prepare
-from ..fitting.reduction import Reduced
+from ..preprocessing import Known
+from ..preprocessing.preparation import Prepared, check_components, prepare
+from ..preprocessing.silence import sounding
+from ..preprocessing.survey import Look
+from ..preprocessing.wide import Reduced
 from ..recordings import Recording, Selection, as_recording
-from ..screening import Known
-from ..screening.silence import sounding
-from ..screening.survey import Look
 from ..solvers import METHODS, Settings
 from ..unmixing import LeftOut, Unmixing
 from . import matrices, methods, samples, sensors

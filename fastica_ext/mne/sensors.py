@@ -11,7 +11,7 @@ from mne.io.constants import FIFF
 from mne.rank import _get_rank_sss
 
 from .._base.types import Array, Floats
-from ..screening import Known
+from ..preprocessing import Known
 from .samples import Samples
 
 _EPS = 2.0**-23  # float32's, in which most formats and MaxFilter keep their values

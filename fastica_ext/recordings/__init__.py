@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,7 @@ def _open_stored(X: Any, resources: Resources, channels: Sequence[str]) -> Recor
     if isinstance(X, list | tuple) and X and all(map(is_path, X)):
         return _open_files(X, resources, channels)
     if kinds.is_frame(X):
-        from .table.picking import picked
-
-        return picked(X, resources, channels)
+        return import_module("..formats.table.picking", __name__).picked(X, resources, channels)
     lazy = getattr(sys.modules.get("dask.array"), "Array", ())
     if hasattr(X, "variable") and getattr(X, "chunks", None) and isinstance(X.data, lazy):  # xarray
         X = X.data
@@ -89,13 +88,11 @@ def _open_files(
         if kinds.ends_in(path, kinds.TABLES):
             if len(paths) > 1:
                 raise ValueError(f"{path} is a table, and cannot be combined with other files")
-            from .table.reading import read_table
-
-            return read_table(path, resources, fitted=channels)
+            table = import_module("..formats.table.reading", __name__)
+            return table.read_table(path, resources, fitted=channels)
     if not (arrays := list(filter(is_npy, paths))):
-        from .sound.reading import AudioRecording, open_tracks
-
-        return AudioRecording(open_tracks(paths), resources)
+        sound = import_module("..formats.sound.reading", __name__)
+        return sound.AudioRecording(sound.open_tracks(paths), resources)
     if len(paths) > 1:
         raise ValueError(
             f"{arrays[0]} cannot be combined with other files; "

@@ -8,8 +8,8 @@ import numbers
 import numpy as np
 
 from .._base.types import Array
+from ..preprocessing.survey import finite_peaks
 from ..recordings import Recording
-from ..screening.survey import finite_peaks
 
 MAX_RATE = 768_000
 

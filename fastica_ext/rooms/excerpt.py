@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.types import Array, Floats
+from ..preprocessing import screen
+from ..preprocessing.whitening import Whitening
 from ..recordings import ArrayRecording, Recording
-from ..screening import screen
-from ..screening.whitening import Whitening
 from ..sums.stretches import runs_from
 from ..unmixing import LeftOut
 from .checks import check_finite

@@ -10,8 +10,8 @@ from scipy import signal
 
 import fastica_ext as fx
 from fastica_ext._base.resources import Resources
-from fastica_ext.audio.recorders import join, shared_part
 from fastica_ext.cli import main
+from fastica_ext.formats.sound.recorders import join, shared_part
 
 RATE = 8000
 

@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import fastica_ext as fx
+from fastica_ext.formats.sound import writing
 from fastica_ext.metrics import match
-from fastica_ext.recordings.sound import writing
 
 RATE = 8000
 _rng = np.random.default_rng(0)

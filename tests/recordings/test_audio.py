@@ -8,8 +8,8 @@ import soundfile
 
 from fastica_ext import IcaWarning
 from fastica_ext._base.resources import Resources
+from fastica_ext.formats.sound.libsndfile import native
 from fastica_ext.recordings import as_recording
-from fastica_ext.recordings.sound.libsndfile import native
 
 RATE = 8000
 # Multiples of 2⁻⁷, which every encoding holds exactly.

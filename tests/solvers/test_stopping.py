@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 import fastica_ext as fx
-from fastica_ext.fitting.preparation import prepare
+from fastica_ext.preprocessing.preparation import prepare
 from fastica_ext.recordings import as_recording
 from fastica_ext.solvers import Settings
 from fastica_ext.solvers.driver import Driver

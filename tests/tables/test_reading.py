@@ -9,7 +9,7 @@ import pytest
 
 from fastica_ext._base.choices import chosen
 from fastica_ext._base.resources import resources
-from fastica_ext.recordings.table.reading import read_table
+from fastica_ext.formats.table.reading import read_table
 
 pytest.importorskip("duckdb")
 
@@ -210,7 +210,7 @@ def test_random_dialects(tmp_path, seed):
 @pytest.fixture(params=["by columns", "by rows"])
 def both_parsers(request, monkeypatch):
     if request.param == "by rows":  # as a wide table is
-        monkeypatch.setattr("fastica_ext.recordings.table.text._WIDE", 0)
+        monkeypatch.setattr("fastica_ext.formats.table.text._WIDE", 0)
 
 
 @pytest.mark.usefixtures("both_parsers")

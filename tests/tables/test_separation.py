@@ -7,8 +7,8 @@ import pytest
 
 import fastica_ext as fx
 from fastica_ext.cli import main
+from fastica_ext.formats.table.decimals import as_csv
 from fastica_ext.metrics import match
-from fastica_ext.tables.decimals import as_csv
 
 pytest.importorskip("duckdb")
 pd = pytest.importorskip("pandas")

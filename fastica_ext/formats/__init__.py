@@ -1,0 +1,1 @@
+"""Kinds of input and output: each is read and written by one `Format`."""

@@ -1,0 +1,1 @@
+"""EEG and MEG files, through MNE."""

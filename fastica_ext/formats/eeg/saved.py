@@ -1,0 +1,109 @@
+"""Saved fits of EEG and MEG: MNE's ``-ica.fif``, and our ``.npz`` with the channels' names."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import mne
+import numpy as np
+
+from ... import _models
+from ..._base.files import atomic
+from ...mne import matrices
+from ...recordings.storage import StrPath
+from ...unmixing import Unmixing
+from .reading import is_fif
+
+_UNLIKE = 300  # times: a second of any recording is nearer its fit, and millivolts are farther
+
+
+def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
+    """Write ``ica`` in the format that the name asks for; ``fit`` is what filled it."""
+    if is_fif(path):
+        with atomic(path) as partial:
+            ica.save(partial, verbose="error")
+        return
+    names, unmixing, mixing, mean = matrices.Linear.of(ica)
+    replace(fit, unmixing=unmixing, mixing=mixing, mean=mean, channels=tuple(names)).save(path)
+
+
+def load(path: StrPath) -> Any:
+    """Open a fit for `apply` or `remove`."""
+    if not is_fif(path):
+        if not isinstance(fit := _models.load(path), Unmixing):
+            raise ValueError(f"{path} is the fit of a room; give one of EEG or MEG")
+        return fit
+    os.stat(path)  # a missing file gets the usual error
+    try:
+        return mne.preprocessing.read_ica(path, verbose="error")
+    except Exception as error:  # the reader fails in many ways
+        raise ValueError(f"{path} is damaged, or holds no ICA; give fit-ica.fif") from error
+
+
+def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]:
+    """Return the channels of the file that a fit is for; ``usual`` are those that we would fit."""
+    names = model.channels if isinstance(model, Unmixing) else model.ch_names
+    if not names:
+        count = model.n_channels
+        if count not in (len(raw.ch_names), len(usual)):
+            raise ValueError(
+                f"the fit is for {count} unnamed channels, and {path} has {len(raw.ch_names)}, of "
+                f"which {len(usual)} are EEG or MEG; use a fit of this recording"
+            )
+        return raw.ch_names if count == len(raw.ch_names) else usual
+    if missing := [name for name in names if name not in raw.ch_names]:
+        raise ValueError(
+            f"{path} lacks {len(missing)} of the fit's channels, such as {missing[0]}; "
+            "use a fit of a recording with the same channels"
+        )
+    return list(names)
+
+
+def linear(model: Any, names: list[str]) -> matrices.Linear:
+    """Return the matrices of a fit of either kind."""
+    if isinstance(model, Unmixing):
+        return matrices.Linear(names, model.unmixing, model.mixing, model.mean)
+    return matrices.Linear.of(model)
+
+
+def check_units(fit: matrices.Linear, raw: Any, path: StrPath) -> None:
+    """Refuse a fit that was made in other units, such as µV: its mean would swamp the channels."""
+    length = max(round(raw.info["sfreq"]), 2)
+    with mne.use_log_level("error"):
+        starts = np.linspace(0, max(raw.n_times - length, 0), 16).astype(int)
+        sizes = np.array(
+            [fit.sources(raw.get_data(fit.picks(raw), at, at + length)).std(1) for at in starts]
+        )
+    # A dropout leaves only float64's rounding.
+    if len(sizes := sizes[sizes > 1e-10]) and not 1 / _UNLIKE < np.median(sizes) < _UNLIKE:
+        raise ValueError(
+            f"in {path} the fit's sources have {np.median(sizes):.0e} times their size, as if it "
+            "were made in other units; fit on volts and teslas, as MNE reads them"
+        )
+
+
+def as_ica(model: Any, raw: Any, names: list[str]) -> Any:
+    """Return an MNE object of our own for a fit of either kind."""
+    if not isinstance(model, Unmixing):
+        return model.copy()
+    ica = mne.preprocessing.ICA()
+    picks = matrices.pick(ica, raw.info, names)
+    order = [names.index(raw.ch_names[i]) for i in picks]
+    with ica.info._unlock():
+        ica.info["projs"] = []  # those of the fit are in its matrices
+    # MNE's PCA is orthonormal, so the channels must be of one size whatever their units.
+    kinds = np.array(ica.info.get_channel_types())
+    power = (model.mixing[order] ** 2).sum(axis=1)
+    size = np.sqrt([power[kinds == kind].mean() or 1.0 for kind in kinds])
+    fit = replace(
+        model,
+        unmixing=model.unmixing[:, order] * size,
+        mixing=model.mixing[order] / size[:, None],
+        mean=model.mean[order] / size,
+    )
+    matrices.fill(ica, fit, fit.mixing @ fit.mixing.T)
+    ica.pre_whitener_, ica.current_fit, ica.reject_ = size[:, None], "raw", None
+    ica.method, ica.fit_params = fit.method, {}
+    return ica

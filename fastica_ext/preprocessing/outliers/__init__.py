@@ -1,0 +1,1 @@
+"""Outliers: samples that bend a fit."""

@@ -1,0 +1,163 @@
+"""A wide table, screened and whitened in the space of its leading principal directions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.types import Array, Floats
+from ..recordings import MAX_CHANNELS, ArrayRecording, Block, Recording, Selection
+from ..recordings.base import T
+from ..sums.affine import affine_step, apply
+from ..sums.moments import Frame
+from . import Cleaning, Screened, screen
+from .subspace import ROUGH, Subspace, principal_subspace
+from .whitening import Whitening
+
+_MANY = 512  # features: with fewer, their whole covariance costs little and tells the rank
+_MOST_ROUNDS = 8
+_FEW = 9
+
+
+def is_wide(shape: tuple[int, int], n_components: float | str | None) -> bool:
+    """Return whether the components are better found without the features' covariance."""
+    n, p = shape
+    if n_components is None:
+        return False
+    few = isinstance(n_components, str) or 3 * n_components <= p
+    return n <= p or p > MAX_CHANNELS or (p > _MANY and few)
+
+
+class Reduced(Recording):
+    """The coordinates (x − origin) @ basis of a table's rows; kept, if they fit the budget."""
+
+    def __init__(self, table: Recording, selection: Selection, subspace: Subspace) -> None:
+        self.table, self.subspace = table, subspace
+        self.shape = n, k = table.shape[0], subspace.basis.shape[1]
+        self.dtype, self.resources, self.name = np.dtype(float), table.resources, table.name
+        # Not the mean, which a huge glitch would move so far that all other rows came out equal.
+        self.origin = np.median(_few_rows(table, selection), axis=0) * table.unit
+        self.in_memory = table.resources.holds("copy", 8 * n * k)
+        self.local = self.in_memory or table.local
+        self._step = affine_step(table, subspace.basis.T, self.origin)
+        if self.in_memory:
+            kept = apply(table, subspace.basis.T, self.origin, out=np.empty((n, k)))
+            self._kept = ArrayRecording(kept, table.resources)
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield the coordinates."""
+        if self.in_memory:
+            return self._kept.blocks()
+        return self.table.mapped(self._step, self.shape[1], self.dtype)
+
+    def reduce(
+        self,
+        function: Callable[[Block], T],
+        selection: Selection | None = None,
+        combine: Callable[[T, T], T] = operator.add,
+    ) -> T:
+        """Apply ``function`` to the coordinates, where the table's blocks lie."""
+        if self.in_memory:
+            return self._kept.reduce(function, selection, combine)
+        step, k = self._step, self.shape[1]
+
+        def one(block: Block) -> T:
+            step(block, target := np.empty((len(block.samples), k)))
+            return function(block._replace(samples=target))
+
+        return self.table.reduce(one, selection, combine)
+
+    def take(self, rows: Array) -> Array:
+        """Return the coordinates of the given rows."""
+        if self.in_memory:
+            return self._kept.take(rows)
+        taken = np.empty((len(rows), self.shape[1]))
+        step = self.resources.count("block", 8 * self.table.shape[1])
+        for first in range(0, len(rows), step):
+            samples = self.table.take(rows[first : first + step])
+            self._step(Block(samples, 0, None, self.resources.threads), taken[first:][:step])
+        return taken
+
+    def lift(self, whitening: Whitening) -> Whitening:
+        """Return a whitening of the coordinates as one of the table's features."""
+        basis, mean, total_std, _ = self.subspace
+        mean = mean * self.table.unit
+        mean = mean + basis @ (whitening.mean - (mean - self.origin) @ basis)
+        frame, matrix = Frame(mean, np.ones(len(mean))), whitening.matrix @ basis.T
+        total_std *= self.table.unit
+        return Whitening(frame, matrix, basis @ whitening.inverse, total_std, whitening.rank, 1.0)
+
+
+def _few_rows(table: Recording, selection: Selection) -> Floats:
+    ranks = np.unique(np.arange(_FEW) * selection.count() // _FEW)
+    return table.take(selection.locate(ranks)).astype(float)
+
+
+def _wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
+    """Return the rows with one value that outweighs a hundred rows, and has taken a direction.
+
+    Among the coordinates such a value looks like a source's peak; only the features show it.
+    """
+    if not len(features := np.flatnonzero(np.square(basis).sum(axis=1) > 0.5)):
+        return features
+    few = _few_rows(table, selection)
+    origin = np.median(few, axis=0)
+    usual = np.median(np.hypot.reduce(few - origin, axis=1))
+    sizes = np.abs(
+        np.concatenate(table.reduce(lambda b: [b.samples[:, features]])) - origin[features]
+    )
+    if (keep := selection.keep(0, len(sizes))) is not None:
+        sizes[~keep] = 0
+    # Where more than ten rows share a feature's variance, it may well be a source.
+    wild = (sizes > 10 * usual) & (sizes > 0.3 * np.hypot.reduce(sizes, axis=0)) & (usual > 0)
+    return np.flatnonzero(wild.any(axis=1))
+
+
+def screen_wide(
+    table: Recording,
+    rng: np.random.Generator,
+    n_components: float | str,
+    *,
+    mask: Array | None = None,
+    clean: Cleaning = True,
+    accuracy: float = ROUGH,
+) -> Screened:
+    """Reduce the table and `screen` the result; again, if rows that shaped it were left out."""
+    selection = Selection(table.shape[0], mask)
+    masked, silent = table.shape[0] - selection.count(), 0
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        subspace = principal_subspace(table, selection, n_components, accuracy)
+        if (
+            clean is True
+            and rounds_left
+            and len(wild := _wild_cells(table, selection, subspace.basis))
+        ):
+            selection = selection.without(np.column_stack([wild, wild + 1]))
+            continue
+        reduced, mask = Reduced(table, selection, subspace), selection.keep(0, table.shape[0])
+        screened = screen(reduced, rng, reduced.shape[1], mask=mask, clean=clean)
+        silent += screened.left_out.silent
+        if screened.moments.n == selection.count():
+            break
+        selection = screened.selection
+
+    left_out = screened.left_out._replace(
+        masked=masked,
+        silent=silent,
+        glitches=table.shape[0] - masked - silent - screened.moments.n,
+        flat_channels=tuple(subspace.flat.tolist()),
+    )
+    # The whitening is nearly diagonal. Let that entry set each row's sign, and not the rounding.
+    old = screened.whitening
+    signs = np.copysign(1.0, old.inverse.max(axis=0) + old.inverse.min(axis=0))
+    whitening = replace(old, scaled=old.scaled * signs[:, None], inverse=old.inverse * signs)
+    return screened._replace(whitening=whitening, left_out=left_out)
+
+
+def feature_whitening(screened: Screened) -> Whitening:
+    """Return the whitening of the user's own features, whether they were reduced or not."""
+    recording, whitening = screened.recording, screened.whitening
+    return recording.lift(whitening) if isinstance(recording, Reduced) else whitening

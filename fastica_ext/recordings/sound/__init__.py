@@ -1,1 +1,0 @@
-"""Sound files: all code that calls a decoder or an encoder."""

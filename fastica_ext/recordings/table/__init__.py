@@ -1,1 +1,0 @@
-"""Tables: text files, which DuckDB parses, and DataFrames."""
