@@ -1,4 +1,13 @@
-"""Files from separate recorders, put on the clock and the length of the first."""
+"""Files from separate recorders, put on the clock and the length of the first.
+
+Separate recorders start at different moments, and their sample clocks differ by some parts per
+million. This clock offset and drift are estimated from the sound itself, and then undone:
+
+1. `coarse_search` proposes rough clocks, by cross-correlating the two recordings.
+2. `refinement` makes one precise, from the `cross_spectra` of short segments and their `drift`.
+3. `matching` runs those two, and decides whether the files really come from two recorders.
+4. `alignment` shifts and resamples the track.
+"""
 
 from __future__ import annotations
 
@@ -12,38 +21,22 @@ from ....recordings.storage import is_npy, is_path
 from ....recordings.subset import Window
 from ..reading import AudioFile, AudioRecording, open_tracks
 from ..tracks import Track
-from .drift import SHORTEST
-from .listening import Clock
+from .alignment import aligned
+from .clock import MIN_OVERLAP, PPM, SAME_CLOCK, Clock
 from .matching import find_clock
-from .placing import placed
 
-_TRIES = 3  # other files in which a file's sound is sought
+# Aligned tracks with which another is compared in each pass. Without a limit, the time for many
+# unrelated files would grow with the square of their number.
+_MAX_REFERENCES = 3
 
 
 def join(inputs: Any, resources: Resources, sync: bool) -> Recording:
     """Open the inputs; with ``sync``, sound files are put on one clock unless they share one."""
     paths = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if not (sync and paths and all(is_path(path) and not is_npy(path) for path in paths)):
+    if not (sync and _are_sound_files(paths)):
         return as_recording(inputs, resources)
-    tracks = open_tracks(paths)
-    first, lost = tracks[0], []
-    known = {0: first}  # on the first's clock
-    # A microphone may hear nothing of the first's, but something of a third's.
-    for index in range(1, len(tracks)):
-        if found := _found(tracks[index], list(known.values())[:_TRIES], first):
-            known[index] = found
-        else:
-            lost.append(index)
-    for index in lost:
-        later = [track for other, track in known.items() if other > index]
-        if found := _found(tracks[index], later[:_TRIES], first):
-            known[index] = found
-    if names := ", ".join(tracks[index].file.name for index in lost if index not in known):
-        warn(
-            f"no sound of {first.file.name} is found in {names}, so they are taken to start "
-            "together; check that they were recorded at the same time and place"
-        )
-    return _side_by_side([known.get(i, track) for i, track in enumerate(tracks)], resources)
+    tracks = _synchronised(open_tracks(paths))
+    return _side_by_side(tracks, resources)
 
 
 def rejoin(files: Sequence[AudioFile], resources: Resources) -> Recording:
@@ -53,30 +46,40 @@ def rejoin(files: Sequence[AudioFile], resources: Resources) -> Recording:
         tracks += open_tracks([files[len(tracks)].name])
     clocks = [Clock(file.offset, file.drift * 1e-6) for file in files]
     tracks = [
-        placed(track, clock, tracks[0]) if any(clock) else track
+        aligned(track, clock, tracks[0]) if any(clock) else track
         for track, clock in zip(tracks, clocks, strict=True)
     ]
     return _side_by_side(tracks, resources)
 
 
 def were_joined(files: Sequence[AudioFile]) -> bool:
-    """Whether any of the files had to be moved or resampled."""
+    """Return whether any of the files had to be moved or resampled."""
     return any(file.offset or file.drift or file.rate != files[0].rate for file in files)
 
 
 def shared_span(files: Sequence[AudioFile]) -> tuple[float, float]:
-    """Return from when to when, in the first file's seconds, all recorders ran."""
-    first = files[0].frames / files[0].rate
-    spans = [Clock(f.offset, f.drift * 1e-6).span(f.frames / f.rate, first) for f in files]
-    return max(start for start, _ in spans), min(stop for _, stop in spans)
+    """Return the start and end of the time in which all recorders ran, in the first's seconds."""
+    reference_seconds = files[0].frames / files[0].rate
+    starts = []
+    stops = []
+    for file in files:
+        clock = Clock(file.offset, file.drift * PPM)
+        start, stop = clock.overlap(file.frames / file.rate, reference_seconds)
+        starts.append(start)
+        stops.append(stop)
+    return max(starts), min(stops)
 
 
 def shared_part(recording: Recording) -> Recording:
-    """Return the rows to fit on: while a recorder is off, the mixing is another."""
+    """Return the rows to fit on, which are those in which all recorders ran.
+
+    While a recorder is off its channels are silent, so the mixing is not the same as elsewhere.
+    """
     if not (isinstance(recording, AudioRecording) and were_joined(recording.files)):
         return recording
     start, stop = shared_span(recording.files)
-    if start and stop - start < SHORTEST:
+    # If no recorder started late, all ran together at the start, however briefly.
+    if start > 0 and stop - start < MIN_OVERLAP:
         raise ValueError(
             f"at no time did all recorders of {recording.name} run together; "
             "separate those that did"
@@ -84,19 +87,62 @@ def shared_part(recording: Recording) -> Recording:
     return Window(recording, round(start * recording.rate), round(stop * recording.rate))
 
 
-def _found(track: Track, others: Sequence[Track], first: Track) -> Track | None:
-    """Return the track on the clock of the others, if its sound is in one of them."""
-    for other in others:
-        if (clock := find_clock(other, track)) is not None:
-            return placed(track, clock, first) if any(clock) else track
+def _are_sound_files(inputs: Sequence[Any]) -> bool:
+    """Return whether there are inputs, and all are paths of files other than ``.npy``."""
+    return len(inputs) > 0 and all(is_path(item) and not is_npy(item) for item in inputs)
+
+
+def _synchronised(tracks: Sequence[Track]) -> list[Track]:
+    """Return the tracks on the first one's clock. One that matches no other is left as it is."""
+    first = tracks[0]
+    matched = {0: first}  # by index
+    unmatched = []
+    for index in range(1, len(tracks)):
+        track = _aligned_by_any(tracks[index], list(matched.values()), first)
+        if track is None:
+            unmatched.append(index)
+        else:
+            matched[index] = track
+
+    # A microphone may share no sound with those before it, but some with one that came after.
+    for index in unmatched:
+        later = [matched[other] for other in matched if other > index]
+        track = _aligned_by_any(tracks[index], later, first)
+        if track is not None:
+            matched[index] = track
+
+    names = [tracks[index].file.name for index in unmatched if index not in matched]
+    if names:
+        warn(
+            f"no sound of {first.file.name} is found in {', '.join(names)}, so they are taken to "
+            "start together; check that they were recorded at the same time and place"
+        )
+    return [matched.get(index, track) for index, track in enumerate(tracks)]
+
+
+def _aligned_by_any(track: Track, references: Sequence[Track], first: Track) -> Track | None:
+    """Return the track on the clock of ``first``, or None if no reference shares its sound.
+
+    The references are on that clock already, so a match with any of them will do.
+    """
+    for reference in references[:_MAX_REFERENCES]:
+        clock = find_clock(reference, track)
+        if clock == SAME_CLOCK:
+            return track
+        if clock is not None:
+            return aligned(track, clock, first)
     return None
 
 
 def _side_by_side(tracks: Sequence[Track], resources: Resources) -> AudioRecording:
-    if were_joined([track.file for track in tracks]):
-        first = tracks[0]
-        tracks = [
-            t if (t.rate, t.frames) == (first.rate, first.frames) else placed(t, Clock(), first)
-            for t in tracks
-        ]
-    return AudioRecording(tracks, resources)
+    """Return one recording. If any track was moved, all get the first one's rate and length."""
+    if not were_joined([track.file for track in tracks]):
+        return AudioRecording(tracks, resources)
+    first = tracks[0]
+    conformed = []
+    for track in tracks:
+        if track.rate == first.rate and track.frames == first.frames:
+            conformed.append(track)
+        else:
+            conformed.append(aligned(track, SAME_CLOCK, first))
+    return AudioRecording(conformed, resources)

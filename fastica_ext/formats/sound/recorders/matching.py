@@ -1,73 +1,176 @@
-"""Whether two tracks hold the same sound, and whether they need different clocks to."""
+"""Whether two tracks hold the same sound, and whether they were recorded on different clocks.
+
+Tracks from one recorder must be left exactly as they are. But they too show a small offset, from
+the time that sound travels, and a small drift, from talkers who move. So an estimated clock is
+used only if it goes beyond what those can explain.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ...._base.types import warn
+from ...._base.types import Array, warn
 from ..tracks import Track
-from .drift import SHORTEST, Match, owed_to_offset, refine
-from .listening import Clock, Ear, phases
-from .start import propose
+from .analysis import TINY, ChannelResampler, phat_spectra
+from .clock import MIN_OVERLAP, SAME_CLOCK, Clock
+from .coarse_search import candidate_clocks
+from .cross_spectra import CHANCE_COHERENCE, SEGMENT_SECONDS, mean_coherence
+from .refinement import ClockEstimate, refine_clock
 
-# What one recorder can show by itself, through the talkers' distances and their movements.
-_TRAVEL = 0.025  # seconds of offset: 8.5 m
-_SWAY = 50e-6  # seconds of slip over the whole recording: 17 mm
-_SURE = 6  # standard errors of the drift
+# An estimate that fits only part of the recordings is still accepted above this similarity, which
+# lies well clear of the 0.2 or so of unrelated sound.
+_CONVINCING_SIMILARITY = 0.5
 
-_CLEARLY = 0.5  # the likeness that needs no other support
-_ECHO = 0.1  # seconds of offset within which a talker's mark returns, moved or not
-_OWED = 0.2  # of the coherence
-_BETTER = 0.1  # in likeness
-_FRAME = 1024
+# What microphones on one clock can show by themselves.
+_MAX_TRAVEL_TIME = 0.025  # seconds of offset: 8.5 m
+_MAX_MOVEMENT_SLIP = 50e-6  # seconds of slip over the whole recording: a talker who moves 17 mm
+
+# Standard errors that a drift must exceed. The bar is high where the drift is the only sign of a
+# second recorder, since a mistake resamples files that were right. It is the usual one where the
+# file is to be moved anyway.
+_DRIFT_PROOF = 6
+_DRIFT_SIGNIFICANCE = 2
+
+# An offset must do better than none. Below this many seconds, the frames of the two recordings
+# overlap even without it, so their cross-spectra recur either way and only the coherence tells.
+_SMALL_OFFSET = 0.1
+# The margins by which it must do better. With lower ones an echo or a loop may pass for an offset,
+# and with higher ones a true offset may go uncorrected.
+_MIN_COHERENCE_GAIN = 0.2  # for a small offset, as a share of the coherence
+_MIN_SIMILARITY_GAIN = 0.1  # for a larger one
+
+# The two tests below look at segments that are evenly spread, and at few, to bound their time.
+_MAX_TEST_SEGMENTS = 32
+_TEST_SEGMENTS_PER_SECOND = 2
+
+# The test for an instantaneous mixture.
+_MIXTURE_SEGMENT_SECONDS = 0.5
+_MIXTURE_FRAME_SIZE = 1024
+_MIXTURE_MIN_SEGMENT = 2 * _MIXTURE_FRAME_SIZE  # samples: three frames, however low the rate
+_ZERO_LAG_WIDTH = 16  # samples to each side, over which a band-limited peak spreads
+_ZERO_LAG_RATIO = 2  # in power, over the highest other lag; by chance lag 0 is seldom even equal
 
 
-def find_clock(first: Track, other: Track) -> Clock | None:
-    """Return the other's clock, which is ``Clock()`` if it is the same; None if it is unrelated."""
-    with first.open() as read_first, other.open() as read_other:
-        a, b = Ear(first, read_first), Ear(other, read_other)
-        seconds = min(a.seconds, b.seconds)
-        if seconds < SHORTEST:
-            return Clock()
-        matches = filter(None, (refine(a, b, clock) for clock in propose(a, b)))
-        match = next((m for m in matches if m.steady or m.likeness > _CLEARLY), None)
-        if not match:
-            return Clock() if refine(a, b, Clock()) or _mixed_at_once(a, b) else None
-        offset, drift = match.clock
-        drifts = abs(drift) > _SURE * match.error + _SWAY / seconds
-        near = abs(offset) < _TRAVEL + match.doubt
-        if near and not drifts:
-            return Clock()
-        if not near and not _better_moved(a, b, match):
-            return Clock(0.0, drift if drifts else 0.0)
-    if not match.steady:
+def find_clock(reference_track: Track, other_track: Track) -> Clock | None:
+    """Return the clock of one track relative to another, or None if they share no sound.
+
+    It is `SAME_CLOCK` for tracks that seem to come from one recorder, or are too short to tell.
+    """
+    with reference_track.open() as read_reference, other_track.open() as read_other:
+        reference = ChannelResampler(reference_track, read_reference)
+        other = ChannelResampler(other_track, read_other)
+        seconds = min(reference.seconds, other.seconds)
+        if seconds < MIN_OVERLAP:
+            return SAME_CLOCK
+
+        estimate = _search(reference, other)
+        if estimate is None:
+            return SAME_CLOCK if _related_without_moving(reference, other) else None
+
+        offset, drift = estimate.clock
+        explainable_drift = _DRIFT_PROOF * estimate.drift_error + _MAX_MOVEMENT_SLIP / seconds
+        drift_is_proven = abs(drift) > explainable_drift
+        if abs(offset) < _MAX_TRAVEL_TIME + estimate.offset_uncertainty:
+            if not drift_is_proven:
+                return SAME_CLOCK
+        elif not _offset_helps(reference, other, estimate):
+            return Clock(offset=0.0, drift=drift) if drift_is_proven else SAME_CLOCK
+
+    if not estimate.fits_throughout:
         warn(
-            f"one offset and drift fit only part of {other.file.name}: its recorder paused, lost "
-            "samples or changed speed, or it heard nothing for long; if the sources are poor, "
+            f"one offset and drift fit only part of {other_track.file.name}: its recorder paused, "
+            "lost samples or changed speed, or it heard nothing for long; if the sources are poor, "
             "cut the files into shorter parts"
         )
-    return Clock(offset, drift if abs(drift) > 2 * match.error else 0.0)
+    if abs(drift) > _DRIFT_SIGNIFICANCE * estimate.drift_error:
+        return Clock(offset, drift)
+    return Clock(offset, drift=0.0)
 
 
-def _better_moved(first: Ear, other: Ear, match: Match) -> bool:
-    """Whether the offset does better than none; steady tones and loops match at many."""
-    if abs(match.clock.offset) < _ECHO:
-        return owed_to_offset(first, other, match.clock) > _OWED
-    unmoved = refine(first, other, Clock())
-    return not unmoved or match.likeness > unmoved.likeness + _BETTER
+def _search(reference: ChannelResampler, other: ChannelResampler) -> ClockEstimate | None:
+    """Refine the candidates of the coarse search in turn, and return the first that holds up."""
+    for candidate in candidate_clocks(reference, other):
+        estimate = refine_clock(reference, other, candidate)
+        if estimate is None:
+            continue
+        if estimate.fits_throughout or estimate.similarity > _CONVINCING_SIMILARITY:
+            return estimate
+    return None
 
 
-def _mixed_at_once(first: Ear, other: Ear) -> bool:
-    """Whether values or magnitudes go together sample by sample, or a track is unused.
+def _offset_helps(
+    reference: ChannelResampler, other: ChannelResampler, estimate: ClockEstimate
+) -> bool:
+    """Return whether the offset does better than none; steady tones and loops match at many."""
+    if abs(estimate.clock.offset) < _SMALL_OFFSET:
+        return _coherence_gain(reference, other, estimate.clock) > _MIN_COHERENCE_GAIN
+    unmoved = refine_clock(reference, other, SAME_CLOCK)
+    if unmoved is None:
+        return True
+    return estimate.similarity > unmoved.similarity + _MIN_SIMILARITY_GAIN
 
-    A mixing desk can give channels that are uncorrelated, but not independent.
+
+def _coherence_gain(reference: ChannelResampler, other: ChannelResampler, clock: Clock) -> float:
+    """Return the share of the coherence under ``clock`` that would be lost without its offset."""
+    drift_only = Clock(offset=0.0, drift=clock.drift)
+    moved_start, moved_stop = clock.overlap(other.seconds, reference.seconds)
+    unmoved_start, unmoved_stop = drift_only.overlap(other.seconds, reference.seconds)
+    start = max(moved_start, unmoved_start)
+    duration = min(moved_stop, unmoved_stop) - start
+    if duration < SEGMENT_SECONDS:  # nothing can be compared, so nothing speaks against the offset
+        return 1.0
+
+    times = start + _test_times(duration, SEGMENT_SECONDS)
+    moved = mean_coherence(reference, other, clock, times)
+    unmoved = mean_coherence(reference, other, drift_only, times)
+    # Only gains count, segment by segment. Even where it is wrong, an offset of zero may suit one
+    # talker better while it loses another, and in a plain sum the two would cancel.
+    gained = np.maximum(moved - unmoved, 0).sum()
+    beyond_chance = np.maximum(moved - CHANCE_COHERENCE, 0).sum()
+    return float(gained / (beyond_chance + TINY))
+
+
+def _related_without_moving(reference: ChannelResampler, other: ChannelResampler) -> bool:
+    """Return whether recordings in which the search found nothing belong together as they are."""
+    if refine_clock(reference, other, SAME_CLOCK) is not None:
+        return True
+    return _mixed_instantaneously(reference, other)
+
+
+def _mixed_instantaneously(reference: ChannelResampler, other: ChannelResampler) -> bool:
+    """Return whether the GCC-PHAT of the samples, or of their magnitudes, peaks at lag 0.
+
+    Magnitudes are tested too because a mixing desk can give channels that are uncorrelated but not
+    independent, such as a sum and a difference. An unused input passes as well: its correlation
+    is zero at every lag.
     """
-    rate, seconds = min(first.rate, other.rate), min(first.seconds, other.seconds)
-    count = max(rate // 2, 2 * _FRAME)
-    power = np.zeros((2, _FRAME))
-    for time in np.linspace(0, seconds - 0.5, min(int(2 * seconds), 32)):
-        a, b = (ear.hear(round(time * ear.rate), count, rate) for ear in (first, other))
-        for row, (u, v) in zip(power, [(a, b), (np.abs(a), np.abs(b))], strict=True):
-            cross = (phases(u, _FRAME) * phases(v, _FRAME).conj()).sum(axis=0)
-            row += np.fft.irfft(cross) ** 2
-    return bool((power[:, 0] >= 2 * power[:, 16:-16].max(axis=1)).any())
+    rate = min(reference.rate, other.rate)
+    duration = min(reference.seconds, other.seconds)
+    length = max(int(_MIXTURE_SEGMENT_SECONDS * rate), _MIXTURE_MIN_SEGMENT)
+    # Squares are summed, since the sign of the correlation may change with the source.
+    sample_power = np.zeros(_MIXTURE_FRAME_SIZE)
+    magnitude_power = np.zeros(_MIXTURE_FRAME_SIZE)
+    for time in _test_times(duration, _MIXTURE_SEGMENT_SECONDS):
+        x = reference.segment(round(time * reference.rate), length, rate)
+        y = other.segment(round(time * other.rate), length, rate)
+        sample_power += _gcc_phat(x, y) ** 2
+        magnitude_power += _gcc_phat(np.abs(x), np.abs(y)) ** 2
+    return _peaks_at_zero_lag(sample_power) or _peaks_at_zero_lag(magnitude_power)
+
+
+def _test_times(duration: float, segment_seconds: float) -> Array:
+    """Return the starts of segments that are spread evenly over ``duration`` seconds."""
+    count = min(int(_TEST_SEGMENTS_PER_SECOND * duration), _MAX_TEST_SEGMENTS)
+    return np.linspace(0, duration - segment_seconds, count)
+
+
+def _gcc_phat(x: Array, y: Array) -> Array:
+    """Return the circular GCC-PHAT of two signals, summed over their frames."""
+    cross = phat_spectra(x, _MIXTURE_FRAME_SIZE) * phat_spectra(y, _MIXTURE_FRAME_SIZE).conj()
+    return np.fft.irfft(cross.sum(axis=0))
+
+
+def _peaks_at_zero_lag(power: Array) -> bool:
+    """Return whether lag 0 of a squared circular correlation stands out from the distant lags."""
+    elsewhere = power[_ZERO_LAG_WIDTH:-_ZERO_LAG_WIDTH].max()
+    return bool(power[0] >= _ZERO_LAG_RATIO * elsewhere)

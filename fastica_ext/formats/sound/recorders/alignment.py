@@ -1,0 +1,81 @@
+"""Shifting and resampling a track onto the clock of a reference track."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import soxr
+
+from ...._base.types import Array
+from ....recordings.spool import Spool
+from ....recordings.streamed import Reader
+from ..tracks import Track
+from .analysis import BLOCK_VALUES
+from .clock import Clock
+
+
+def aligned(track: Track, clock: Clock, reference: Track) -> Track:
+    """Return the track at the rate and length of ``reference``, silent where it was not recording.
+
+    The offset is rounded to whole samples. The fraction that remains is a delay like any other in
+    the room, which the separation deals with. So a track is resampled only for its drift or rate.
+    """
+    file = replace(track.file, offset=clock.offset, drift=clock.drift * 1e6)  # in ppm
+    # A recorder that started early has rows to skip. One that started late needs leading silence.
+    skipped = max(round(clock.local_time(0) * track.rate), 0)
+    leading = max(round(clock.offset * reference.rate), 0)
+
+    if clock.drift or track.rate != reference.rate:
+        wanted = reference.frames - leading
+        spool = _resampled(track, skipped, clock.drift, reference.rate, wanted)
+        track = Track(file, spool.frames, reference.rate, spool.dtype, spool.open)
+        skipped = 0
+    available = track.frames - skipped
+
+    @contextmanager
+    def open_shifted() -> Iterator[Reader]:
+        with track.open() as read_track:
+
+            def read(start: int, out: Array) -> None:
+                # The recorder ran during out[begin:end].
+                begin = min(max(leading - start, 0), len(out))
+                end = min(max(leading + available - start, 0), len(out))
+                out[:begin] = 0
+                out[end:] = 0
+                if begin < end:
+                    track_row = int(start + begin - leading + skipped)
+                    read_track(track_row, out[begin:end])
+
+            yield read
+
+    return Track(file, reference.frames, reference.rate, track.dtype, open_shifted)
+
+
+def _resampled(track: Track, first_row: int, drift: float, rate: int, wanted: int) -> Spool:
+    """Resample from ``first_row`` on, until there are ``wanted`` rows or the track ends.
+
+    This is done once, into a temporary file. A resampler cannot start between two samples, so it
+    could not serve reads at arbitrary rows.
+    """
+    channels = track.file.channels
+    dtype = np.result_type(track.dtype, np.float32)
+    true_rate = track.rate * (1 + drift)
+    resampler = soxr.ResampleStream(true_rate, rate, channels, dtype)
+    spool = Spool(track.file.name, channels, dtype)
+
+    # When upsampling, fewer values are read at a time, so that the output fits a block too.
+    block_values = BLOCK_VALUES * track.rate // max(rate, track.rate)
+    block_rows = max(block_values // channels, 1)
+    buffer = np.empty((block_rows, channels), dtype)
+    with track.open() as read:
+        for start in range(first_row, track.frames, block_rows):
+            if spool.frames >= wanted:
+                break
+            stop = min(start + block_rows, track.frames)
+            block = buffer[: stop - start]
+            read(start, block)
+            spool.append(resampler.resample_chunk(block, last=stop == track.frames))
+    return spool
