@@ -1,4 +1,4 @@
-"""m4a, mp4, mov and what else FFmpeg decodes. Needs the ``video`` extra."""
+"""Reading m4a, mp4, mov and whatever else FFmpeg decodes. Needs the ``video`` extra."""
 
 from __future__ import annotations
 
@@ -15,84 +15,125 @@ from .tracks import AudioFile, Track
 _FORMATS = {
     "u8": ("PCM_16", "s16"),
     "s16": ("PCM_16", "s16"),
-    "s32": ("PCM_24", "flt"),
+    "s32": ("PCM_24", "flt"),  # FFmpeg decodes 24-bit sound into 32-bit words
     "flt": ("FLOAT", "flt"),
 }
 _DTYPES = {"s16": np.int16, "flt": np.float32, "dbl": np.float64}
-_JITTER = 0.1  # seconds; timestamps that leap further mark a pause that was not stored
-_LONGEST_PAUSE = 3600  # seconds; a further leap is a clock that was set
+
+# A leap in the timestamps between these limits, in seconds, is a pause that was not stored.
+_SHORTEST_PAUSE = 0.1  # a smaller leap is jitter
+_LONGEST_PAUSE = 3600  # a larger leap is a clock that was set
+
+_SILENCE_ROWS = 1 << 16  # appended at a time, so that a long pause takes no more memory
 
 
 def tracks(name: str, path: str) -> list[Track]:
-    """Decode every sound stream of a file."""
+    """Decode every sound stream of a file into a temporary file of its own."""
     # No protocol is allowed, so a playlist cannot lead to other files or to the network.
     options = {"protocol_whitelist": "none"}
     with (
         open(path, "rb") as source,
         av.open(source, "r", options=options, metadata_errors="ignore") as container,
     ):
-        known = [stream for stream in container.streams.audio if stream.codec_context]
-        if not known:
+        streams = [stream for stream in container.streams.audio if stream.codec_context]
+        if not streams:
             raise ValueError(f"{name} cannot be read as audio (it has no sound that FFmpeg knows)")
-        sounds = {stream.index: _Sound(name, stream) for stream in known}
-        for packet in container.demux(known):
-            sounds[packet.stream.index].add(packet)
-        kind = container.format.name.partition(",")[0].upper()
-        return [sound.track(path, kind) for sound in sounds.values()]
+        decoders = {stream.index: _PacketDecoder(name, stream) for stream in streams}
+        for packet in container.demux(streams):
+            decoders[packet.stream.index].decode(packet)
+        # One demuxer may serve several formats, and is then named like "mov,mp4,m4a".
+        format_name = container.format.name.partition(",")[0].upper()
+        return [decoder.track(path, format_name) for decoder in decoders.values()]
 
 
-class _Sound:
-    """One stream, whose samples keep their times where packets are damaged or missing."""
+class _PacketDecoder:
+    """Decodes one sound stream, packet by packet.
+
+    Silence stands in for packets that are damaged or missing. So the later samples keep their
+    times, and stay aligned with those of other microphones.
+    """
 
     def __init__(self, name: str, stream: Any) -> None:
         context = stream.codec_context
-        self._name, self._codec = name, context.codec.canonical_name.upper()
+        self._name = name
+        self._codec = context.codec.canonical_name.upper()
         self._lossy = not context.codec.lossless
-        self._rate, self._channels = context.sample_rate, len(context.layout.channels)
+        self._rate = context.sample_rate
+        self._channels = len(context.layout.channels)
         if not (context.format and self._rate and self._channels):
             raise ValueError(f"{name} cannot be read as audio (its sound is damaged)")
-        depth, format = _FORMATS.get(context.format.packed.name, ("DOUBLE", "dbl"))
-        if self._codec.startswith("PCM_S32"):
-            depth, format = "PCM_32", "dbl"
-        self._depth = "PCM_16" if self._lossy else depth
-        self._converter = av.AudioResampler(format)
-        self._spool = Spool(name, self._channels, np.dtype(_DTYPES[format]))
-        self._due: float | None = None  # the time of the next sample
-        self._last = self._damaged = 0  # samples
 
-    def add(self, packet: Any) -> None:
-        """Decode the next packet."""
+        depth, sample_format = _depth_and_format(self._codec, context.format.packed.name)
+        self._depth = "PCM_16" if self._lossy else depth
+        self._converter = av.AudioResampler(sample_format)  # interleaves, and keeps the rate
+        self._spool = Spool(name, self._channels, np.dtype(_DTYPES[sample_format]))
+        self._next_time: float | None = None  # of the sample after those decoded so far
+        self._last_frame_rows = 0
+        self._damaged_rows = 0
+
+    def decode(self, packet: Any) -> None:
+        """Append the samples of the next packet."""
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            self._damaged += self._last
-            self._pause(self._last)
+            # The packet's own length is unknown, so it is taken to be that of the last frame.
+            self._damaged_rows += self._last_frame_rows
+            self._append_silence(self._last_frame_rows)
             return
         for frame in frames:
-            if (frame.sample_rate, len(frame.layout.channels)) != (self._rate, self._channels):
-                raise ValueError(
-                    f"{self._name} changes its sample rate or its channels after "
-                    f"{self._spool.frames / self._rate:.1f} s; split it there, or convert it"
-                )
-            if frame.time is not None:
-                if self._due is not None and _JITTER < frame.time - self._due < _LONGEST_PAUSE:
-                    self._pause(round((frame.time - self._due) * self._rate))
-                self._due = frame.time + frame.samples / self._rate
-            self._last = frame.samples
-            for packed in self._converter.resample(frame):
-                self._spool.append(packed.to_ndarray().reshape(-1, self._channels))
+            self._check_unchanged(frame)
+            self._follow_timestamp(frame)
+            self._last_frame_rows = frame.samples
+            for converted in self._converter.resample(frame):
+                self._spool.append(converted.to_ndarray().reshape(-1, self._channels))
 
-    def _pause(self, frames: int) -> None:
-        for start in range(0, frames, 1 << 16):
-            self._spool.append(np.zeros((min(frames - start, 1 << 16), self._channels)))
-        if self._due is not None:
-            self._due += frames / self._rate
-
-    def track(self, path: str, kind: str) -> Track:
+    def track(self, path: str, format_name: str) -> Track:
         """Return all that was decoded."""
-        if self._damaged:
-            seconds = self._damaged / self._rate
+        if self._damaged_rows:
+            seconds = self._damaged_rows / self._rate
             warn(f"{seconds:.2g} s of {self._name} cannot be decoded, and are taken as silence")
-        spool, encoding = self._spool, (kind, self._codec, self._depth, self._lossy)
-        file = AudioFile(self._name, path, self._rate, self._channels, spool.frames, *encoding)
+        spool = self._spool
+        file = AudioFile(
+            name=self._name,
+            path=path,
+            rate=self._rate,
+            channels=self._channels,
+            frames=spool.frames,
+            format=format_name,
+            subtype=self._codec,
+            depth=self._depth,
+            lossy=self._lossy,
+        )
         return Track(file, spool.frames, self._rate, spool.dtype, spool.open)
+
+    def _check_unchanged(self, frame: Any) -> None:
+        """Refuse a frame whose rate or number of channels is not the stream's."""
+        if frame.sample_rate != self._rate or len(frame.layout.channels) != self._channels:
+            raise ValueError(
+                f"{self._name} changes its sample rate or its channels after "
+                f"{self._spool.frames / self._rate:.1f} s; split it there, or convert it"
+            )
+
+    def _follow_timestamp(self, frame: Any) -> None:
+        """Fill any pause before this frame with silence, and note when the next frame is due."""
+        if frame.time is None:
+            return
+        if self._next_time is not None:
+            leap = frame.time - self._next_time
+            if _SHORTEST_PAUSE < leap < _LONGEST_PAUSE:
+                self._append_silence(round(leap * self._rate))
+        self._next_time = frame.time + frame.samples / self._rate
+
+    def _append_silence(self, rows: int) -> None:
+        for start in range(0, rows, _SILENCE_ROWS):
+            count = min(rows - start, _SILENCE_ROWS)
+            self._spool.append(np.zeros((count, self._channels)))
+        if self._next_time is not None:
+            self._next_time += rows / self._rate
+
+
+def _depth_and_format(codec: str, decoded_format: str) -> tuple[str, str]:
+    """Return the WAV encoding as deep as a stream, and the sample format that holds it exactly."""
+    if codec.startswith("PCM_S32"):  # this codec really uses all 32 bits
+        return "PCM_32", "dbl"
+    return _FORMATS.get(decoded_format, ("DOUBLE", "dbl"))

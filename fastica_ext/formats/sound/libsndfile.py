@@ -1,10 +1,11 @@
-"""WAV, FLAC, AIFF, Ogg, MP3 and what else libsndfile decodes."""
+"""Reading WAV, FLAC, AIFF, Ogg, MP3 and whatever else libsndfile decodes."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -13,11 +14,12 @@ from ..._base.types import Array
 from ...recordings.spool import Spool
 from ...recordings.storage import StrPath, Watch
 from ...recordings.streamed import Reader
-from .headers import WRAP, Excerpt, joined_flac, raw_layout, sound_ends_near
+from .headers import WRAP, FileSlice, joined_flac, raw_layout, sound_ends_near
 from .tracks import AudioFile, Track
 
-# The PCM encoding that holds each deep one exactly; 16 bits hold, or outdo, all others.
-_DEEP = {
+# For each encoding of more than 16 bits, the WAV encoding that holds it exactly. For all others,
+# 16 bits are enough.
+_DEPTHS = {
     "PCM_24": "PCM_24",
     "ALAC_20": "PCM_24",
     "ALAC_24": "PCM_24",
@@ -27,17 +29,21 @@ _DEEP = {
     "FLOAT": "FLOAT",
     "DOUBLE": "DOUBLE",
 }
-_PERCEPTUAL = ("VORBIS", "OPUS", "MPEG")  # decoded to floats, and not exactly after a seek
-_LOSSY = (*_PERCEPTUAL, "ADPCM", "GSM", "G72")
-_STREAMS = ("MP3", "OGG")  # these may run on past the length that they begin with
+_PERCEPTUAL_CODECS = ("VORBIS", "OPUS", "MPEG")  # decoded to floats, and not exactly after a seek
+_LOSSY_CODECS = (*_PERCEPTUAL_CODECS, "ADPCM", "GSM", "G72")
+_WAV_FORMATS = ("WAV", "WAVEX", "RF64")
+_STREAM_FORMATS = ("MP3", "OGG")  # these may run on past the length that they begin with
+
+_DECODE_ROWS = 1024  # few, since a read that runs into damage loses all its rows
+_INT32_UNIT = 2.0**-31  # one step of a 32-bit sample, with full scale at 1
 
 
 class UnreadableError(ValueError):
-    """libsndfile cannot give all of a file's sound."""
+    """libsndfile cannot give all of a file's sound, though FFmpeg may."""
 
 
-class Stream(soundfile.SoundFile):  # type: ignore[misc,unused-ignore]
-    """A sound file that does no more than it is told to."""
+class PlainSoundFile(soundfile.SoundFile):  # type: ignore[misc,unused-ignore]
+    """A `soundfile.SoundFile` that seeks only when it is told to, and never waits for the disk."""
 
     def seekable(self) -> bool:
         """Stop soundfile from seeking after each read, which restarts a decoder."""
@@ -48,127 +54,201 @@ class Stream(soundfile.SoundFile):  # type: ignore[misc,unused-ignore]
 
 
 def native(path: StrPath) -> str | bytes:
-    """Return a path as libsndfile needs it, also if it is not valid Unicode."""
+    """Return a path as libsndfile needs it, even if it is not valid Unicode."""
     return os.fspath(path) if os.name == "nt" else os.fsencode(path)
 
 
 class Decoder:
-    """One file, whose header has been read."""
+    """Reads one file's header, and then makes a `Track` of its sound.
+
+    Parameters
+    ----------
+    name, path : str
+        The path as the user gave it, for messages, and in full.
+    watch : Watch
+        Notices if the file changes while it is in use.
+    """
 
     def __init__(self, name: str, path: str, watch: Watch) -> None:
-        self._name, self._path, self._watch = name, path, watch
+        self._name = name
+        self._path = path
+        self._watch = watch
         try:
-            with Stream(native(path)) as file:
-                self._rate, self._channels = file.samplerate, file.channels
-                self._format, self._subtype = file.format, file.subtype
-                self._lossy = any(word in file.subtype for word in _LOSSY)
-                self._seeks = soundfile.SoundFile.seekable(file) and not self._lossy
-        except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: named *.raw
+            with PlainSoundFile(native(path)) as file:
+                self._rate = file.samplerate
+                self._channels = file.channels
+                self._format = file.format
+                self._subtype = file.subtype
+                can_seek = soundfile.SoundFile.seekable(file)  # not the subclass's answer
+        except (soundfile.LibsndfileError, TypeError) as error:
+            # soundfile raises TypeError for a file named *.raw, as it is told no format.
             cause = getattr(error, "error_string", "it has no header").rstrip(".")
             raise UnreadableError(f"{name} cannot be read as audio ({cause})") from None
         if self._format == "FLAC" and joined_flac(path):
             raise UnreadableError(f"{name} goes on past its first FLAC stream")
-        self._raw = None
-        if self._format in ("WAV", "WAVEX", "RF64") and not self._lossy:
-            self._raw = raw_layout(path, name)
-            if self._raw and self._raw.padded and self._subtype != "FLOAT":
-                self._subtype = "PCM_24"
-        self._depth = _DEEP.get(self._subtype, "PCM_16")
-        whole = self._depth == "PCM_16" and not self._subtype.startswith(_PERCEPTUAL)
-        deep = self._depth in ("PCM_32", "DOUBLE")
-        self._dtype = np.dtype(np.float64 if deep else np.int16 if whole else np.float32)
+
+        self._lossy = any(codec in self._subtype for codec in _LOSSY_CODECS)
+        self._seeks_exactly = can_seek and not self._lossy
+        self._raw_layout = None  # set if the samples must be read without the header
+        if self._format in _WAV_FORMATS and not self._lossy:
+            self._raw_layout = raw_layout(path, name)
+        if self._raw_layout and self._raw_layout.padded and self._subtype != "FLOAT":
+            self._subtype = "PCM_24"
+        self._depth = _DEPTHS.get(self._subtype, "PCM_16")
+        self._dtype = _exact_dtype(self._depth, self._subtype)
 
     def track(self) -> Track:
-        """Return the sound, read in place if its last frame can be sought, or else decoded now."""
-        frames, reader = self._sought(), self._open
-        if not frames:
-            spool = self._decoded()
-            frames, reader = spool.frames, spool.open
-        encoding = self._format, self._subtype, self._depth, self._lossy
-        file = AudioFile(self._name, self._path, self._rate, self._channels, frames, *encoding)
-        return Track(file, frames, self._rate, self._dtype, reader)
+        """Return the sound as a track.
 
-    def _sought(self) -> int:
-        """Return the header's length if its last frame is there, or else 0."""
-        if self._seeks:
-            with suppress(soundfile.LibsndfileError, EOFError), self._to_the_end() as file:
+        It is read from the file itself if seeks are exact and the header's length is true.
+        Otherwise it is decoded now, into a temporary file.
+        """
+        frames = self._verified_frames()
+        open_reader = self._open_reader
+        if frames == 0:
+            spool = self._decode_all()
+            frames = spool.frames
+            open_reader = spool.open
+        file = AudioFile(
+            name=self._name,
+            path=self._path,
+            rate=self._rate,
+            channels=self._channels,
+            frames=frames,
+            format=self._format,
+            subtype=self._subtype,
+            depth=self._depth,
+            lossy=self._lossy,
+        )
+        return Track(file, frames, self._rate, self._dtype, open_reader)
+
+    def _verified_frames(self) -> int:
+        """Return the header's length if a seek finds the last frame there, or else 0."""
+        if not self._seeks_exactly:
+            return 0
+        try:
+            with self._open_and_check_end() as file:
                 file.seek(max(file.frames - 1, 0))
-                if not len(file.read(1)):
-                    raise EOFError
+                last_frame = file.read(1)
+                if len(last_frame) == 0:
+                    raise EOFError  # skips the check of the end, which was not reached
                 return file.frames
-        return 0
+        except (soundfile.LibsndfileError, EOFError):
+            return 0
 
-    def _decoded(self) -> Spool:
+    def _decode_all(self) -> Spool:
+        """Decode from start to end. A file that is cut off gives what it holds."""
         spool = Spool(self._name, self._channels, self._dtype)
-        buffer = np.empty((1024, self._channels), self._dtype)
-        with self._to_the_end() as file, suppress(soundfile.LibsndfileError):
-            while count := len(file.read(len(buffer), out=buffer)):
-                spool.append(buffer[:count])
+        buffer = np.empty((_DECODE_ROWS, self._channels), self._dtype)
+        with self._open_and_check_end() as file, suppress(soundfile.LibsndfileError):
+            while True:
+                rows = file.read(_DECODE_ROWS, out=buffer)
+                if len(rows) == 0:
+                    break
+                spool.append(rows)
         return spool
 
-    @contextmanager
-    def _to_the_end(self) -> Iterator[Stream]:
-        """Yield a stream to read the last frame of, and then see that no sound lies beyond it."""
+    def _open_and_check_end(self) -> AbstractContextManager[PlainSoundFile]:
+        """Open the file for a caller that reads its last frame; on closing, refuse sound beyond.
+
+        Only a stream, or a file too long for a 32-bit size, needs the check. With a raw layout,
+        the true end is known already.
+        """
         length = os.path.getsize(self._path)
-        if self._raw or (self._format not in _STREAMS and length < WRAP):
-            with self._stream() as file:
-                yield file
-            return
-        with Excerpt(self._path, 0, length) as source:  # which tells how far it has been read
+        may_run_on = self._format in _STREAM_FORMATS or length >= WRAP
+        if may_run_on and self._raw_layout is None:
+            return self._open_with_end_check(length)
+        return self._open_file()
+
+    @contextmanager
+    def _open_with_end_check(self, length: int) -> Iterator[PlainSoundFile]:
+        """Yield the file through a Python file object, which shows how far libsndfile has read."""
+        with FileSlice(self._path, 0, length) as source:
             try:
-                file = Stream(source)
-            except soundfile.LibsndfileError:  # only the name's ending told what it is
+                file = PlainSoundFile(source)
+            except soundfile.LibsndfileError:  # by its path, it was recognised only by the ending
                 raise UnreadableError(f"{self._name} does not begin with its sound") from None
             with file:
                 yield file
                 position = source.tell()
-            if self._format not in _STREAMS:
-                if length - position >= WRAP:
-                    raise ValueError(
-                        f"{self._name} is longer than its {self._format} header can say; "
-                        "save it as RF64, W64 or FLAC"
+
+            if self._format in _STREAM_FORMATS:
+                if not sound_ends_near(source, position):
+                    raise UnreadableError(
+                        f"{self._name} goes on past the point where libsndfile stops (it is joined "
+                        "from several, is damaged, or does not give its length)"
                     )
-            elif not sound_ends_near(source, position):
-                raise UnreadableError(
-                    f"{self._name} goes on past the point where libsndfile stops (it is joined "
-                    "from several, is damaged, or does not give its length)"
+            elif length - position >= WRAP:
+                raise ValueError(
+                    f"{self._name} is longer than its {self._format} header can say; "
+                    "save it as RF64, W64 or FLAC"
                 )
 
     @contextmanager
-    def _open(self) -> Iterator[Reader]:
+    def _open_file(self) -> Iterator[PlainSoundFile]:
+        """Yield the open file, or its bare samples if the header would mislead libsndfile."""
+        layout = self._raw_layout
+        if layout is None:
+            with PlainSoundFile(native(self._path)) as file:
+                yield file
+            return
+        subtype = self._subtype
+        if layout.padded and subtype == "PCM_24":
+            subtype = "PCM_32"  # read together with the padding
+        with (
+            FileSlice(self._path, layout.start, layout.stop) as samples,
+            PlainSoundFile(
+                samples,
+                samplerate=self._rate,
+                channels=self._channels,
+                subtype=subtype,
+                endian="LITTLE",
+                format="RAW",
+            ) as file,
+        ):
+            yield file
+
+    @contextmanager
+    def _open_reader(self) -> Iterator[Reader]:
+        """Yield a function that fills an array with the rows from a given one on."""
+        shift = self._raw_layout.shift if self._raw_layout else 0
         position = 0
 
-        def read(start: int, out: Array) -> None:
+        def read_contiguous(start: int, out: Array) -> None:
             nonlocal position
-            direct = out.flags.c_contiguous and not shift
-            target = out if direct else np.empty(out.shape, np.int32 if shift else out.dtype)
             try:
                 if start != position:
                     file.seek(start)
-                position = start + len(file.read(len(out), out=target))
+                rows = file.read(len(out), out=out)
             except soundfile.LibsndfileError as error:
-                raise ValueError(f"{self._damage(start)} ({error.error_string})") from None
-            if position != start + len(out):
-                raise ValueError(self._damage(position))
-            if not direct:
-                out[:] = (target << shift) * 2.0**-31 if shift else target
+                raise ValueError(f"{self._damaged_at(start)} ({error.error_string})") from None
+            position = start + len(rows)
+            if len(rows) != len(out):
+                raise ValueError(self._damaged_at(position))
 
-        shift = self._raw.shift if self._raw else 0
-        with self._watch.unchanged(), self._stream() as file:
+        def read(start: int, out: Array) -> None:
+            if shift:
+                words = np.empty(out.shape, np.int32)
+                read_contiguous(start, words)
+                out[:] = (words << shift) * _INT32_UNIT
+            elif out.flags.c_contiguous:
+                read_contiguous(start, out)
+            else:
+                buffer = np.empty(out.shape, out.dtype)
+                read_contiguous(start, buffer)
+                out[:] = buffer
+
+        with self._watch.unchanged(), self._open_file() as file:
             yield read
 
-    def _damage(self, frame: int) -> str:
+    def _damaged_at(self, frame: int) -> str:
         return f"{self._name} is damaged after {frame / self._rate:.1f} s"
 
-    @contextmanager
-    def _stream(self) -> Iterator[Stream]:
-        if (raw := self._raw) is None:
-            with Stream(native(self._path)) as file:
-                yield file
-            return
-        subtype = "PCM_32" if raw.padded and self._subtype == "PCM_24" else self._subtype
-        with (
-            Excerpt(self._path, raw.start, raw.stop) as samples,
-            Stream(samples, "r", self._rate, self._channels, subtype, "LITTLE", "RAW") as file,
-        ):
-            yield file
+
+def _exact_dtype(depth: str, subtype: str) -> np.dtype[Any]:
+    """Return the smallest type that holds the decoded samples exactly."""
+    if depth in ("PCM_32", "DOUBLE"):
+        return np.dtype(np.float64)
+    if depth == "PCM_16" and not subtype.startswith(_PERCEPTUAL_CODECS):
+        return np.dtype(np.int16)
+    return np.dtype(np.float32)

@@ -1,11 +1,10 @@
-"""Audio files: all their channels side by side are one recording."""
+"""Opening sound files, and reading all their channels side by side as one recording."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate
 
 import numpy as np
 
@@ -23,30 +22,46 @@ from .tracks import AudioFile, Track
 
 __all__ = ["AudioFile", "AudioRecording", "open_tracks"]
 
+# The cost of a seek, as the rows that could be read in the same time.
+_SEEK_ROWS = 1024
+_COMPRESSED_SEEK_ROWS = 8192  # such a seek decodes a few frames of about 4,096 samples
+
 
 def open_tracks(paths: Sequence[StrPath]) -> list[Track]:
-    """Return a track for each file, or for each sound stream of one that has several."""
+    """Return a track for each file, or for each sound stream of a file that has several."""
     tracks = []
-    for given in paths:
-        name, path, watch = os.fspath(given), check_file(given), Watch(given)
-        open(given, "rb").close()  # libsndfile would not say why it may not
-        with watch.unchanged():
-            try:
-                tracks.append(Decoder(name, path, watch).track())
-            except UnreadableError as refusal:
-                tracks += _by_ffmpeg(name, path, refusal)
+    for path in paths:
+        tracks += _tracks_of(path)
     for track in tracks:
-        if not track.frames:
+        if track.frames == 0:
             raise ValueError(f"{track.file.name} holds no samples")
-    if lossy := dict.fromkeys(track.file.name for track in tracks if track.file.lossy):
+
+    lossy_names = [track.file.name for track in tracks if track.file.lossy]
+    if lossy_names:
+        each_once = dict.fromkeys(lossy_names)
         warn(
-            f"lossy coding limits how well {', '.join(lossy)} can be separated; "
+            f"lossy coding limits how well {', '.join(each_once)} can be separated; "
             "use the original WAV or FLAC if you have it"
         )
     return tracks
 
 
-def _by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Track]:
+def _tracks_of(given: StrPath) -> list[Track]:
+    """Open one file with libsndfile, or with FFmpeg if libsndfile cannot read all of it."""
+    name = os.fspath(given)
+    path = check_file(given)
+    watch = Watch(given)
+    # If the file may not be read, this raises an error that says why. libsndfile's would not.
+    open(given, "rb").close()
+    with watch.unchanged():
+        try:
+            return [Decoder(name, path, watch).track()]
+        except UnreadableError as refusal:
+            return _tracks_by_ffmpeg(name, path, refusal)
+
+
+def _tracks_by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Track]:
+    """Decode a file that libsndfile gave this ``refusal`` for."""
     if raw_layout(path, name):  # FFmpeg would believe a WAV header that understates its size
         raise ValueError(f"{refusal}; convert it to WAV or FLAC")
     try:
@@ -62,46 +77,67 @@ def _by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Track]:
 
 
 class AudioRecording(StreamedRecording):
-    """The channels of one or more tracks, with full scale at ±1."""
+    """The channels of one or more tracks, with full scale at ±1.
+
+    The tracks must have one sample rate. If their lengths differ, all are cut to the shortest.
+    """
 
     def __init__(self, tracks: Sequence[Track], resources: Resources) -> None:
+        files = tuple(track.file for track in tracks)
         self.tracks = tracks
-        self.files = files = tuple(track.file for track in tracks)
+        self.files = files
         self.paths = tuple(file.path for file in files)
-        self.name = files[0].name + (f" (with {len(files) - 1} more)" if files[1:] else "")
+        self.name = files[0].name
+        if len(files) > 1:
+            self.name += f" (with {len(files) - 1} more)"
+        _check_one_rate(tracks)
         self.rate = tracks[0].rate
-        for track in tracks:
-            if track.rate != self.rate:
-                raise ValueError(
-                    f"{track.file.name} has a sample rate of {track.rate} Hz and {files[0].name} "
-                    f"of {self.rate} Hz; resample them to one rate, as `separate` does by default"
-                )
-        shape = min(track.frames for track in tracks), sum(file.channels for file in files)
+
+        n_rows = min(track.frames for track in tracks)
+        n_channels = sum(file.channels for file in files)
+        shape = (n_rows, n_channels)
         dtype = np.result_type(*{track.dtype for track in tracks})
         check_layout(shape, dtype, self.name)
         super().__init__(shape, dtype, resources)
+
         self.unit = INT16_UNIT if dtype == np.int16 else 1.0
-        self.order = "F" if files[1:] else "C"  # a mono file is decoded straight into its column
-        # A seek in a compressed file decodes a few frames of about 4,096 samples.
+        # In column-major order, each mono file is decoded straight into its column.
+        self.order = "F" if len(files) > 1 else "C"
         compressed = any(file.format == "FLAC" or "ALAC" in file.subtype for file in files)
-        self.reach = 8192 if compressed else 1024
-        longest = max(tracks, key=lambda track: track.frames)
-        if extra := longest.frames - shape[0]:
-            shortest = min(tracks, key=lambda track: track.frames)
-            warn(
-                f"the files differ in length and are cut to the shortest, {shortest.file.name}; "
-                f"{longest.file.name} loses its last {extra:,} samples ({extra / self.rate:.3g} s)"
-            )
+        self.reach = _COMPRESSED_SEEK_ROWS if compressed else _SEEK_ROWS
+        _warn_if_lengths_differ(tracks)
 
     @contextmanager
     def open(self) -> Iterator[Reader]:
         """Yield a reader of all tracks at once."""
-
-        def read(start: int, out: Array) -> None:
-            for file, reader, end in zip(self.files, readers, ends, strict=True):
-                reader(start, out[:, end - file.channels : end])
-
-        ends = list(accumulate(file.channels for file in self.files))
         with ExitStack() as stack:
             readers = [stack.enter_context(track.open()) for track in self.tracks]
+
+            def read(start: int, out: Array) -> None:
+                column = 0
+                for file, read_track in zip(self.files, readers, strict=True):
+                    read_track(start, out[:, column : column + file.channels])
+                    column += file.channels
+
             yield read
+
+
+def _check_one_rate(tracks: Sequence[Track]) -> None:
+    first = tracks[0]
+    for track in tracks:
+        if track.rate != first.rate:
+            raise ValueError(
+                f"{track.file.name} has a sample rate of {track.rate} Hz and {first.file.name} "
+                f"of {first.rate} Hz; resample them to one rate, as `separate` does by default"
+            )
+
+
+def _warn_if_lengths_differ(tracks: Sequence[Track]) -> None:
+    shortest = min(tracks, key=lambda track: track.frames)
+    longest = max(tracks, key=lambda track: track.frames)
+    lost = longest.frames - shortest.frames
+    if lost:
+        warn(
+            f"the files differ in length and are cut to the shortest, {shortest.file.name}; "
+            f"{longest.file.name} loses its last {lost:,} samples ({lost / longest.rate:.3g} s)"
+        )

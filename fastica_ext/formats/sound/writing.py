@@ -13,11 +13,15 @@ import soundfile
 
 from ..._base.types import Array
 from ...recordings.saving import Blocks
-from .libsndfile import Stream, native
+from .libsndfile import PlainSoundFile, native
 from .tracks import AudioFile
 
+# The bytes in a sample of each WAV encoding, from the shallowest to the deepest.
 BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
-_WAV_LIMIT = 2**32 - 4096  # a RIFF size has 32 bits, and counts the header too
+
+_WAV_LIMIT = 2**32 - 4096  # bytes of samples: a RIFF size has 32 bits, and counts the header too
+_TRIAL_WRITE_BYTES = 1 << 20  # large enough not to fit in what a full disk has left of a block
+_READ_ROWS = 1 << 20  # read at a time, so that a slice with a long step takes little memory
 
 
 def write_wavs(
@@ -25,36 +29,46 @@ def write_wavs(
 ) -> None:
     """Write each column of the blocks, which lie within ±1, to a file of its own."""
 
-    def write(file: Stream, source: Array) -> None:
+    def write(file: PlainSoundFile, source: Array) -> None:
         file.write(encoded(source, depth))
 
     container = wav_container(frames, depth)
     with explained(paths[0]), ExitStack() as stack:
-        streams = (Stream(native(p), "w", rate, 1, depth, format=container) for p in paths)
-        files = list(map(stack.enter_context, streams))
-        writers = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
+        files = []
+        for path in paths:
+            file = PlainSoundFile(
+                native(path), "w", samplerate=rate, channels=1, subtype=depth, format=container
+            )
+            files.append(stack.enter_context(file))
+        pool = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
         for _, sources in blocks:
-            list(writers.map(write, files, sources.T))
+            # Taking the results waits for the writes, and raises their errors.
+            list(pool.map(write, files, sources.T))
 
 
 def deepest(files: Sequence[AudioFile]) -> str:
-    """Return the WAV encoding of the deepest file."""
-    return max((file.depth for file in files), key=list(BYTES).index)
+    """Return the WAV encoding of the file with the greatest bit depth."""
+    by_depth = list(BYTES)
+    return max((file.depth for file in files), key=by_depth.index)
 
 
 def wav_container(samples: int, depth: str) -> str:
-    """Return the kind of WAV file that holds so many samples."""
+    """Return "WAV" if a plain WAV file holds so many samples, and "RF64" if it does not."""
     return "WAV" if samples * BYTES[depth] < _WAV_LIMIT else "RF64"
 
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Raise the cause of a failure to write, of which libsndfile says only "System error"."""
+    """Turn libsndfile's failure to write into an `OSError` that gives the cause.
+
+    libsndfile says only "System error". So Python writes to the same file, which should fail in
+    the same way and name the cause, such as a full disk.
+    """
     try:
         yield
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts a full write
-        with open(path, "ab") as probe:
-            probe.write(bytes(1 << 20))
+        with open(path, "ab") as file:
+            file.write(bytes(_TRIAL_WRITE_BYTES))
         raise OSError(f"the sound could not be written: {error}") from None
 
 
@@ -63,18 +77,26 @@ def encoded(source: Array, depth: str) -> Array:
     if not depth.startswith("PCM"):
         return source
     bits = 8 * BYTES[depth]
-    steps: Array = np.rint(source * 2.0 ** (bits - 1)).astype(np.int16 if bits == 16 else np.int32)
-    return steps << 8 if bits == 24 else steps
+    full_scale = 2.0 ** (bits - 1)
+    integer_type = np.int16 if depth == "PCM_16" else np.int32
+    steps: Array = np.rint(source * full_scale).astype(integer_type)
+    if depth == "PCM_24":
+        return steps << 8  # libsndfile takes the top three bytes of each word
+    return steps
 
 
 class WavColumns:
-    """Mono files as the columns of a read-only array, which reads only what is indexed."""
+    """Mono files as the columns of a read-only array, which reads only what is indexed.
+
+    The first index is one row or a slice of rows. The second is any NumPy index of the columns.
+    """
 
     ndim = 2
 
     def __init__(self, paths: Sequence[Path], frames: int, dtype: np.dtype[Any]) -> None:
+        # As an array, the paths can be indexed in all the ways that columns can.
         self._paths = np.array([path.resolve() for path in paths], object)
-        self.shape = frames, len(paths)
+        self.shape = (frames, len(paths))
         self.dtype = dtype
 
     def __repr__(self) -> str:
@@ -87,22 +109,34 @@ class WavColumns:
         return np.asarray(self[:], dtype)
 
     def __getitem__(self, key: Any) -> Array:
-        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
-        paths, chosen = self._paths[columns], range(len(self))[rows]
-        span: Any = chosen if isinstance(rows, slice) else range(chosen, chosen + 1)
-        values = np.empty((len(span), np.size(paths)), self.dtype, "F")
-        forwards = slice(None, None, -1 if span.step < 0 else 1)
+        if not isinstance(key, tuple):
+            key = (key, slice(None))
+        row_key, column_key = key
+        paths = self._paths[column_key]
+        all_rows = range(len(self))
+        if isinstance(row_key, slice):
+            rows = all_rows[row_key]
+            shape = (len(rows), *np.shape(paths))
+        else:
+            row = all_rows[row_key]
+            rows = range(row, row + 1)
+            shape = np.shape(paths)
+
+        values = np.empty((len(rows), np.size(paths)), self.dtype, order="F")
         for path, column in zip(np.ravel(paths), values.T, strict=True):
-            self._read(path, span[forwards], column[forwards])
-        return values.reshape(((len(span),) if isinstance(rows, slice) else ()) + np.shape(paths))[
-            ()
-        ]
+            if rows.step > 0:
+                self._read(path, rows, column)
+            else:
+                self._read(path, rows[::-1], column[::-1])
+        # Indexing by () turns an array of no dimensions into a scalar, and changes no other.
+        return values.reshape(shape)[()]
 
     def _read(self, path: Path, rows: range, out: Array) -> None:
-        count = max((1 << 20) // rows.step, 1)
-        with Stream(native(path)) as file:
-            for first in range(0, len(rows), count):
-                part = rows[first : first + count]
-                file.seek(part[0])
-                stretch = file.read(part[-1] + 1 - part[0], self.dtype.name)
-                out[first : first + count] = stretch[:: rows.step]
+        """Fill ``out`` with these rows of one file, which are in rising order."""
+        batch_size = max(_READ_ROWS // rows.step, 1)
+        with PlainSoundFile(native(path)) as file:
+            for first in range(0, len(rows), batch_size):
+                batch = rows[first : first + batch_size]
+                file.seek(batch[0])
+                stretch = file.read(batch[-1] + 1 - batch[0], self.dtype.name)
+                out[first : first + batch_size] = stretch[:: rows.step]
