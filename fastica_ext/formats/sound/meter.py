@@ -1,4 +1,4 @@
-"""How loud the sources are: at their peaks, on average, and from moment to moment."""
+"""A level meter for the sources: their peaks, their mean power, and when they are active."""
 
 from __future__ import annotations
 
@@ -6,47 +6,76 @@ import numpy as np
 
 from ..._base.types import Array, Floats
 
-_MOMENTS_A_SECOND = 5
-_MOST_MOMENTS = 1 << 14  # of a longer recording, they are longer
-_FEW = 10  # moments, which may be bangs
-_ACTIVE = 1e-3  # of a loud moment's power
+_WINDOWS_PER_SECOND = 5  # power is measured over 0.2 s, about the length of a syllable
+_MAX_WINDOWS = 1 << 14  # a longer recording gets longer windows, so that memory stays bounded
+
+# The loud level is the power of the tenth loudest window, as the very loudest may be bangs. In a
+# short recording it is that of the window a quarter of the way down.
+_LOUD_RANK = 10
+_LOUD_SHARE = 1 / 4
+_ACTIVE_POWER = 1e-3  # of the loud level: a source within 30 dB of it counts as active
 
 
 class Meter:
-    """The peaks and the power of blocks of sources.
+    """Measures sources block by block.
 
-    ``tops`` holds each source's ``glitches + 1`` largest magnitudes, in rising order.
+    Parameters
+    ----------
+    shape : (int, int)
+        The number of samples and of sources in the whole recording.
+    rate : int
+        The sample rate.
+    glitches : int
+        How many of each source's samples may be glitches, which should not set its gain.
+
+    Attributes
+    ----------
+    tops : array of shape (n_sources, glitches + 1)
+        Each source's largest magnitudes so far, in rising order. The first is thus its peak
+        without the glitches, and the last its peak with them.
     """
 
     def __init__(self, shape: tuple[int, int], rate: int, glitches: int) -> None:
-        n, k = shape
-        self.tops = np.zeros((k, glitches + 1))
-        self._moment = max(rate // _MOMENTS_A_SECOND, n // _MOST_MOMENTS, 1)
-        self._rows = np.diff(np.r_[0 : n : self._moment, n])
-        self._energy = np.zeros((k, len(self._rows)))
+        n_samples, n_sources = shape
+        self.tops = np.zeros((n_sources, glitches + 1))
+        self._window = max(rate // _WINDOWS_PER_SECOND, n_samples // _MAX_WINDOWS, 1)
+        starts = np.arange(0, n_samples, self._window)
+        self._window_lengths = np.diff(starts, append=n_samples)  # the last may be short
+        self._energy = np.zeros((n_sources, len(starts)))
 
     def add(self, start: int, block: Array) -> None:
-        """Take in the rows from ``start`` on."""
-        edges = np.arange(-(start % self._moment), len(block), self._moment).clip(0)
-        moments = start // self._moment + np.arange(len(edges))
-        for top, energy, source in zip(self.tops, self._energy, block.T, strict=True):
-            if max(source.max(), -source.min()) > top[0]:
-                top[:] = np.sort(np.r_[top, _largest(source, len(top))])[-len(top) :]
+        """Measure a block ``[sample, source]`` whose first row is ``start``."""
+        # The block may begin in the middle of a window.
+        first_window, rows_before = divmod(start, self._window)
+        edges = np.arange(-rows_before, len(block), self._window).clip(min=0)
+        windows = first_window + np.arange(len(edges))
+        for tops, energy, source in zip(self.tops, self._energy, block.T, strict=True):
+            _update_tops(tops, source)
             with np.errstate(over="ignore"):  # a glitch may be as large as any float
-                energy[moments] += np.add.reduceat(source * source, edges)
+                energy[windows] += np.add.reduceat(source * source, edges)
 
     def read(self, gains: Floats) -> tuple[Floats, Floats]:
-        """Return, after these gains, each source's level in dBFS and its share of time active.
+        """Return each source's level in dBFS and its share of time active, after these gains.
 
-        Active is within 30 dB of the loud moments of the loudest.
+        A source is active while it is within 30 dB of the loudest source's loud level.
         """
+        lengths = self._window_lengths
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            power = np.fmin(self._energy / self._rows * gains[:, None] ** 2, 1)
-            levels = 10 * np.log10(np.average(power, 1, self._rows))
-        loud = np.sort(power)[:, -min(_FEW, len(self._rows) // 4 + 1)].max()
-        return levels, np.average(power > _ACTIVE * loud, 1, self._rows)
+            power = self._energy / lengths * gains[:, None] ** 2
+            power = np.fmin(power, 1)  # a window with a glitch counts as full scale at most
+            levels = 10 * np.log10(np.average(power, axis=1, weights=lengths))
+
+        rank = min(_LOUD_RANK, int(_LOUD_SHARE * len(lengths)) + 1)
+        loud_level = np.sort(power)[:, -rank].max()
+        active = power > _ACTIVE_POWER * loud_level
+        return levels, np.average(active, axis=1, weights=lengths)
 
 
-def _largest(source: Array, count: int) -> Array:
-    first = max(len(source) - count, 0)
-    return np.partition(np.abs(source), first)[first:]
+def _update_tops(tops: Floats, source: Array) -> None:
+    """Merge a source's largest magnitudes into ``tops``, which stays sorted."""
+    peak = max(source.max(), -source.min())
+    if peak > tops[0]:  # most blocks change nothing, and are spared the partition
+        n_smaller = max(len(source) - len(tops), 0)
+        largest = np.partition(np.abs(source), n_smaller)[n_smaller:]
+        merged = np.sort(np.concatenate([tops, largest]))
+        tops[:] = merged[-len(tops) :]
