@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from numpy.typing import DTypeLike
 
 from ._base import archive
+from ._base.extras import require
 from ._base.types import Array
-from .unmixing import LeftOut, Unmixing
-
-if TYPE_CHECKING:
-    from .rooms import RoomFilter
+from .left_out import LeftOut
+from .recordings.kinds import FIF, ends_in
+from .unmixing import Unmixing
 
 
 @runtime_checkable
@@ -67,8 +67,8 @@ class Model(Protocol):
         """Write a file that `load` opens."""
 
 
-def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
-    """Open a fit written by its ``save`` method or by ``fastica-ext separate --save``.
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a fit written by its ``save`` method or by ``fastica-ext separate``.
 
     Parameters
     ----------
@@ -76,13 +76,16 @@ def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
 
     Returns
     -------
-    Unmixing or RoomFilter
+    Unmixing, RoomFilter or mne.preprocessing.ICA
+        What the ``fit`` of the `Separation` was. The last is for a name that ends in ``.fif``.
 
     Raises
     ------
     ValueError
         If the file is damaged, is not a fit, or comes from a newer version.
     """
+    if ends_in(path, FIF):
+        return _load_mne_ica(path)
     kind, arrays = archive.read(path)
     try:
         if kind == "instant":
@@ -94,3 +97,12 @@ def load(path: str | os.PathLike[str]) -> Unmixing | RoomFilter:
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise archive.damaged(path) from error
     raise archive.damaged(path)
+
+
+def _load_mne_ica(path: str | os.PathLike[str]) -> Any:
+    os.stat(path)  # a missing file gets the usual error
+    read_ica = require("mne.preprocessing", "mne", f"the fit {path}").read_ica
+    try:
+        return read_ica(path, verbose="error")
+    except Exception as error:  # the reader fails in many ways
+        raise ValueError(f"{path} is damaged, or holds no ICA; give fit-ica.fif") from error

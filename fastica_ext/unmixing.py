@@ -5,55 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._base import archive
+from ._base.phrases import counted, with_reasons
 from ._base.resources import resources
 from ._base.types import Array, Floats
+from .left_out import LeftOut
 from .recordings import as_recording
+from .recordings.checks import every_column
 from .solvers.densities import Densities
 from .sums.affine import affine_step, apply
 
+__all__ = ["LeftOut", "Unmixing"]
+
 _MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
 _LEARNED = ("density_table", "density_scale", "log_likelihood")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-class LeftOut(NamedTuple):
-    """What a fit left out of its statistics. All samples are still transformed.
-
-    Attributes
-    ----------
-    masked, silent, glitches : int
-        Samples outside ``mask``, in stretches with no signal, and with damage that bends the fit.
-    flat_channels : tuple of int
-        The channels that never change, counted from zero.
-    redundant : int
-        Further directions that hold only rounding noise.
-    """
-
-    masked: int = 0
-    silent: int = 0
-    glitches: int = 0
-    flat_channels: tuple[int, ...] = ()
-    redundant: int = 0
-
-    def describe(self) -> list[str]:
-        """Return a phrase for each thing left out, with the reason."""
-        parts = (
-            (self.masked, "sample", "outside the mask"),
-            (self.silent, "sample", "of silence, hiss or dropout"),
-            (self.glitches, "sample", "with a glitch, which would bend the fit"),
-            (len(self.flat_channels), "flat channel", f"at index {list(self.flat_channels)}"),
-            (self.redundant, "direction", "with no signal, as some channels repeat the others"),
-        )
-        return [f"{_count(number, noun)} {why}" for number, noun, why in parts if number]
+_FEW_CHANNELS = 64  # up to which one square product is quicker than two thin ones
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +39,8 @@ class Unmixing:
     unmixing : ndarray of shape (n_components, n_channels)
     channels : tuple of str
         The columns that were picked from a table, which it then looks for in others.
+    skipped : dict of str to list of str
+        The table's other columns, under the reason why they were left out.
     mixing : ndarray of shape (n_channels, n_components)
         How much of each source each channel holds.
     mean : ndarray of shape (n_channels,)
@@ -99,6 +72,7 @@ class Unmixing:
     mixing: Floats
     mean: Floats
     channels: tuple[str, ...] = field(default=(), kw_only=True)
+    skipped: dict[str, list[str]] = field(default_factory=dict, kw_only=True)
     converged: bool
     history: Floats
     explained_variance_ratio: Floats
@@ -119,7 +93,9 @@ class Unmixing:
     @property
     def stopped_by(self) -> str:
         """What ended the fit: ``"tol"``, ``"noise"`` or ``"max_iter"``."""
-        return "noise" if self.at_noise else "tol" if self.converged else "max_iter"
+        if not self.converged:
+            return "max_iter"
+        return "noise" if self.at_noise else "tol"
 
     @property
     def n_iter(self) -> int:
@@ -143,12 +119,15 @@ class Unmixing:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
-        state += " to the sampling noise" * self.at_noise
+        if self.at_noise:
+            state += " to the sampling noise"
+        columns = [with_reasons(self.skipped)] if self.skipped else []
         return "\n  left out: ".join(
             [
-                f"<Unmixing: {_count(self.n_components, 'component')} from "
-                f"{_count(self.n_channels, 'channel')} and {_count(self.n_samples, 'sample')}; "
-                f"{self.method}, {state} after {_count(self.n_iter, 'iteration')}>",
+                f"<Unmixing: {counted(self.n_components, 'component')} from "
+                f"{counted(self.n_channels, 'channel')} and {counted(self.n_samples, 'sample')}; "
+                f"{self.method}, {state} after {counted(self.n_iter, 'iteration')}>",
+                *columns,
                 *self.left_out.describe(),
             ]
         )
@@ -177,19 +156,19 @@ class Unmixing:
         array of shape (n_samples, n_components)
             float32 if X is, and float64 otherwise; lazy if X is a Dask array.
         """
-        recording = as_recording(X, resources(n_threads, max_memory), self.channels)
+        recording = as_recording(X, resources(n_threads, max_memory), self)
         return apply(recording, self.unmixing, self.mean, out=out)
 
     def blocks(self, X: Any, dtype: DTypeLike | None = None) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)`` in order: what `transform` gives, a block at a time."""
-        recording = as_recording(X, None, self.channels)
+        recording = as_recording(X, None, self)
         step = affine_step(recording, self.unmixing, self.mean)
         dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
         return recording.mapped(step, self.n_sources, dtype, "F")
 
     def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, channels)`` in order, less what they hear of these sources."""
-        recording = as_recording(X, None, self.channels)
+        recording = as_recording(X, None, self)
         for start, samples in recording.blocks():
             yield start, self.remove(samples * recording.unit, sources)
 
@@ -213,7 +192,9 @@ class Unmixing:
         -------
         array of shape (n_samples, n_channels)
         """
-        return apply(S, self.mixing, np.zeros(self.n_components), offset=self.mean, out=out)
+        return apply(
+            every_column(S), self.mixing, np.zeros(self.n_components), offset=self.mean, out=out
+        )
 
     def remove(self, X: Any, components: ArrayLike, out: Any = None) -> Any:
         """Subtract components from a recording; whatever the fit did not model stays in it.
@@ -230,7 +211,7 @@ class Unmixing:
         -------
         array of shape (n_samples, n_channels)
         """
-        X = as_recording(X, None, self.channels)
+        X = as_recording(X, None, self)
         chosen = np.zeros(self.n_components, bool)
         try:
             # At least 1-D: as an index, a lone True would mean all of them.
@@ -240,7 +221,7 @@ class Unmixing:
                 f"components is {components!r}; give whole numbers from 0 to {len(chosen) - 1}"
             ) from None
         U, A = self.unmixing[chosen], -self.mixing[:, chosen]
-        if self.n_channels <= 64:  # one small product is quicker than two
+        if self.n_channels <= _FEW_CHANNELS:
             return apply(X, A @ U, self.mean, add_input=True, out=out)
         if not len(U):
             U, A = self.unmixing[:1], np.zeros((self.n_channels, 1))
@@ -258,8 +239,10 @@ class Unmixing:
         arrays = {name: getattr(self, name) for name in names}
         if self.densities is not None:
             arrays.update(zip(_LEARNED, (*self.densities, self.log_likelihood), strict=True))
-        for name, value in self.left_out._asdict().items():
-            arrays[f"left_out_{name}"] = np.array(value, np.int64)
+        arrays.update(self.left_out.to_arrays())
+        if self.skipped:
+            pairs = [(name, reason) for reason, names in self.skipped.items() for name in names]
+            arrays["skipped"] = np.array(pairs)
         if self.channels:
             arrays["channels"] = np.array(self.channels)
         archive.write(path, self.kind, arrays)
@@ -274,7 +257,9 @@ class Unmixing:
             raise ValueError("the arrays' shapes do not agree")
         if not all(np.isfinite(matrices[name]).all() for name in _MATRICES[:3]):
             raise ValueError("the matrices are not finite")
-        left_out = LeftOut(*(arrays[f"left_out_{name}"].tolist() for name in LeftOut._fields))
+        skipped: dict[str, list[str]] = {}
+        for name, reason in arrays.get("skipped", ()):
+            skipped.setdefault(str(reason), []).append(str(name))
         densities = likelihood = None
         if any(name in arrays for name in _LEARNED):
             table, scale, total = (arrays[name].astype(float, casting="safe") for name in _LEARNED)
@@ -286,7 +271,8 @@ class Unmixing:
             converged=bool(arrays["converged"]),
             method=str(arrays["method"]),
             n_samples=int(arrays["n_samples"]),
-            left_out=left_out._replace(flat_channels=tuple(left_out.flat_channels)),
+            left_out=LeftOut.from_arrays(arrays),
+            skipped=skipped,
             channels=tuple(map(str, arrays["channels"].reshape(k))) if "channels" in arrays else (),
             **matrices,
         )

@@ -163,7 +163,7 @@ def test_more_than_two_billion_values():
     from fastica_ext.recordings import Block
     from fastica_ext.sums import blocks, moments
 
-    block, frame = Block(X, 0, None, 2), moments.Frame(np.zeros(2), np.full(2, 2.0**-6))
+    block, frame = Block(X, 0, None, 2), moments.Standardizer(np.zeros(2), np.full(2, 2.0**-6))
     Z = pattern / 64
     moments = moments.moment_sums(block, frame)
     assert moments[-2] == n

@@ -11,7 +11,7 @@ PACKAGE = Path(fx.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"_separate"},
+    {"separation"},
     {"formats"},
     {"plot", "estimators", "mne"},
     {"_models"},
@@ -19,6 +19,7 @@ LAYERS = [
     {"fitting"},
     {"preprocessing"},
     {"unmixing"},
+    {"left_out"},
     {"solvers"},
     {"sums"},
     {"recordings"},

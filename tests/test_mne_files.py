@@ -146,7 +146,7 @@ def test_a_clinics_edf(scene, tmp_path, capsys):
 
     assert run("separate", path, "-o", tmp_path / "out") == 0
     said = capsys.readouterr()
-    assert "<b>Chin (emg), Sat (misc), Snore (misc)" in said.out
+    assert "<b>Chin (emg); Sat, Snore (misc)" in said.out
     assert "high-passed at 1 Hz" in said.out and "1 (blink)" in said.out and not said.err
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "<b>Chin" not in page and html.escape("<b>Chin") in page and "A&B" not in page
@@ -205,10 +205,8 @@ def test_options(scene, fitted, tmp_path):
 
 @pytest.mark.parametrize("fit", ["fit.npz", "out/fit-ica.fif"])
 def test_a_fit_finds_its_channels_by_name(scene, fitted, tmp_path, fit):
-    from fastica_ext.formats.eeg.files import load
-
     raw = mne.io.read_raw(fitted / "night.edf").reorder_channels(["ECG", *NAMES[::-1]])
-    result = fx.separate(saved(raw, tmp_path / "a.fif"), model=load(fitted / fit))
+    result = fx.separate(saved(raw, tmp_path / "a.fif"), model=fx.load(fitted / fit))
     assert result.marks[0] == "blink"
     first = mne.io.read_raw(fitted / "out/sources_raw.fif").get_data()
     assert np.allclose(result.sources.T, first, atol=0.01)

@@ -106,3 +106,23 @@ def test_a_failed_save_leaves_the_old_file(fit, tmp_path, monkeypatch):
         fit.save(path)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == b"old"
+
+
+def test_left_out_rows_are_those_that_do_not_count():
+    rng = np.random.default_rng(0)
+    X = dirty_cases.mixed(rng, dirty_cases.peaked(rng, 200_000, 3))
+    mask = rng.random(len(X)) < 0.9
+    X[65_000:66_000], X[131_072, 1], mask[131_072] = 0, 1e5, True
+    fit = fx.ica(X, mask=mask)
+    counted = np.ones(len(X), bool)
+    for start, stop in fit.left_out.rows:
+        counted[start:stop] = False
+    assert np.array_equal(counted, mask & X.any(axis=1) & (X[:, 1] < 1e5))
+    assert (np.diff(fit.left_out.rows.ravel()) > 0).all()
+
+
+def test_left_out_rows_are_saved_and_pickled(fit, tmp_path):
+    fit.save(tmp_path / "fit")
+    for twin in fx.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit)):
+        assert twin.left_out.rows.tolist() == [[0, 100]]
+    assert fx.load(SAVED).left_out.rows is None

@@ -9,16 +9,6 @@ from numbers import Integral
 Choice = str | Iterable[str | int]
 
 
-def from_one(sources: Iterable[int], count: int) -> list[int]:
-    """Return the indices of some of ``count`` sources that are numbered from 1."""
-    indices = set()
-    for number in sources:
-        if not 1 <= number <= count:
-            raise ValueError(f"there is no source {number}; the fit's are numbered 1 to {count}")
-        indices.add(number - 1)
-    return sorted(indices)
-
-
 def chosen(columns: Choice, names: Sequence[str]) -> list[int]:
     """Return the indices of columns given as names, numbers from 1 and ranges of either.
 

@@ -33,22 +33,20 @@ def together() -> Iterator[_Run]:
 
 
 @contextmanager
-def atomic(path: StrPath, force: bool = True, is_input: IsInput | None = None) -> Iterator[Path]:
+def atomic(path: StrPath, force: bool = True) -> Iterator[Path]:
     """Yield where to write the file ``path``; any other file put beside that lands with it."""
     with together() as run:
-        output = run.find(path) or run.add_file(path, force, is_input)
+        output = run.find(path) or run.add_file(path, force)
         with output.blamed():
             yield output.stage.new / Path(os.path.realpath(path)).name
 
 
 @contextmanager
-def staged(
-    folder: StrPath, owns: Callable[[str], object], force: bool, is_input: IsInput | None = None
-) -> Iterator[Path]:
+def staged(folder: StrPath, owns: Callable[[str], object], force: bool) -> Iterator[Path]:
     """Yield an empty folder whose files replace all in ``folder`` with a name that it ``owns``."""
     with together() as run:
         run.make(Path(folder))
-        output = run.add(Path(folder), None, owns, force, is_input)
+        output = run.add(Path(folder), None, owns, force)
         with output.blamed():
             yield output.stage.new
 
@@ -63,11 +61,12 @@ def location(path: Path) -> Path:
     return path
 
 
-def check_replaceable(paths: Sequence[Path], force: bool, is_input: IsInput | None = None) -> None:
+def check_replaceable(paths: Sequence[Path], force: bool) -> None:
     """Refuse to replace an input, what is no file or, without ``force``, anything."""
     existing = list(filter(os.path.lexists, paths))
+    run = _current.get()
     for path in existing:
-        if is_input and is_input(path):
+        if run and run.reads(path):
             raise ValueError(f"{path} is an input, and would be replaced; write somewhere else")
         if path.exists() and not path.is_file():
             kind = "folder" if path.is_dir() else "pipe or a device"
@@ -85,7 +84,6 @@ class _Output:
     name: str | None  # the file's, after following links; None for a folder
     owns: Callable[[str], object]
     force: bool
-    is_input: IsInput | None
     stage: Stage
 
     def shown(self, name: str) -> Path:
@@ -101,7 +99,7 @@ class _Output:
             # Source_1.WAV counts only where the file system takes it for source_1.wav.
             present = os.listdir(self.stage.folder)
             names.update(filter(self.owns, [*present, *map(str.lower, present)]))
-        check_replaceable([self.shown(name) for name in sorted(names)], self.force, self.is_input)
+        check_replaceable([self.shown(name) for name in sorted(names)], self.force)
         return sorted(names)
 
     @contextmanager
@@ -121,12 +119,23 @@ class _Run:
 
     def __init__(self, cleanup: ExitStack) -> None:
         self.outputs: list[_Output] = []
+        self._inputs: list[IsInput] = []
         self._cleanup = cleanup
 
-    def reserve(self, path: Path, force: bool, is_input: IsInput | None = None) -> None:
+    def protect(self, is_input: IsInput) -> None:
+        """Let no output of the run, earlier or later, replace a file that ``is_input``."""
+        self._inputs.append(is_input)
+        for output in self.outputs:
+            output.displaced()
+
+    def reads(self, path: Path) -> bool:
+        """Return whether a file is one of the run's inputs."""
+        return any(is_input(path) for is_input in self._inputs)
+
+    def reserve(self, path: Path, force: bool) -> None:
         """Refuse now, and not after the work, a file that a later `atomic` could not write."""
         self.make(path.parent)
-        self.add_file(path, force, is_input)
+        self.add_file(path, force)
 
     def make(self, folder: Path) -> None:
         """Make a folder and its parents; the new ones go again after a failure."""
@@ -147,10 +156,10 @@ class _Run:
         real = Path(os.path.realpath(path))
         return next((o for o in self.outputs if o.name and o.stage.folder / o.name == real), None)
 
-    def add_file(self, path: StrPath, force: bool, is_input: IsInput | None) -> _Output:
+    def add_file(self, path: StrPath, force: bool) -> _Output:
         """Add a file; a link is written through."""
         name = Path(os.path.realpath(path)).name
-        return self.add(Path(path), name, name.__eq__, force, is_input)
+        return self.add(Path(path), name, name.__eq__, force)
 
     def add(
         self,
@@ -158,11 +167,10 @@ class _Run:
         name: str | None,
         owns: Callable[[str], object],
         force: bool,
-        is_input: IsInput | None,
     ) -> _Output:
         """Add an output, unless it would land on another or on something that must stay."""
         real = Path(os.path.realpath(path))
-        new = _Output(path, name, owns, force, is_input, Stage(real.parent if name else real))
+        new = _Output(path, name, owns, force, Stage(real.parent if name else real))
         for other in self.outputs:
             for a, b in (new, other), (other, new):
                 same_folder = a.stage.folder == b.stage.folder

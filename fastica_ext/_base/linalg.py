@@ -76,6 +76,11 @@ def largest(A: Floats) -> float:
     return size.item(size.argmax())  # a third of the time of size.max() on a small matrix
 
 
+def peak_signs(A: Floats) -> Floats:
+    """Return the sign of each column's largest entry."""
+    return np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
+
+
 def log_volume(A: Floats) -> float:
     """Return log √det AᵀA, the volume that the columns span."""
     return float(np.log(np.abs(_lapack().dgeqrf(A)[0].diagonal())).sum())

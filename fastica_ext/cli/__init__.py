@@ -105,7 +105,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     command(commands.info)
 
-    # An option whose `dest` is a keyword of `fastica_ext.separate` is passed on under that name.
     for add in apply, remove:
         add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif")
     for add in separate, apply, remove:
@@ -136,15 +135,18 @@ def _parser() -> argparse.ArgumentParser:
         "--highpass",
         metavar="HZ",
         type=float,
-        help="for tables and EEG: fit on what is faster than this; a table needs --rate too",
+        help="fit on what is faster than this (EEG: 1); a table or .npy file needs --rate too",
     )
     separate(
         "-n",
         "--n-sources",
         metavar="N",
         type=_count,
-        help="default: one for each channel; for tables, auto keeps those above the noise",
+        help="default: one for each channel; auto keeps those above the noise",
     )
+    every_sample = "fit on silence and glitches too"
+    separate("--no-clean", dest="clean", action="store_false", help=every_sample)
+    separate("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         named = "name each person's track after the file of their microphone"
@@ -157,5 +159,5 @@ def _parser() -> argparse.ArgumentParser:
         add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
         cores = "default: the cores that are available"
-        add("--threads", dest="n_threads", metavar="N", type=int, help=cores)
+        add("--threads", metavar="N", type=int, help=cores)
     return parser

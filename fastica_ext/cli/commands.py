@@ -4,36 +4,64 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import fastica_ext as fx
-
-from .. import _separate as door
+from .._base.config import show_config
 from .._base.files import together
-from ..recordings.storage import is_among
+from .._base.resources import resources
 from .summary import printable, summary
+
+if TYPE_CHECKING:
+    from ..formats import Options
 
 
 def separate(arguments: Namespace) -> None:
     """Separate a recording, and write its sources."""
-    _separate(arguments, _options(arguments))
+    options = replace(
+        _options(arguments),
+        rate=arguments.rate,
+        keep_names=arguments.keep_names,
+        model=arguments.model,
+        n_sources=arguments.n_sources,
+        method=arguments.method,
+        lags=arguments.lags,
+        highpass=arguments.highpass,
+        clean=arguments.clean,
+        random_state=arguments.seed,
+    )
+    with together():
+        report = _separate(arguments.inputs, options, arguments.plot, arguments.save)
+    print(report)
 
 
 def apply(arguments: Namespace) -> None:
     """Separate another recording with a saved fit."""
-    fit = door.kind_of(arguments.inputs).module.load(arguments.fit)
-    _separate(arguments, _options(arguments) | {"model": fit})
+    from ..separation.opening import given_fit
+
+    with together():
+        options = replace(
+            _options(arguments),
+            rate=arguments.rate,
+            keep_names=arguments.keep_names,
+            fit=given_fit(arguments.fit),
+        )
+        report = _separate(arguments.inputs, options, arguments.plot, save=None)
+    print(report)
 
 
 def remove(arguments: Namespace) -> None:
     """Write a recording without some of its sources."""
-    sources, output = arguments.sources, arguments.output
-    with together() as outputs:
-        _reserve(outputs, output, arguments)
-        door.remove(arguments.fit, arguments.inputs, sources, output, **_options(arguments))
-    numbers = ", ".join(map(str, sorted(set(sources))))
-    print(f"Wrote {printable(output)} without source{'s' * (',' in numbers)} {numbers}")
+    from ..separation.opening import given_fit
+    from ..separation.removing import remove_with
+
+    with together():
+        options = replace(_options(arguments), fit=given_fit(arguments.fit))
+        remove_with(arguments.inputs, arguments.sources, options, first=1)
+    numbers = sorted(set(arguments.sources))
+    noun = "source" if len(numbers) == 1 else "sources"
+    print(f"Wrote {printable(arguments.output)} without {noun} {', '.join(map(str, numbers))}")
 
 
 def demo(arguments: Namespace) -> None:
@@ -45,37 +73,45 @@ def demo(arguments: Namespace) -> None:
 
 def info(arguments: Namespace) -> None:
     """Show the version, instruction set, threads and BLAS in use."""
-    fx.show_config()
+    show_config()
 
 
-def _options(arguments: Namespace) -> dict[str, Any]:
-    options = {name: value for name, value in vars(arguments).items() if name in door.OPTIONS}
-    return options | {"progress": sys.stderr.isatty()}
+def _options(arguments: Namespace) -> Options:
+    """Return the options that `separate`, `apply` and `remove` share."""
+    from ..formats import Options
+
+    return Options(
+        resources=resources(arguments.threads, arguments.max_memory),
+        output=arguments.output,
+        force=arguments.force,
+        progress=sys.stderr.isatty(),
+        columns=arguments.columns,
+        sync=arguments.sync,
+    )
 
 
-def _reserve(outputs: Any, path: Path, arguments: Namespace) -> None:
-    read = [*arguments.inputs, *([arguments.fit] if "fit" in arguments else [])]
-    outputs.reserve(path, arguments.force, lambda path: is_among(path, read))
+def _separate(inputs: list[str], options: Options, plot: Path | None, save: Path | None) -> str:
+    """Write the sources, with the picture and the fit if they are wanted; return the summary."""
+    from ..separation.opening import format_for, protect_named
+    from ..separation.separating import separate_with
 
-
-def _separate(arguments: Namespace, options: dict[str, Any]) -> None:
-    kind = door.kind_of(arguments.inputs)
-    extras = {name: path for name in ("save", "plot") if (path := vars(arguments).get(name))}
-    with together() as outputs:
-        # Whatever can be known to fail does so before the work.
-        for name, path in extras.items():
-            if name not in getattr(kind.module, "EXTRAS", extras):
-                kind.refuse(f"--{name}")
-            _reserve(outputs, path, arguments)
-        if arguments.plot:
+    # Whatever can be known to fail does so before the work.
+    if plot and format_for(inputs, options).has_report:
+        raise ValueError("--plot does not apply to this input, whose report has the pictures")
+    extras = [path for path in (save, plot) if path]
+    with together() as run:
+        protect_named(inputs)
+        for path in extras:
+            run.reserve(path, options.force)
+        if plot:
             from . import picture
 
-            picture.check_format(arguments.plot)
-        result: door.Result = fx.separate(arguments.inputs, arguments.output, **options)
-        if "save" in extras:
-            result.save(arguments.save)
-        if arguments.plot:
-            picture.draw(arguments.plot, arguments.inputs, result)
-        report = summary(result.describe(), list(extras.values()))
-        del result  # it may map a file that has yet to land, which Windows would not rename
-    print(report)
+            picture.check_format(plot)
+
+        result, opened = separate_with(inputs, options)
+        if save:
+            result.save(save)
+        if plot:
+            picture.draw(plot, opened, result)
+    # The result goes before the outputs land: it may map one, which Windows would not rename.
+    return summary(result.describe(), extras)

@@ -9,12 +9,14 @@ import numpy as np
 
 from .. import metrics, signals
 from .._base.files import atomic, check_replaceable, staged, together
+from .._base.resources import resources
 from .._base.types import Floats
-from ..formats.sound import separate
-from ..formats.sound.folder import is_source_name
-from ..formats.sound.sources import PEAK
+from ..formats import Options
+from ..formats.sound import SoundFormat
+from ..formats.sound.levelling import PEAK
 from ..formats.sound.writing import write_wavs
 from ..rooms import simulate_room
+from ..separation.separating import separate_with
 from .sounds import RATE, band, conversation
 from .summary import printable, table
 
@@ -59,11 +61,11 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
     mixtures = [f"mixture_{number + 1}.wav" for number in range(X.shape[1])]
     files = mixtures + [f"original_{name}.wav" for name in names]
     samples = PEAK * np.hstack([X / np.abs(X).max(), truth / np.abs(truth).max(axis=0)])
-    with staged(folder, is_source_name, force=True) as stage:
+    with staged(folder, SoundFormat.outputs.fullmatch, force=True) as stage:
         write_wavs([stage / name for name in files], [(0, samples)], len(X), RATE, "PCM_16")
 
     inputs = [folder / name for name in mixtures]
-    result = separate(inputs, folder)
+    result, opened = separate_with(inputs, Options(resources(), output=folder))
     found = metrics.match(result.sources, truth)
     heard = result.microphones or [0] * len(names)
     rows = [
@@ -83,7 +85,7 @@ def _scene(folder: Path, names: list[str], X: Floats, truth: Floats) -> None:
     if find_spec("matplotlib"):
         from .picture import draw
 
-        draw(folder / "separation.png", inputs, result, truth, names)
+        draw(folder / "separation.png", opened, result, truth, names)
         print(f"Picture: {printable(folder / 'separation.png')}")
     print()
 

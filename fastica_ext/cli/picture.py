@@ -8,9 +8,12 @@ from typing import Any
 
 from .. import plot
 from .._base.files import atomic
-from .._separate import Result
+from ..formats import Format
 from ..plot._layout import LITERAL
+from ..recordings.subset import FirstChannels
+from ..separation import Separation
 
+_MOST_LANES = 64
 _FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 
 
@@ -21,21 +24,26 @@ def check_format(path: Path) -> None:
 
 
 def draw(
-    path: Path, inputs: Any, result: Result, truth: Any = None, names: Sequence[str] = ()
+    path: Path, opened: Format, result: Separation, truth: Any = None, names: Sequence[str] = ()
 ) -> None:
-    """Write a picture of the mixtures and the sources found, whole or not at all."""
+    """Write a picture of the first mixtures and sources, whole or not at all."""
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")  # no window, whatever the user's settings ask for
-    mixtures, sources, channels, titles = result.traces()
-    mixtures = inputs if mixtures is None else mixtures
-    figure = plot.compare(mixtures, sources, truth, rate=result.rate, labels=channels or None)
+    mixtures, sources = opened.recording, result.sources
+    if mixtures.shape[1] > _MOST_LANES:
+        mixtures = FirstChannels(mixtures, _MOST_LANES)
+    if sources.shape[1] > _MOST_LANES:
+        sources = sources[:, :_MOST_LANES]
+    channels = opened.channel_names()[:_MOST_LANES]
+    titles = [file.name for file in result.paths if file.suffix == ".wav"]
+    titles = titles or [f"source_{number + 1}" for number in range(sources.shape[1])]
+    figure = plot.compare(mixtures, sources, truth, rate=result.rate, labels=channels)
     if names:
         figure.axes[1].set_yticklabels(names)
-    if titles:
-        lanes = figure.axes[-1]
-        columns = [label.get_text() for label in lanes.get_yticklabels()]
-        lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
+    lanes = figure.axes[-1]
+    columns = [label.get_text() for label in lanes.get_yticklabels()]
+    lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
     try:
         with atomic(path) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower())

@@ -18,10 +18,9 @@ from .. import contrasts
 from .._base.linalg import largest
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
-from ..fitting.ica import solve
-from ..preprocessing.preparation import Prepared, prepare
+from ..fitting.fit import solve
+from ..preprocessing import Prepared, Preprocessing, prepare
 from ..preprocessing.subspace import EXACT
-from ..preprocessing.wide import feature_whitening
 from ..recordings import as_recording
 from ..solvers import Settings
 from ..sums.affine import apply
@@ -131,9 +130,8 @@ class FastICA(decomposition.FastICA):
         X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, ensure_all_finite=False)
         contrast, wanted = self._contrast(), self._wanted(*X.shape)
         with single_blas():
-            rng = np.random.default_rng(0)  # for screening alone; the start is scikit-learn's
-            prepared = self._prepared(X, wanted, rng)
-            whitening = feature_whitening(prepared)
+            prepared = self._prepared(X, wanted)
+            whitening = prepared.channel_whitening()
             K, inverse = (
                 (whitening.matrix, whitening.inverse) if self.whiten else [np.eye(wanted)] * 2
             )
@@ -142,7 +140,7 @@ class FastICA(decomposition.FastICA):
             method = "fastica" if self.algorithm == "parallel" else "deflation"
             settings = Settings(method, contrast, self.tol, self.max_iter, measure=_turn)
             start = self._start(wanted, len(K)) * signs
-            problem, (W, _, converged, *_) = solve(prepared, settings, rng, start)
+            problem, (W, _, converged, *_) = solve(prepared, settings, w_init=start)
         if not converged:
             warn(
                 "FastICA did not converge. Consider increasing tolerance or the maximum number of "
@@ -162,19 +160,18 @@ class FastICA(decomposition.FastICA):
             self.mean_ = whitening.mean.astype(X.dtype)
         return X
 
-    def _prepared(self, X: Array, wanted: int, rng: np.random.Generator) -> Prepared:
+    def _prepared(self, X: Array, wanted: int) -> Prepared:
         """Whiten X, and say where that departs from scikit-learn."""
+        options = Preprocessing(
+            n_components=wanted,
+            clean="proven" if self.whiten else False,  # white data are so only with all rows
+            whiten=bool(self.whiten),
+            accuracy=EXACT,
+            least_channels=1,
+            any_shape=True,
+        )
         try:
-            prepared = prepare(
-                as_recording(X),
-                wanted,
-                rng,
-                clean="proven" if self.whiten else False,  # white data are so only with all rows
-                whiten=bool(self.whiten),
-                least_channels=1,
-                accuracy=EXACT,
-                lenient=True,
-            )
+            prepared = prepare(as_recording(X), options)
         except ValueError:
             assert_all_finite(X, input_name="X", estimator_name="FastICA")  # in its words
             raise

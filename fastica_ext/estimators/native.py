@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,8 @@ from ..contrasts import Contrast, Function
 from ..fitting.arguments import checked_settings
 from ..fitting.ica import ica
 from ..fitting.stream import Stream
-from ..preprocessing.preparation import checked_mask
+from ..preprocessing.highpass import Highpass
+from ..preprocessing.options import checked_mask
 from ..recordings import as_recording
 from ..recordings.storage import is_path
 from ..unmixing import Unmixing
@@ -34,6 +36,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     n_components, method, contrast, whiten, tol, max_iter, learning_rate, lags, w_init, clean
+        As for `ica`.
+    highpass, rate : float, optional
         As for `ica`.
     window : int, optional
         The number of recent samples that `partial_fit` fits. By default it fits an even sample of
@@ -71,6 +75,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         lags: int | Sequence[int] | None = None,
         w_init: ArrayLike | None = None,
         clean: bool = True,
+        highpass: float | None = None,
+        rate: float | None = None,
         window: int | None = None,
         random_state: int | np.random.Generator | np.random.RandomState | None = 0,
         n_threads: int | None = None,
@@ -86,6 +92,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.lags = lags
         self.w_init = w_init
         self.clean = clean
+        self.highpass = highpass
+        self.rate = rate
         self.window = window
         self.random_state = random_state
         self.n_threads = n_threads
@@ -97,7 +105,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Or anything else that `ica` takes.
+            Or anything else that `ica` takes. Every column of a DataFrame is a feature.
         y : None
             Ignored.
         mask : array-like of bool of shape (n_samples,), optional
@@ -149,7 +157,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = validate_data(
             self, X, accept_sparse="csr", reset=first, ensure_all_finite=False, **least
         )
-        block = as_recording(X, limits := resources(self.n_threads, self.max_memory))
+        limits = resources(self.n_threads, self.max_memory)
+        block = as_recording(X, limits)
         settings = checked_settings(
             self.method, self.contrast, self.tol, self.max_iter, self.learning_rate, self.lags
         )
@@ -157,9 +166,16 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError("partial_fit takes no w_init or whiten=False; to start it, call fit")
         stream = getattr(self, "_stream", None)
         if stream is None:
-            rng, start = np.random.default_rng(self._seed()), getattr(self, "result_", None)
-            stream = Stream(X.shape[1], self.n_components, self.window, rng, limits, start)
-        stream.push(block, checked_mask(mask, block), settings, self.clean)
+            stream = Stream(
+                n_channels=X.shape[1],
+                n_components=self.n_components,
+                window=self.window,
+                highpass=Highpass.checked(self.highpass, block.checked_rate(self.rate)),
+                rng=np.random.default_rng(self._seed()),
+                limits=limits,
+                start=getattr(self, "result_", None),
+            )
+        stream.push(block, checked_mask(mask, block), settings, bool(self.clean))
         self._stream = stream
         self.n_samples_seen_ = getattr(self, "n_samples_seen_", 0) + X.shape[0]
         return self._holding(stream.fit)
@@ -170,6 +186,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.random_state
 
     def _holding(self, fit: Unmixing) -> Self:
+        if hasattr(self, "feature_names_in_"):
+            fit = replace(fit, channels=tuple(self.feature_names_in_))
         self.result_ = fit
         self.components_, self.mixing_, self.mean_ = fit.unmixing, fit.mixing, fit.mean
         self.n_iter_, self.n_features_in_ = fit.n_iter, fit.n_channels

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.linalg import solve
+from .._base.linalg import peak_signs, solve
 from .._base.types import Array, Floats
-from ..preprocessing.preparation import Prepared
+from ..preprocessing import Prepared
 from ..preprocessing.wide import Reduced
 
 
@@ -26,25 +26,36 @@ class Canonical(NamedTuple):
 
 def canonical(prepared: Prepared, W: Floats) -> Canonical:
     """Return sources of unit variance, the strongest first, each with a positive peak in A."""
-    moments, whitening = prepared.moments, prepared.whitening
-    scale = moments.frame.scale / whitening.unit
-    U = W @ whitening.scaled
-    A = moments.covariance @ U.T
-    R = U @ A
-    std = np.sqrt(np.abs(R.diagonal()))
+    # The unmixing matrix U and the mixing matrix A, at first for standardized channels.
+    U = W @ prepared.whitening.scaled
+    A = prepared.moments.covariance @ U.T
+    source_covariance = U @ A
+    std = np.sqrt(np.abs(source_covariance.diagonal()))
     if not std.min() > 0:
         raise ValueError("X is not white: a direction has no variance; leave whiten=True")
-    # C Uᵀ, corrected for the slight correlation that the likelihood methods leave in the sources.
-    A = solve(R, A.T).T * std / scale[:, None]
+    # A = C Uᵀ (U C Uᵀ)⁻¹, as the likelihood methods leave the sources slightly correlated.
+    A = solve(source_covariance, A.T).T
+
+    scale = prepared.moments.standardizer.scale / prepared.whitening.unit
+    A = A * std / scale[:, None]
     with np.errstate(over="ignore"):
         U = U * (1 / std)[:, None] * scale
     if not np.isfinite(U).all():
         raise ValueError("the values of X are too small to invert; scale it up")
-    if isinstance(reduced := prepared.recording, Reduced):
-        basis, whitening = reduced.subspace.basis, reduced.lift(whitening)
+    if isinstance(prepared.recording, Reduced):
+        basis = prepared.recording.subspace.basis
         U, A = U @ basis.T, basis @ A
+
+    whitening = prepared.channel_whitening()
     share = ((A / whitening.total_std) ** 2).sum(axis=0)
     order = (-share).argsort(kind="stable")
-    signs = np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
-    U, A = (U * signs[:, None])[order], (A * signs)[:, order]
-    return Canonical(U, A, whitening.mean, share[order], order, signs, std)
+    signs = peak_signs(A)
+    return Canonical(
+        unmixing=(U * signs[:, None])[order],
+        mixing=(A * signs)[:, order],
+        mean=whitening.mean if prepared.unfiltered_mean is None else prepared.unfiltered_mean,
+        share=share[order],
+        order=order,
+        signs=signs,
+        std=std,
+    )

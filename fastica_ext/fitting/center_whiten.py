@@ -9,14 +9,16 @@ import numpy as np
 from .._base.resources import resources
 from .._base.threads import single_blas
 from .._base.types import Array
-from ..preprocessing.glance import Glance
-from ..preprocessing.preparation import prepare
+from ..preprocessing import Preprocessing, prepare
+from ..preprocessing.channels import ChannelSummary
 from ..preprocessing.subspace import EXACT, finite_extent
 from ..preprocessing.survey import survey
 from ..preprocessing.whitening import Whitening
-from ..preprocessing.wide import feature_whitening, is_wide
+from ..preprocessing.wide import is_wide
 from ..recordings import MAX_CHANNELS, Block, Selection, as_recording
+from ..recordings.checks import every_column
 from ..sums.affine import apply
+from .fit import warn_of_fewer_components
 
 
 def center(X: Any) -> Any:
@@ -25,13 +27,13 @@ def center(X: Any) -> Any:
     Parameters
     ----------
     X : array-like of shape (n_samples, n_channels)
-        Or anything else that `ica` takes.
+        Or anything else that `ica` takes. All columns of a DataFrame count, but for empty ones.
 
     Returns
     -------
     array of shape (n_samples, n_channels)
     """
-    recording = as_recording(X, resources())
+    recording = as_recording(every_column(X), resources())
     if 0 in recording.shape:
         raise ValueError(f"{recording.name} is empty; give at least one sample and one channel")
     (n, k), unit = recording.shape, recording.unit
@@ -43,8 +45,9 @@ def center(X: Any) -> Any:
 
         return recording.map(subtract, k, recording.result_dtype)
     with np.errstate(all="ignore"):
-        moments, _ = survey(recording, Selection(n), Glance(recording, recording).frame)
-    return apply(recording, np.eye(k), moments.frame.centre * unit)
+        rough = ChannelSummary(recording, recording).standardizer
+        moments, _ = survey(recording, Selection(n), rough)
+    return apply(recording, np.eye(k), moments.standardizer.centre * unit)
 
 
 def whiten(
@@ -57,7 +60,7 @@ def whiten(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_channels)
-        Or anything else that `ica` takes.
+        Or anything else that `ica` takes. All columns of a DataFrame count, but for empty ones.
     n_components : int, float or "auto", optional
         As for `ica`.
     kind : {"pca", "zca"}
@@ -71,14 +74,14 @@ def whiten(
     """
     if kind not in ("pca", "zca"):
         raise ValueError(f"kind is {kind!r}; give 'pca' or 'zca'")
-    recording, rng = as_recording(X, resources()), np.random.default_rng(0)
+    recording = as_recording(every_column(X), resources())
     if kind == "zca" and recording.shape[1] > MAX_CHANNELS:
         raise ValueError(f"kind='zca' takes at most {MAX_CHANNELS:,} channels; use kind='pca'")
     with single_blas():
-        prepared = prepare(
-            recording, n_components, rng, clean=False, least_channels=1, accuracy=EXACT
-        )
-        whitening = feature_whitening(prepared)
+        options = Preprocessing(n_components, clean=False, least_channels=1, accuracy=EXACT)
+        prepared = prepare(recording, options)
+        warn_of_fewer_components(prepared, options)
+        whitening = prepared.channel_whitening()
         if kind == "zca":
             whitening = whitening.symmetric()
     return apply(recording, whitening.matrix, whitening.mean), whitening

@@ -1,4 +1,4 @@
-"""What the data could not tell, in plain words."""
+"""Warnings of what the data could not tell, in plain words."""
 
 from __future__ import annotations
 
@@ -8,58 +8,35 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
-from ..preprocessing.outliers.distances import Metric
-from ..preprocessing.preparation import Prepared
+from ..preprocessing import Prepared
+from ..recordings import Block
 from ..solvers import Solution
 from ..solvers.sobi import coloured
-from ..sums.blocks import Sums
+from ..sums.blocks import Sums, projected
 from ..sums.stretches import runs_from
 from .flaws import flaws
 
-SAMPLES_PER_COMPONENT = 50
+SAMPLES_PER_COMPONENT = 50  # with fewer, a component can be fitted to a few chance samples
 
 # For white Gaussian y, √n times the standard error of E[sech² y − y tanh y] and of E[y⁴].
 _STEIN_ERROR, _FOURTH_ERROR = 0.3535, math.sqrt(24)
+_STANDARD_ERRORS = 3  # that are significant, beside √k more for the search over k directions
+# Slow Gaussian noise seldom strays further than this in kurtosis. A tone is slow too, but at −1.5.
+_NEAR_GAUSSIAN = 0.7
 _STRETCH = 1024  # rows, in which correlation times of up to a quarter of that show
+_ROUGH_SUMS = 1e-4  # an accuracy that is enough to tell white noise from coloured
 
 
-def doubts(prepared: Prepared, solution: Solution, prior: Contrast | None) -> list[str]:
+def warnings_for(prepared: Prepared, solution: Solution, prior: Contrast | None) -> list[str]:
     """Return the reasons not to trust these sources, found with ``prior`` as their density."""
-    n, k, sums = prepared.moments.n, len(solution.W), solution.sums
-    assert sums is not None
-    found = list(flaws(prepared, solution.W))
-    counts = np.arange(1, k + 1)
-    needed = counts * np.maximum(SAMPLES_PER_COMPONENT, prepared.samples_per_weight * counts)
-    if k > 1 and n < needed[-1]:
-        found.append(
-            f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
-            f"least {needed[-1]:,} samples, or ask for at most {max((needed <= n).sum(), 1)}"
-        )
-    elif solution.alike:
-        found.append(
-            f"{solution.alike} of {k} components have spectra too alike for SOBI to tell them "
-            "apart; give other lags or more samples or, unless they are Gaussian, use method='auto'"
-        )
-    elif (
-        solution.alike is None
-        and (count := (noise := _gaussian(prepared, solution.W, sums)).sum()) >= 2
-    ):
-        hint = "; they are not white, so method='sobi' may tell them apart by their spectra"
-        found.append(
-            f"{count} of {k} components look like Gaussian noise, and ICA cannot tell such "
-            "components apart: any rotation of them fits as well"
-            + hint
-            * coloured(prepared.white(1e-4), solution.W[noise])
-        )
-    if prior is not None and prior.kurtosis:
-        agreement = np.multiply(tail_scores(sums, n), math.copysign(1, prior.kurtosis))
-        if count := int(((agreement.min(axis=0) < -1) & (agreement[0] < 0)).sum()):
-            wanted, seen = ("heavy", "light") if prior.kurtosis > 0 else ("light", "heavy")
-            found.append(
-                f"the {prior.name} contrast is for sources with {wanted} tails, but {count} of {k} "
-                f"components have {seen} tails and may still be mixtures; use contrast=None"
-            )
-    return found
+    assert solution.sums is not None
+    if solution.alike is None:
+        identifiable = _too_few_samples(prepared) or _gaussian(prepared, solution.W, solution.sums)
+    else:  # the method went by spectra, and does not mind Gaussian sources
+        identifiable = _too_few_samples(prepared) or _alike_spectra(solution)
+    wrong_prior = _wrong_prior(prior, solution.sums, prepared.moments.n)
+    messages = [*flaws(prepared, solution.W), identifiable, wrong_prior]
+    return [message for message in messages if message]
 
 
 def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
@@ -67,21 +44,77 @@ def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
 
     ``sums`` are those of log cosh, for sources of unit variance.
     """
-    # The search over k directions finds some chance structure in noise too.
-    unit = math.sqrt(n) / (3 + math.sqrt(len(sums.slope)))
+    unit = math.sqrt(n) / (_STANDARD_ERRORS + math.sqrt(len(sums.slope)))
     stein = (sums.products.diagonal() - sums.slope) * (unit / _STEIN_ERROR)
     return stein, (sums.fourth - 3) * (unit / _FOURTH_ERROR)
 
 
-def _gaussian(prepared: Prepared, W: Floats, sums: Sums) -> Array:
-    """Mark the sources that cannot be told from Gaussian noise, which may vary slowly."""
-    n = prepared.moments.n
+def non_gaussianity(sums: Sums, n: int) -> Floats:
+    """Return the larger of each source's two `tail_scores`, in size."""
     stein, kurtosis = tail_scores(sums, n)
-    scores = np.maximum(np.abs(stein), np.abs(kurtosis))
-    # A tone is as slow as can be, so only tails that are near a Gaussian's are in doubt.
-    near = (scores >= 1) & (np.abs(sums.fourth - 3) < 0.7)
-    if near.any() and np.count_nonzero(near | (scores < 1)) >= 2:
-        scores[near] /= np.sqrt(_correlation_times(prepared, W[near]))
+    return np.maximum(np.abs(stein), np.abs(kurtosis))
+
+
+def _too_few_samples(prepared: Prepared) -> str | None:
+    n, k = prepared.moments.n, len(prepared.whitening.scaled)
+    per_weight = prepared.recording.sensors.samples_per_weight
+
+    def needed(n_components: int) -> int:
+        return n_components * max(SAMPLES_PER_COMPONENT, per_weight * n_components)
+
+    if k == 1 or n >= needed(k):
+        return None
+    most = max((count for count in range(1, k) if needed(count) <= n), default=1)
+    return (
+        f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
+        f"least {needed(k):,} samples, or ask for at most {most}"
+    )
+
+
+def _alike_spectra(solution: Solution) -> str | None:
+    if not solution.alike:
+        return None
+    return (
+        f"{solution.alike} of {len(solution.W)} components have spectra too alike for SOBI to tell "
+        "them apart; give other lags or more samples or, unless they are Gaussian, use "
+        "method='auto'"
+    )
+
+
+def _gaussian(prepared: Prepared, W: Floats, sums: Sums) -> str | None:
+    noise = _like_gaussian_noise(prepared, W, sums)
+    count = np.count_nonzero(noise)
+    if count < 2:  # a single Gaussian source is still identified
+        return None
+    message = (
+        f"{count} of {len(W)} components look like Gaussian noise, and ICA cannot tell such "
+        "components apart: any rotation of them fits as well"
+    )
+    if coloured(prepared.white(_ROUGH_SUMS), W[noise]):
+        message += "; they are not white, so method='sobi' may tell them apart by their spectra"
+    return message
+
+
+def _wrong_prior(prior: Contrast | None, sums: Sums, n: int) -> str | None:
+    if prior is None or not prior.kurtosis:
+        return None
+    stein, kurtosis = np.multiply(tail_scores(sums, n), math.copysign(1, prior.kurtosis))
+    contradicted = (np.minimum(stein, kurtosis) < -1) & (stein < 0)
+    if not contradicted.any():
+        return None
+    wanted, seen = ("heavy", "light") if prior.kurtosis > 0 else ("light", "heavy")
+    return (
+        f"the {prior.name} contrast is for sources with {wanted} tails, but {contradicted.sum()} "
+        f"of {len(stein)} components have {seen} tails and may still be mixtures; use contrast=None"
+    )
+
+
+def _like_gaussian_noise(prepared: Prepared, W: Floats, sums: Sums) -> Array:
+    """Mark the sources that cannot be told from Gaussian noise, which may vary slowly."""
+    scores = non_gaussianity(sums, prepared.moments.n)
+    in_doubt = (scores >= 1) & (np.abs(sums.fourth - 3) < _NEAR_GAUSSIAN)
+    if in_doubt.any() and np.count_nonzero(in_doubt | (scores < 1)) >= 2:
+        scores[in_doubt] /= np.sqrt(_correlation_times(prepared, W[in_doubt]))
     return scores < 1
 
 
@@ -91,7 +124,12 @@ def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
     length = min(_STRETCH, n // 2, recording.resources.count("block", 32 * recording.shape[1]))
     starts = np.array([n // 4, 3 * n // 4]) - length // 2
     rows = prepared.selection.locate(runs_from(starts, length).clip(0, n - 1))
-    Y = Metric(prepared.moments.frame, W @ prepared.whitening.scaled).vectors(recording.take(rows))
-    power = np.abs(np.fft.rfft(Y.T.reshape(len(W), 2, length), 2 * length)) ** 2
-    lagged = np.fft.irfft(power.sum(axis=1))[:, : length // 4 + 1]
-    return 1 + 2 * np.square(np.square(lagged[:, 1:] / (lagged[:, :1] + 1e-300))).sum(axis=1)
+    block = Block(recording.take(rows), 0, None, 1)
+    Y = projected(block, prepared.moments.standardizer, W @ prepared.whitening.scaled)
+
+    stretches = Y.T.reshape(len(W), len(starts), length)
+    power = np.abs(np.fft.rfft(stretches, 2 * length)) ** 2
+    autocovariance = np.fft.irfft(power.sum(axis=1))[:, : length // 4 + 1]
+    variance = np.maximum(autocovariance[:, :1], np.finfo(float).tiny)
+    autocorrelation = autocovariance[:, 1:] / variance
+    return 1 + 2 * np.square(np.square(autocorrelation)).sum(axis=1)

@@ -10,26 +10,28 @@ import numpy as np
 
 from .._base.linalg import inverse_root
 from .._base.types import Array, Floats
+from ..preprocessing import Prepared
 from ..preprocessing.outliers import judge
 from ..preprocessing.outliers.distances import Metric, entangled
-from ..preprocessing.preparation import Prepared
 from ..preprocessing.subsample import RUN
+from ..preprocessing.wide import Reduced
 
 _CLIPPED = 0.08  # of a channel's values: from here on, sources fall below a correlation of 0.99
 _SLOW = 0.05  # of a channel's variance, in the slowest waves: less does little harm
-_PARTS = 16  # of the recording, whose levels are compared: six rows of a glance to each
+_PARTS = 16  # of the recording, whose levels are compared: six rows of a summary to each
 _LEAST_GAIN = 1.5  # a smaller change does little harm, and is lost among the sources' swells
 
 
 def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
     """Yield a message for each. Drift and gain are only suspected, until they harm the fit W."""
-    glance = prepared.glance
-    names = prepared.recording.channels or range(prepared.recording.shape[1])
+    summary = prepared.summary
+    reduced = isinstance(prepared.recording, Reduced)
+    names = (not reduced and prepared.recording.channels) or range(prepared.recording.shape[1])
     # Amounts pile up by nature at zero, or at what it became if most of them are zero.
-    limits = [p for p in glance.piles if p.clipped and p.value and p.share >= _CLIPPED]
-    lumpy = {p.channel for p in glance.piles if not p.clipped}
+    limits = [p for p in summary.piles if p.clipped and p.value and p.share >= _CLIPPED]
+    lumpy = {p.channel for p in summary.piles if not p.clipped}
     limits = [p for p in limits if p.channel not in lumpy]
-    limits = [p for p in limits if p.share < 0.5 or p.value == glance.values[p.channel, -1]]
+    limits = [p for p in limits if p.share < 0.5 or p.value == summary.values[p.channel, -1]]
     if limits:
         worst = max(limits, key=lambda pile: pile.share)
         yield (
@@ -37,24 +39,24 @@ def flaws(prepared: Prepared, W: Floats) -> Iterator[str]:
             "which bends the mixture so that sources may stay mixed; record at a lower level, or "
             "drop the clipped channels"
         )
-    m, k = len(glance.rows), len(prepared.whitening.scaled)
+    m, k = len(summary.rows), len(prepared.whitening.scaled)
     if m < 6 * _PARTS or k < 2 or prepared.moments.n < 100 * k:  # too few for a trial
         return
-    (centre, scale), C = prepared.moments.frame, prepared.moments.covariance
-    Z = (glance.rows * scale - centre * scale) / np.sqrt(np.maximum(C.diagonal(), 1e-300))
+    (centre, scale), C = prepared.moments.standardizer, prepared.moments.covariance
+    Z = (summary.rows * scale - centre * scale) / np.sqrt(np.maximum(C.diagonal(), 1e-300))
     sizes = np.minimum(np.abs(Z), 3)  # or one peak is all of a slow wave
     # By chance, three waves hold 25/m of white noise's variance once in 60,000 channels.
     slow = np.square(_slowest_waves(m) @ np.concatenate([Z, 2 * sizes], axis=1)).sum(axis=0)
-    if slow.max() < _SLOW + 25 / m or glance.sorted_table():
+    if slow.max() < _SLOW + 25 / m or summary.sorted_table():
         return
     drifts, swells = np.split(slow > _SLOW + 25 / m, 2)
-    if entangled(_white(prepared, glance.rows)):
+    if entangled(_white(prepared, summary.rows)):
         return
     if drifts.any() and _mixes(prepared, W, _high_passed(_white_sample(prepared))):
         yield (
             f"channel {names[slow[: len(C)].argmax()]} drifts or jumps, which uses up components "
-            "and leaves sources mixed; if the samples are in time order, fit on a high-pass "
-            "filtered copy, and apply that fit to the original (for a table, --highpass does so)"
+            "and leaves sources mixed; if the samples are in time order, give highpass= and rate= "
+            "(--highpass and --rate) to fit on a high-passed copy"
         )
     elif swells.any() and (change := _gain_change(prepared, W, np.abs(Z - np.median(Z, axis=0)))):
         name = names[change[0]]
@@ -71,11 +73,13 @@ def _slowest_waves(m: int) -> Floats:
 
 
 def _white(prepared: Prepared, rows: Floats) -> Floats:
-    return Metric(prepared.moments.frame, prepared.whitening.scaled).vectors(rows)
+    return Metric(prepared.moments.standardizer, prepared.whitening.scaled).vectors(rows)
 
 
 def _white_sample(prepared: Prepared) -> Floats:
-    return _white(prepared, judge.sample(prepared.subsample, len(prepared.whitening.scaled)))
+    return _white(
+        prepared, judge.sample(prepared.summary.subsample, len(prepared.whitening.scaled))
+    )
 
 
 def _mixes(prepared: Prepared, W: Floats, T: Floats) -> bool:

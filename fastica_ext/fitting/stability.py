@@ -17,21 +17,20 @@ from .._base.resources import Resources, resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, Function
-from ..preprocessing import screen
-from ..preprocessing.preparation import Prepared, prepare
+from ..preprocessing import Prepared, Preprocessing, prepare
+from ..preprocessing.highpass import Highpass
 from ..preprocessing.survey import survey
-from ..preprocessing.wide import feature_whitening
-from ..recordings import ArrayRecording, as_recording
+from ..recordings import ArrayRecording, Selection, as_recording
 from ..solvers import METHODS, Problem, Settings, Solution
 from ..sums.blocks import projected
 from ..unmixing import Unmixing
 from . import arguments, clusters
-from .ica import finish, solve
+from .fit import finish, prepare_for, solve
 
 MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
 # Samples × components². Below it, runs only wait for the GIL; above it, passes fill the cores.
 _SMALL = range(1 << 20, 1 << 31)
-_BLOCK_PAIRS = 100
+_BLOCK_PAIRS = 100  # so that blocks are long beside a source's memory, and halves still differ
 _LEAST_VARIANCE = 1e-6  # of a direction in half the blocks: with less, its source is absent
 
 
@@ -81,6 +80,8 @@ def stability(
     lags: int | Sequence[int] | None = None,
     mask: ArrayLike | None = None,
     clean: bool = True,
+    highpass: float | None = None,
+    rate: float | None = None,
     random_state: int | np.random.Generator | None = 0,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -98,7 +99,9 @@ def stability(
     resample : bool
         Whether each run sees a different half of the recording, in 100 blocks. With False only the
         start changes, and a chance pattern in noise that every run finds scores as a source does.
-    method, contrast, tol, max_iter, lags, mask, clean, random_state, n_threads, max_memory
+    method, contrast, tol, max_iter, lags, mask, clean, highpass, rate
+        As for `ica`.
+    random_state, n_threads, max_memory
         As for `ica`.
 
     Returns
@@ -110,8 +113,10 @@ def stability(
     check_runs(n_runs)
     recording = as_recording(X, resources(n_threads, max_memory))
     rng = np.random.default_rng(random_state)
+    drift_filter = Highpass.checked(highpass, recording.checked_rate(rate))
+    options = Preprocessing(n_components, mask, bool(clean), drift_filter)
     with single_blas():
-        prepared = prepare(recording, n_components, rng, mask, clean)
+        prepared = prepare_for(settings, recording, options)
         return repeat(prepared, settings, rng, n_runs, resample)
 
 
@@ -140,11 +145,11 @@ def repeat(
             f"{n_runs:,} runs of {data.k:,} components are past the limit of "
             f"{MAX_ESTIMATES:,} estimates; lower n_runs or n_components"
         )
-    shared, at_once = _shared(prepared, rng)
+    shared, at_once = _shared(prepared)
 
     def run(seed: int) -> _Run:
-        own = np.random.default_rng(seed)
-        problem, solution = (_solve_half if resample else solve)(shared, settings, own)
+        solver = _solve_half if resample else solve
+        problem, solution = solver(shared, settings, np.random.default_rng(seed))
         # Without the solver's own arrays, which are many times the size of W.
         bare = Solution(solution.W, solution.method, solution.converged, alike=solution.alike)
         return _Run(bare, problem.driver.history)
@@ -161,26 +166,30 @@ def repeat(
     problem.driver.history += worst.history
     fit = finish(prepared, problem, worst.solution._replace(W=centres), settings)
 
-    ordered = clusters.unit(fit.unmixing @ feature_whitening(prepared).inverse)
+    ordered = clusters.unit(fit.unmixing @ prepared.channel_whitening().inverse)
     labels = clusters.pairing(centres, ordered)[labels]
     rows = estimates.reshape(-1, data.k).astype(np.float32)
     return Stability(clusters.index(rows, labels), fit, rows, labels)
 
 
-def _shared(prepared: Prepared, rng: np.random.Generator) -> tuple[Prepared, int]:
+def _shared(prepared: Prepared) -> tuple[Prepared, int]:
     """Return what the runs work on, a white copy if it fits, and how many run at once."""
     recording, whitening = prepared.recording, prepared.whitening
     n, k, limits = recording.shape[0], len(whitening.scaled), recording.resources
     if not (recording.local and limits.holds("copy", 8 * n * k)):
         return prepared, 1
-    Z, mask = np.empty((k, n)).T, prepared.selection.keep(0, n)  # with its gaps, for SOBI
+    Z = np.empty((n, k), order="F")  # all rows, since SOBI needs the gaps in their places
     for block in recording.selected():
-        projected(block, whitening.frame, whitening.scaled, Z[block.start :][: len(block.samples)])
+        target = Z[block.start : block.start + len(block.samples)]
+        projected(block, whitening.standardizer, whitening.scaled, target)
     at_once = 1
     if n * k * k in _SMALL:  # each such run may make a copy of its own
         at_once = min(limits.threads, limits.count("copy", Z.nbytes))
-    limits = Resources(limits.threads // at_once, limits.memory)
-    return screen(ArrayRecording(Z, limits), rng, whiten=False, mask=mask, clean=False), at_once
+    copy = ArrayRecording(Z, Resources(limits.threads // at_once, limits.memory))
+    options = Preprocessing(
+        mask=prepared.selection.keep(0, n), clean=False, whiten=False, least_channels=1
+    )
+    return prepare(copy, options), at_once
 
 
 def _solve_half(
@@ -190,17 +199,25 @@ def _solve_half(
 
     Estimates from random halves scatter as widely as the bootstrap's, at half the cost.
     """
-    recording, selection = prepared.recording, prepared.selection
-    whole, whitening = prepared.moments, prepared.whitening
-    pairs = min(_BLOCK_PAIRS, whole.n // 2)
-    firsts = selection.locate(np.arange(2 * pairs) * whole.n // (2 * pairs))
-    blocks = np.column_stack([firsts, np.r_[firsts[1:], selection.length]])
-    half = selection.without(blocks[2 * np.arange(pairs) + rng.integers(2, size=pairs)])
-    moments, _ = survey(recording, half, whole.frame)
-    # The least turn that makes this half exactly white too, as the solvers assume.
-    K = whitening.scaled * (whitening.frame.scale / moments.frame.scale)
-    turn, _ = inverse_root(K @ moments.covariance @ K.T, _LEAST_VARIANCE)
-    whitening = replace(whitening, frame=moments.frame, scaled=turn @ K)
-    own = {"moments": moments, "subsample_moments": moments, "whitening": whitening}
-    problem, solution = solve(prepared._replace(selection=half, **own), settings, rng)  # type: ignore[arg-type]
-    return problem, solution._replace(W=solution.W @ turn)
+    half = _random_half(prepared.selection, prepared.moments.n, rng)
+    moments, _ = survey(prepared.recording, half, prepared.moments.standardizer)
+    # The least change that makes this half exactly white too, as the solvers assume.
+    whitening = prepared.whitening
+    K = whitening.scaled * (whitening.standardizer.scale / moments.standardizer.scale)
+    correction, _ = inverse_root(K @ moments.covariance @ K.T, _LEAST_VARIANCE)
+    prepared = prepared._replace(
+        selection=half,
+        moments=moments,
+        subsample_moments=moments,
+        whitening=replace(whitening, standardizer=moments.standardizer, scaled=correction @ K),
+    )
+    problem, solution = solve(prepared, settings, rng)
+    return problem, solution._replace(W=solution.W @ correction)
+
+
+def _random_half(selection: Selection, n_selected: int, rng: np.random.Generator) -> Selection:
+    n_pairs = min(_BLOCK_PAIRS, n_selected // 2)
+    starts = selection.locate(np.arange(2 * n_pairs) * n_selected // (2 * n_pairs))
+    blocks = np.column_stack([starts, np.r_[starts[1:], selection.length]])
+    dropped = 2 * np.arange(n_pairs) + rng.integers(2, size=n_pairs)
+    return selection.without(blocks[dropped])

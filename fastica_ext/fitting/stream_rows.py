@@ -5,92 +5,84 @@ from __future__ import annotations
 import numpy as np
 
 from .._base.types import Array, Floats
-
-_SILENCE = 16  # repeats of a row: so many are not kept
-_DEATH = 32  # times a channel's usual run of equal values, after which it counts as dead
+from ..preprocessing.silence import SHORTEST_SILENCE
 
 
 class StreamRows:
-    """At most ``capacity`` rows, in no order. Silence is not kept, and dead channels hold NaN."""
+    """At most ``capacity`` rows, each with its number in the stream.
 
-    def __init__(self, p: int, capacity: int, rng: np.random.Generator | None) -> None:
-        """Keep the last rows or, given ``rng``, each row with the same chance."""
-        self.capacity, self._rng = capacity, rng
-        self.seen = self.silent = 0  # rows that sounded, and rows that did not
-        self.dead = np.zeros(p, bool)
-        self._rows, self._times = np.empty((0, p)), np.empty(0, np.int64)
-        self._last, self._repeats = np.full(p, np.nan), 0
-        self._changed = np.zeros(p, np.int64)  # when each channel last changed
-        self._changes = np.zeros(p, np.int64)
-        self._last_death = -1
+    Of a row that repeats, only enough is held for `prepare` to know it for silence. So a long
+    pause does not push the signal out of the memory.
+    """
+
+    def __init__(
+        self, n_channels: int, capacity: int, rng: np.random.Generator | None, run: int = 1
+    ) -> None:
+        """Keep the last rows or, given ``rng``, each ``run`` of rows with the same chance."""
+        self._rng, self._run = rng, run
+        self.capacity = capacity // run * run
+        self.seen = 0  # the rows that were offered a place
+        self.forgotten = 0  # the repeats that were not
+        self._rows = np.empty((0, n_channels))
+        self._times = np.empty(0, np.int64)
+        self._last_row = np.full(n_channels, np.nan)
+        self._last_length = 0  # of the run of equal rows that ends with it
+        self._last_slot = 0  # of the run that is coming in
 
     def __len__(self) -> int:
         return min(self.seen, self.capacity)
 
     @property
     def rows(self) -> Floats:
-        """The rows that are held."""
+        """The rows that are held, in no order but within a run."""
         return self._rows[: len(self)]
 
     @property
     def times(self) -> Array:
-        """Each one's number among the rows that sounded."""
+        """Each one's number in the stream."""
         return self._times[: len(self)]
 
-    def add(self, block: Array) -> None:
-        """Take in finite rows."""
-        rows = np.concatenate([self._last[None], block])
-        starts = np.r_[0, 1 + np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))]
-        repeats = np.diff(starts, append=len(rows)) - 1
-        repeats[0] += self._repeats
-        # A row's repeats wait until their run ends, as only then is it known not to be silence.
-        self._last, self._repeats = rows[-1].copy(), int(repeats[-1])
-        silent = repeats[:-1] >= _SILENCE
-        self.silent += int(repeats[:-1] @ silent)
-        copies = 1 + np.r_[np.where(silent, 0, repeats[:-1]), 0]
-        rows = np.repeat(rows[starts], copies, axis=0)  # the first of them is held already
-        if len(rows) > 1:
-            self._store(rows[1:])
-            self._watch(rows[1:] != rows[:-1])
+    def add(self, rows: Array, times: Array) -> Array:
+        """Take in finite rows, and return those that were not forgotten at once as repeats."""
+        wanted = self._run_lengths(rows) <= SHORTEST_SILENCE
+        self.forgotten += len(rows) - int(np.count_nonzero(wanted))
+        rows, times = rows[wanted], times[wanted]
+        if len(rows):
+            slots = self._slots(len(rows))
+            self.seen += len(rows)
+            self._store(rows, times, slots)
+        return rows
 
-    def usable(self) -> tuple[Array, Array] | None:
-        """Return which rows and channels have no dead value; None if all do.
+    def _run_lengths(self, rows: Array) -> Array:
+        """Return for each row how many times it has come without a change."""
+        changed = (rows != np.vstack([self._last_row, rows[:-1]])).any(axis=1)
+        index = np.arange(len(rows))
+        starts = np.maximum.accumulate(np.where(changed, index, -self._last_length))
+        lengths = index - starts + 1
+        self._last_row, self._last_length = rows[-1].astype(float), int(lengths[-1])
+        return lengths
 
-        A channel that has come back counts again once it sounds in a quarter of the rows.
-        """
-        if self._last_death < self.times.min():
-            return None
-        missing = np.isnan(self.rows)
-        channels = ~self.dead & (missing.mean(axis=0) < 0.75)
-        return missing[:, channels].sum(axis=1) == 0, channels
+    def _slots(self, count: int) -> Array:
+        """Return where the next rows go; past the capacity, if they are not kept."""
+        numbers = self.seen + np.arange(count)
+        if self._rng is None:
+            return numbers % self.capacity
+        # Vitter's algorithm R, on runs: the r-th replaces any one of the r so far, or none.
+        runs, within = np.divmod(numbers, self._run)
+        new_runs = runs[within == 0]
+        drawn = (self._rng.random(len(new_runs)) * (new_runs + 1)).astype(np.int64)
+        new_slots = np.where(new_runs * self._run < self.capacity, new_runs, drawn)
+        run_slots = np.r_[self._last_slot, new_slots][np.cumsum(within == 0)]
+        self._last_slot = int(run_slots[-1])
+        return run_slots * self._run + within
 
-    def _store(self, block: Array) -> None:
-        times = self.seen + np.arange(len(block))
-        self.seen += len(block)
+    def _store(self, rows: Array, times: Array, slots: Array) -> None:
         if len(self._rows) < len(self):
             more = min(2 * len(self), self.capacity) - len(self._rows)
             self._rows = np.pad(self._rows, ((0, more), (0, 0)))
             self._times = np.pad(self._times, (0, more))
-        slots = times % self.capacity
-        if self._rng is not None:  # Vitter's algorithm R
-            chance = (self._rng.random(len(block)) * (times + 1)).astype(np.int64)
-            slots = np.where(times < self.capacity, times, chance)
-        slots, last = np.unique(slots[::-1], return_index=True)  # the latest row wins a slot
-        slots, last = slots[slots < self.capacity], len(block) - 1 - last[slots < self.capacity]
-        self._rows[slots], self._times[slots] = block[last], times[last]
-
-    def _watch(self, changes: Array) -> None:
-        """Mark the runs in which a channel that used to change holds still while others move."""
-        first = self.seen - len(changes)
-        for channel in np.flatnonzero(~changes.all(axis=0) | (self._changed < first - 1)):
-            edges = np.r_[self._changed[channel], first + np.flatnonzero(changes[:, channel])]
-            lengths = np.diff(edges, append=self.seen)
-            counts = self._changes[channel] + np.arange(len(edges))
-            deaths = (counts > _DEATH) & (lengths * counts > _DEATH * edges)
-            for start, length in zip(edges[deaths], lengths[deaths], strict=True):
-                self.rows[(start <= self.times) & (self.times < start + length), channel] = np.nan
-                self._last_death = max(self._last_death, start + length - 1)
-            self.dead[channel] = deaths[-1]
-        self._changes += changes.sum(axis=0)
-        moved = changes.any(axis=0)
-        self._changed[moved] = self.seen - 1 - changes[::-1].argmax(axis=0)[moved]
+        slots, from_the_end = np.unique(slots[::-1], return_index=True)  # the latest row wins
+        kept = slots < self.capacity
+        winners = len(rows) - 1 - from_the_end[kept]
+        self._rows[slots[kept]] = rows[winners]
+        self._times[slots[kept]] = times[winners]

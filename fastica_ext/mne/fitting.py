@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import mne
+import numpy as np
 
 from .._base.resources import resources
 from .._base.threads import single_blas
 from ..fitting import stability as repeating
+from ..fitting.fit import fit, prepare_for
+from ..preprocessing import Preprocessing
 from . import methods
-from .job import Job
+from .sensor_data import SensorData
 
 
 def fit_ica(
@@ -87,11 +90,9 @@ def fit_ica(
     """
     settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     with _logging(verbose):
-        job = Job(
+        data = SensorData(
             inst,
             n_components,
-            settings,
-            random_state if rng is None else rng,
             resources(n_threads, max_memory),
             picks=picks,
             start=start,
@@ -104,9 +105,10 @@ def fit_ica(
             noise_cov=noise_cov,
             allow_ref_meg=allow_ref_meg,
             highpass=highpass,
-            clean=clean,
         )
-        return job.finish(job.fit(), method)
+        options = Preprocessing(n_components, clean=bool(clean), highpass=data.highpass)
+        result, prepared = fit(data.recording, options, settings, _generator(random_state, rng))
+        return data.fitted_ica(result, prepared, method, settings)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,6 +135,7 @@ def stability(
     tol: float | None = None,
     max_iter: int | str | None = None,
     lags: int | Sequence[int] | None = None,
+    clean: bool = True,
     random_state: Any = 0,
     rng: Any = None,
     n_threads: int | None = None,
@@ -149,7 +152,7 @@ def stability(
         As for `fastica_ext.stability`.
     n_components, method, fit_params, tol, max_iter, lags, random_state, rng, n_threads, max_memory
         As for `fit_ica`.
-    verbose, **selection
+    clean, verbose, **selection
         The rest of `fit_ica`'s arguments, such as ``picks``, ``decim`` and ``reject``.
 
     Returns
@@ -159,12 +162,21 @@ def stability(
     """
     settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     repeating.check_runs(n_runs)
-    seed, limits = random_state if rng is None else rng, resources(n_threads, max_memory)
+    generator = _generator(random_state, rng)
     with _logging(verbose):
-        job = Job(inst, n_components, settings, seed, limits, **selection)
+        data = SensorData(inst, n_components, resources(n_threads, max_memory), **selection)
+        options = Preprocessing(n_components, clean=bool(clean), highpass=data.highpass)
         with single_blas():
-            found = repeating.repeat(job.prepared, settings, job.rng, n_runs, resample)
-        return Stability(**vars(found), ica=job.finish(found.fit, method))
+            prepared = prepare_for(settings, data.recording, options)
+            found = repeating.repeat(prepared, settings, generator, n_runs, resample)
+        return Stability(**vars(found), ica=data.fitted_ica(found.fit, prepared, method, settings))
+
+
+def _generator(random_state: Any, rng: Any) -> np.random.Generator:
+    seed = random_state if rng is None else rng
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    return np.random.default_rng(seed)
 
 
 def _logging(verbose: bool | str | int | None) -> contextlib.AbstractContextManager[Any]:

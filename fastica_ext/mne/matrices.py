@@ -33,7 +33,7 @@ def pick(ica: Any, info: Any, picks: Any) -> Array:
     return picks
 
 
-def fill(ica: Any, fit: Unmixing, covariance: Floats, level: Floats | float = 0.0) -> None:
+def fill(ica: Any, fit: Unmixing, covariance: Floats) -> None:
     """Split ``fit`` into MNE's orthonormal PCA, with all its rows, and a square matrix."""
     # MNE removes a component along its PCA's first rows, so those must span the mixing columns.
     basis = np.linalg.qr(fit.mixing, mode="complete")[0]
@@ -43,7 +43,7 @@ def fill(ica: Any, fit: Unmixing, covariance: Floats, level: Floats | float = 0.
         variances.append(np.maximum(d[::-1], 0))
         rows.append((part @ E).T[::-1])
     ica.pca_components_, ica.pca_explained_variance_ = np.vstack(rows), np.concatenate(variances)
-    ica.pca_mean_ = fit.mean + level
+    ica.pca_mean_ = fit.mean
     ica.unmixing_matrix_ = fit.unmixing @ rows[0].T
     ica.mixing_matrix_ = np.linalg.inv(ica.unmixing_matrix_)
     ica.n_components_, ica.n_samples_, ica.n_iter_ = fit.n_components, fit.n_samples, fit.n_iter

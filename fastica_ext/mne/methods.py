@@ -61,7 +61,8 @@ def _model(method: str, params: Mapping[str, Any]) -> tuple[str, Any]:
             raise ValueError(
                 f"fit_params has algorithm={algorithm!r}; give 'parallel' or 'deflation'"
             )
-        if contrast is None and (alpha := (params.get("fun_args") or {}).get("alpha", 1)) != 1:
+        alpha = (params.get("fun_args") or {}).get("alpha", 1)
+        if contrast is None and alpha != 1:
             contrast = contrasts.scaled_logcosh(alpha)
         return "deflation" if algorithm == "deflation" else "fastica", contrast
     if method == "picard" and params.get("ortho", True):
@@ -76,7 +77,7 @@ def _model(method: str, params: Mapping[str, Any]) -> tuple[str, Any]:
     return method, None
 
 
-def marks(asked: str, settings: Settings, used: str) -> tuple[str, dict[str, Any]]:
+def as_mne_names_it(asked: str, settings: Settings, used: str) -> tuple[str, dict[str, Any]]:
     """Return ``method`` and ``fit_params`` for an MNE object whose answer is ``used``'s."""
     extended = settings.contrast is None
     if asked == "picard":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,6 +14,7 @@ from mne.annotations import _annotations_starts_stops
 from mne.preprocessing.ica import _check_start_stop
 
 from .._base.types import Array, Floats
+from ..preprocessing.highpass import Highpass
 
 PIECE = 1 << 18  # values handled at a time, so that no second copy of the recording is made
 
@@ -26,40 +26,29 @@ class Samples:
     data: Array  # [channel, sample] in float32, where an offset would cost digits
     level: Floats
     fresh: Array  # for each sample, whether it did not directly follow the one before it
-    rate: float
 
-    def highpass(self, hertz: float) -> None:
-        """Filter each stretch on its own, with MNE's default filter."""
-        edges = [*np.flatnonzero(self.fresh), len(self.fresh)]
-        for start, stop in itertools.pairwise(edges):
-            count = max(PIECE // (stop - start), 1)
-            for first in range(0, len(self.data), count):
-                part = self.data[first : first + count, start:stop]
-                part[:] = highpassed(part, self.rate, hertz)
-        self.level = np.zeros_like(self.level)
+    def breaks(self) -> Array:
+        """Return the samples that do not follow the one before them in time."""
+        return 1 + np.flatnonzero(self.fresh[1:])
 
-    def drop_segments(
-        self, info: Any, length: int, reject: Mapping[str, float], flat: Mapping[str, float]
-    ) -> list[tuple[int, int]]:
-        """Close up the whole segments within the peak-to-peak limits, and list the others."""
-        if unknown := {*reject, *flat} - set(mne.channel_indices_by_type(info)):
-            raise ValueError(
-                f"reject and flat take channel types such as 'eeg', not {sorted(unknown)}"
-            )
-        kinds = info.get_channel_types()
-        checked = ~np.isin(info["ch_names"], info["bads"])
-        most = np.array([reject.get(kind, np.inf) for kind in kinds])
-        least = np.array([flat.get(kind, 0) for kind in kinds])
-        keep, dropped = np.zeros(len(self.fresh), bool), []
-        for first in range(0, self.data.shape[1] - length + 1, length):
-            last = first + length
-            swing = np.ptp(self.data[:, first:last], axis=1)
-            if (checked & ((swing > most) | (swing < least))).any():
-                dropped.append((first, last))
-            else:
-                keep[first:last] = True
+    def swings(self, length: int, highpass: Highpass | None) -> Floats:
+        """Return the peak-to-peak size ``[segment, channel]`` of whole segments, once filtered."""
+        n_samples = self.data.shape[1]
+        n_segments = n_samples // length
+        swings = np.empty((n_segments, len(self.data)))
+        for swing, channel in zip(swings.T, self.data, strict=True):
+            if highpass and n_segments:
+                parts = np.split(channel[None], self.breaks(), axis=1)
+                channel = np.hstack([highpass.apply(part)[0] for part in parts])
+            swing[:] = np.ptp(channel[: n_segments * length].reshape(n_segments, length), axis=1)
+        return swings
+
+    def drop_segments(self, rejected: Array, length: int) -> list[tuple[int, int]]:
+        """Keep only the whole segments that are not ``rejected``, and list those that are."""
+        keep = np.zeros(len(self.fresh), bool)
+        keep[: len(rejected) * length] = np.repeat(~rejected, length)
         self.close_up(keep)
-        return dropped
+        return [(i * length, (i + 1) * length) for i in np.flatnonzero(rejected).tolist()]
 
     def close_up(self, keep: Array) -> None:
         """Keep only these samples, in place."""
@@ -77,10 +66,19 @@ class Samples:
         self.level = matrix @ self.level
 
 
-def highpassed(data: Array, rate: float, hertz: float) -> Floats:
-    """Return ``[channel, sample]`` filtered as by ``Raw.filter(hertz, None)``."""
-    centred = data - data.mean(axis=1, keepdims=True, dtype=float)  # a short stretch is 0-padded
-    return mne.filter.filter_data(centred, rate, hertz, None, copy=False, verbose="error")
+def outside_limits(
+    swings: Floats, info: Any, reject: Mapping[str, float], flat: Mapping[str, float]
+) -> Array:
+    """Mark the segments in which a good channel swings over ``reject`` or under ``flat``."""
+    unknown = {*reject, *flat} - set(mne.channel_indices_by_type(info))
+    if unknown:
+        raise ValueError(f"reject and flat take channel types such as 'eeg', not {sorted(unknown)}")
+    kinds = info.get_channel_types()
+    most = np.array([reject.get(kind, np.inf) for kind in kinds])
+    least = np.array([flat.get(kind, 0) for kind in kinds])
+    is_good = ~np.isin(info["ch_names"], info["bads"])
+    outside = (swings > most) | (swings < least)
+    return np.asarray(outside[:, is_good].any(axis=1))
 
 
 def stretches(raw: Any, start: int, stop: int, by_annotation: bool = True) -> Array:
@@ -92,12 +90,16 @@ def stretches(raw: Any, start: int, stop: int, by_annotation: bool = True) -> Ar
     return np.column_stack([cuts[:-1], cuts[1:]])[good]
 
 
-def of_raw(
-    raw: Any, picks: Array, start: float | None, stop: float | None, decim: int, by_annotation: bool
-) -> Samples:
-    """Return every ``decim``-th of the samples outside bad segments."""
+def chosen_stretches(
+    raw: Any, start: float | None, stop: float | None, by_annotation: bool
+) -> Array:
+    """Return the `stretches` from ``start`` to ``stop``, which are samples or else seconds."""
     first, last = np.clip(_check_start_stop(raw, start, stop), 0, raw.n_times).tolist()
-    good = stretches(raw, first, max(first, last), by_annotation)
+    return stretches(raw, first, max(first, last), by_annotation)
+
+
+def of_raw(raw: Any, picks: Array, good: Array, decim: int) -> Samples:
+    """Return every ``decim``-th of the samples in the ``good`` stretches."""
     length = max(PIECE // len(picks), decim)
 
     def pieces() -> Iterator[tuple[bool, Floats]]:
@@ -109,14 +111,14 @@ def of_raw(
                 passed += piece.shape[1]
 
     count = math.ceil(np.diff(good).sum() / decim)
-    return _gather(pieces(), len(picks), count, raw.info["sfreq"] / decim)
+    return _gather(pieces(), len(picks), count)
 
 
 def of_epochs(epochs: Any, picks: Array, decim: int) -> Samples:
     """Return every ``decim``-th sample of each good epoch."""
     pieces = ((True, epoch[picks, ::decim]) for epoch in epochs)
     most = len(epochs.events) * len(epochs.times[::decim])
-    return _gather(pieces, len(picks), most, epochs.info["sfreq"] / decim)
+    return _gather(pieces, len(picks), most)
 
 
 def checked_decim(decim: int | None) -> int:
@@ -126,7 +128,7 @@ def checked_decim(decim: int | None) -> int:
     return int(decim or 1)
 
 
-def _gather(pieces: Iterable[tuple[bool, Floats]], k: int, most: int, rate: float) -> Samples:
+def _gather(pieces: Iterable[tuple[bool, Floats]], k: int, most: int) -> Samples:
     data, level, fresh = np.empty((k, most), np.float32), np.zeros(k), np.zeros(most + 1, bool)
     filled = 0
     for starts, piece in pieces:
@@ -136,4 +138,4 @@ def _gather(pieces: Iterable[tuple[bool, Floats]], k: int, most: int, rate: floa
         np.subtract(piece, level[:, None], out=data[:, filled : filled + piece.shape[1]])
         fresh[filled] |= starts
         filled += piece.shape[1]
-    return Samples(data[:, :filled], level, fresh[:filled], rate)
+    return Samples(data[:, :filled], level, fresh[:filled])

@@ -14,6 +14,7 @@ from .._base.resources import Resources
 from .._base.types import Array, Floats
 from ..metrics import match
 from ..recordings import Block, Recording, as_recording
+from ..recordings.checks import every_column
 from ._layout import LITERAL, grid, names, panels, shown
 
 _STRETCHES = 2000  # more than a panel has pixels across
@@ -35,7 +36,7 @@ def _open(X: Any) -> Recording:
     numbers = isinstance(X, list | tuple) and X and isinstance(X[0], Real)
     if numbers or getattr(X, "ndim", None) == 1:
         X = np.asanyarray(X)[:, None]
-    recording = as_recording(X, _RESOURCES)
+    recording = as_recording(every_column(X), _RESOURCES)
     if not all(recording.shape):
         raise ValueError(f"{recording.name} has shape {recording.shape}; there is nothing to draw")
     return recording

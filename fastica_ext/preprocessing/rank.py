@@ -1,7 +1,12 @@
 """Which directions of a recording hold signal.
 
-A ghost costs a component, and a dropped source costs data. So a direction goes only if it is
-numerically empty, or has both the size and the look of rounding to a converter's step.
+An average reference or an interpolated channel leaves a direction with nothing but rounding
+errors, which would become a spurious component. But dropping a real, quiet source is worse. So a
+direction goes only if it is numerically empty, or if it has both the size and the distribution of
+rounding to a converter's step.
+
+Each channel has a noise floor. Directions are compared in units of those floors, in which one with
+a variance over 1 holds signal.
 """
 
 from __future__ import annotations
@@ -13,55 +18,93 @@ import numpy as np
 
 from .._base.linalg import eigh
 from .._base.types import Array, Floats
+from ..recordings.sensors import SensorInfo
 from ..sums.moments import Moments
-from .glance import Glance
+from .channels import ChannelSummary
 
+_EPS16, _EPS32, _EPS64 = 2.0**-10, 2.0**-23, 2.0**-52  # the precisions of the three floats
 _RESOLVED = 1e-6  # of a channel's deviation: a covariance in float64 resolves no less
 _ROUNDINGS = 4.0  # times eps and the root mean square: what a few float operations leave
 _MARGIN = 2.0  # times the noise of one rounding: truncation and dither stay within it
+_EVEN_WEIGHTS = 0.9  # (Σw)² / (Σ|w|)² from which a direction counts as a sum of channels
+
 _LEVELS = 16  # fewer distinct values are the signal's own levels, not a converter's
-_EPS16, _EPS32, _EPS64 = 2.0**-10, 2.0**-23, 2.0**-52  # the precisions of the three floats
+_OFF_GRID = 0.1  # of a step: how far float arithmetic may have moved a value from its grid
+_ON_GRID_SHARE = 0.95  # of the gaps between values; by chance it would be a fifth
+_MOST_STEPS = 1e6  # in a usual gap: beyond, the smallest gap is a float's and no grid's
+
+# Sums of rounding errors are symmetric, white, and between uniform (−1.2) and Gaussian (0).
+_MOST_SKEW = 0.2
+_KURTOSIS_RANGE = -1.4, 1.0
+_MOST_AUTOCORRELATION = 0.1
+_STANDARD_ERRORS = 4  # that are allowed beyond those bounds
+_ONE_ROUNDING = 1.2  # times its variance: a direction this weak has no room for anything else
 
 
-class Known(NamedTuple):
-    """What a front door knows of a recording that its values no longer show."""
+class Signal(NamedTuple):
+    """The directions that hold signal."""
 
-    rank: int | None = None  # at most this many directions hold signal
-    noise: Floats | None = None  # each channel's rounding error, in its units; infinite if flat
-    step: Floats | float = 0.0  # a grid that they may have been rounded to, before a filter hid it
+    whitener: Floats  # K with K C Kᵀ = I, a row for each direction
+    flat: Array  # the channels that never change
 
 
-def whitener(
-    glance: Glance, moments: Moments, known: Known, keep_rounding: bool
-) -> tuple[Floats, Array]:
-    """Return K with K C Kᵀ = I for the directions that hold signal, and the flat channels."""
-    C, (centre, scale), std = moments.covariance, moments.frame, moments.std()
-    least = _RESOLVED * std if std.all() else np.where(std > 0, _RESOLVED * std, np.inf)
-    if known.noise is not None:
-        least = np.maximum(least, _MARGIN * known.noise * scale / glance.unit)
-    size, grid = _ROUNDINGS * np.hypot(std, centre * scale), _MARGIN / math.sqrt(12) * scale
-    coarsest, hidden = _EPS16 if glance.dtype.char == "e" else 0.0, known.step / glance.unit
+def signal(
+    summary: ChannelSummary, moments: Moments, sensors: SensorInfo, keep_rounding: bool
+) -> Signal:
+    """Find them. With ``keep_rounding``, only directions that are numerically empty go."""
+    C, scale, std = moments.covariance, moments.standardizer.scale, moments.std()
+    least = np.where(std > 0, _RESOLVED * std, np.inf)  # an infinite floor marks a flat channel
+    if sensors.noise is not None:
+        least = np.maximum(least, _MARGIN * sensors.noise * scale / summary.unit)
+    flat = (least == np.inf).nonzero()[0]
+    float_noise = _ROUNDINGS * _root_mean_square(moments)  # times eps
+    grid_noise = 0.0 if keep_rounding else _MARGIN / math.sqrt(12) * scale  # times the step
+    hidden_step = sensors.step / summary.unit
 
-    # No step is larger than the smallest gap between two values, so most recordings prove their
-    # full rank without a closer look.
-    empty = np.maximum(least, max(_EPS32, coarsest) * size)
-    floors = empty if keep_rounding else np.maximum(empty, grid * (glance.least_gaps + hidden))
-    strength, axes = _directions(C, floors)
-    keep, flat = strength > 1, (least == np.inf).nonzero()[0]
+    # First assume the worst: float32, and a step as large as the smallest gap between two values.
+    # Most recordings have full rank even so, and need no closer look.
+    empty = np.maximum(least, max(_EPS32, _stored_eps(summary)) * float_noise)
+    floors = _above_grid(empty, grid_noise, summary.least_gaps + hidden_step)
+    variances, axes = _directions(C, floors)
+    keep = variances > 1
+
     if not keep[len(flat) :].all() and (floors > least).any():
-        rows = glance.study
-        eps, step = np.transpose([_precision(x) for x in np.sort(rows.T)])
-        empty = np.maximum(least, np.maximum(eps, coarsest) * size)
-        floors = empty if keep_rounding else np.maximum(empty, grid * np.maximum(step, hidden))
-        strength, axes = _directions(C, floors)
-        weak = axes[~(keep := strength > 1)]
-        noise = np.square(weak * np.where(least < np.inf, empty, 0)).sum(axis=1)
-        filled = (weak @ C * weak).sum(axis=1) > noise * _shared_noise(max(len(C), 2))
-        if len(doubted := np.flatnonzero(~keep)[filled]):
-            Y = (rows - centre) * scale @ axes[doubted].T
-            keep[doubted] = ~_like_rounding(Y, strength[doubted] * _MARGIN**2)
-    K = axes[keep] / np.sqrt(strength[keep, None])
-    return K[max(len(K) - (known.rank or len(K)), 0) :], flat
+        eps, step = _precisions(summary)
+        empty = np.maximum(least, eps * float_noise)
+        floors = _above_grid(empty, grid_noise, np.maximum(step, hidden_step))
+        variances, axes = _directions(C, floors)
+        keep = variances > 1
+        weak = np.flatnonzero(~keep)
+        doubted = weak[_not_empty(axes[weak], C, np.where(least < np.inf, empty, 0))]
+        if len(doubted):
+            Y = (summary.study - moments.standardizer.centre) * scale @ axes[doubted].T
+            keep[doubted] = ~_like_rounding(Y, variances[doubted] * _MARGIN**2)
+
+    K = axes[keep] / np.sqrt(variances[keep, None])
+    if sensors.rank:
+        K = K[-sensors.rank :]  # the strongest
+    return Signal(K, flat)
+
+
+def with_precision(sensors: SensorInfo, summary: ChannelSummary, moments: Moments) -> SensorInfo:
+    """Return ``sensors`` with the float precision and the grid that the values show."""
+    eps, step = _precisions(summary)
+    size = _root_mean_square(moments) / moments.standardizer.scale * summary.unit
+    noise = _ROUNDINGS / _MARGIN * eps * size
+    if sensors.noise is not None:
+        noise = np.maximum(noise, sensors.noise)
+    return sensors._replace(noise=noise, step=np.maximum(sensors.step, step * summary.unit))
+
+
+def _root_mean_square(moments: Moments) -> Floats:
+    """Return that of each channel with its offset, in standardized units."""
+    centre, scale = moments.standardizer
+    return np.hypot(moments.std(), centre * scale)
+
+
+def _above_grid(floors: Floats, grid_noise: Floats | float, steps: Floats) -> Floats:
+    """Raise the floors to the noise of rounding to these steps, which may be infinite."""
+    return np.fmax(floors, grid_noise * steps)
 
 
 def _shared_noise(k: Floats | int) -> Floats:
@@ -75,43 +118,76 @@ def _shared_noise(k: Floats | int) -> Floats:
 
 def _directions(covariance: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """Return the rising principal variances, in units of the floors, and their axes as rows."""
-    strength, E = eigh(covariance / floors / floors[:, None])
-    if (flat := floors == np.inf).any():  # what their axes hold of the others is eigh's rounding
+    variances, E = eigh(covariance / floors / floors[:, None])
+    flat = floors == np.inf
+    if flat.any():  # what their axes hold of the other channels is only eigh's rounding
         E[:, (E[~flat] ** 2).sum(axis=0) < _EPS32] = 0
-    if strength[0] < _shared_noise(len(E)):
-        shared = E.sum(axis=0) ** 2  # the number of channels, for a direction that is their sum
-        is_sum = shared > np.maximum(0.9 * np.abs(E).sum(axis=0) ** 2, 2)
-        noise = _shared_noise(np.where(is_sum, shared, 2))
-        noise = np.where(strength < noise, noise, 1)
-        order = (strength / noise).argsort(kind="stable")
-        strength, E = (strength / noise)[order], (E / np.sqrt(noise))[:, order]
-    return strength, E.T / floors
+    if variances[0] < _shared_noise(len(E)):
+        n_summed = E.sum(axis=0) ** 2  # the number of channels, for a direction that is their sum
+        is_sum = n_summed > np.maximum(_EVEN_WEIGHTS * np.abs(E).sum(axis=0) ** 2, 2)
+        noise = _shared_noise(np.where(is_sum, n_summed, 2))
+        noise = np.where(variances < noise, noise, 1)
+        variances, E = variances / noise, E / np.sqrt(noise)
+        order = variances.argsort(kind="stable")
+        variances, E = variances[order], E[:, order]
+    return variances, E.T / floors
+
+
+def _not_empty(axes: Floats, covariance: Floats, float_floors: Floats) -> Array:
+    """Mark the axes along which there is more variance than float arithmetic leaves."""
+    variances = (axes @ covariance * axes).sum(axis=1)
+    noise = np.square(axes * float_floors).sum(axis=1)
+    return variances > noise * _shared_noise(max(len(covariance), 2))
+
+
+def _stored_eps(summary: ChannelSummary) -> float:
+    return _EPS16 if summary.dtype.char == "e" else 0.0
+
+
+def _precisions(summary: ChannelSummary) -> tuple[Floats, Floats]:
+    """Return each channel's relative precision, and the step of its grid (0 for none)."""
+    eps, step = np.transpose([_precision(channel) for channel in np.sort(summary.study.T)])
+    return np.maximum(eps, _stored_eps(summary)), step
 
 
 def _precision(x: Floats) -> tuple[float, float]:
     """Return the relative precision of sorted values, and the step of their grid (0 for none)."""
-    gaps = np.diff(x)
-    gaps = gaps[gaps > 0]
     # Whole numbers fit float32 without ever having been rounded to it.
     whole = bool((np.rint(x) == x).all()) and np.abs(x).max() <= 2**24
-    eps = _EPS32 if (x.astype(np.float32) == x).all() and not whole else _EPS64
+    with np.errstate(over="ignore"):
+        fits_float32 = (x.astype(np.float32) == x).all()
+    eps = _EPS32 if fits_float32 and not whole else _EPS64
+
+    gaps = np.diff(x)
+    gaps = np.sort(gaps[gaps > 0])
     if len(gaps) + 1 < _LEVELS:
         return eps, 0.0
     # The smaller gaps only: across a large one, the error in the step adds up to a whole step.
-    steps = np.sort(gaps)[: max(len(gaps) // 2, _LEVELS)]
-    multiples = steps / steps[0]
-    on_grid = np.mean(np.abs(multiples - np.rint(multiples)) < 0.1) > 0.95
-    return eps, float(steps[0]) if on_grid and np.median(multiples) < 1e6 else float(whole)
+    multiples = gaps[: max(len(gaps) // 2, _LEVELS)] / gaps[0]
+    on_grid = np.abs(multiples - np.rint(multiples)) < _OFF_GRID
+    if on_grid.mean() > _ON_GRID_SHARE and np.median(multiples) < _MOST_STEPS:
+        return eps, float(gaps[0])
+    return eps, 1.0 if whole else 0.0
 
 
-def _like_rounding(Y: Floats, size: Floats) -> Array:
-    """Mark the columns that look like sums of rounding errors; ``size`` is 1 for one rounding."""
-    Y = Y[np.sort(np.unique(Y.sum(axis=1), return_index=True)[1])]  # equal rows round alike
+def _like_rounding(Y: Floats, variances: Floats) -> Array:
+    """Mark the columns that look like sums of rounding errors, of which one has a variance of 1.
+
+    A count or a flag has another shape, and a wave that is smaller than one step is not white.
+    """
+    _, distinct = np.unique(Y.sum(axis=1), return_index=True)  # equal rows round alike
+    Y = Y[np.sort(distinct)]
     Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
-    chance, square = 4 / math.sqrt(len(Y)), Y * Y  # four standard errors
-    skew, kurtosis = (square * Y).mean(axis=0), (square * square).mean(axis=0) - 3
-    # Such sums are symmetric, and between uniform (−1.2) and Gaussian. A count or a flag is not.
-    shaped = (np.abs(skew) < 0.2 + 2.5 * chance) & (kurtosis > -1.4) & (kurtosis < 1 + 5 * chance)
-    # They are also white; but those of a slow signal are not, so there must be room for more.
-    smooth = ((Y[1:] * Y[:-1]).mean(axis=0) > 0.1 + chance) & (size > 1.2)
-    return shaped & ~smooth
+    square = Y * Y
+    skew = (square * Y).mean(axis=0)
+    kurtosis = (square * square).mean(axis=0) - 3
+    autocorrelation = (Y[1:] * Y[:-1]).mean(axis=0)
+
+    # The three have standard errors of √6, √24 and 1, over √n.
+    allowance = _STANDARD_ERRORS / math.sqrt(len(Y))
+    symmetric = np.abs(skew) < _MOST_SKEW + math.sqrt(6) * allowance
+    lightest, heaviest = _KURTOSIS_RANGE
+    tailed_so = (kurtosis > lightest) & (kurtosis < heaviest + math.sqrt(24) * allowance)
+    white = autocorrelation <= _MOST_AUTOCORRELATION + allowance
+    # The errors of a slow signal are not white either, so that counts only if there is more.
+    return symmetric & tailed_so & (white | (variances <= _ONE_ROUNDING))

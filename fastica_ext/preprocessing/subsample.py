@@ -29,13 +29,17 @@ def subsample_size(n: int, k: int) -> int:
     return size if n >= _LEAST_SAVING * size else n
 
 
-def draw(recording: Recording, selection: Selection, rng: np.random.Generator) -> Recording:
-    """Return a short run of the selected rows from each of many equal stretches of them."""
+def draw(recording: Recording, selection: Selection) -> Recording:
+    """Return a short run of the selected rows from each of many equal stretches of them.
+
+    The runs lie at random, so that they keep no time with a periodic signal. But they are the same
+    for any ``random_state``, which therefore has no say in which samples count.
+    """
     n = selection.count()
     size = subsample_size(n, recording.shape[1])
     if size < n:
         stretch = n / (size // RUN)
-        offsets = rng.random(size // RUN) * (stretch - RUN - 1)
+        offsets = np.random.default_rng(0).random(size // RUN) * (stretch - RUN - 1)
         ranks = runs_from((np.arange(size // RUN) * stretch + offsets).astype(np.int64), RUN)
     elif selection.complete and recording.in_memory:
         return recording

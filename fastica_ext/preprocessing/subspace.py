@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.krylov import Ritz, block_lanczos
+from .._base.linalg import peak_signs
 from .._base.types import Array, Floats, warn
 from ..recordings import MAX_CHANNELS, Recording, Selection
 from ..solvers import NOISE
@@ -39,10 +40,7 @@ def principal_subspace(
     recording: Recording, selection: Selection, n_components: float | str, accuracy: float
 ) -> Subspace:
     """Return the directions that ``n_components`` asks for, less those that are empty."""
-    if (n := selection.count()) < 2:
-        raise ValueError(
-            f"{recording.name} has under two samples to fit on; give more, or mask fewer of them"
-        )
+    n = selection.count()
     if not isinstance(n_components, str) and min(n_components, *recording.shape) > MAX_CHANNELS:
         raise ValueError(f"n_components is {n_components:,}; give at most {MAX_CHANNELS:,}")
     extent = finite_extent(recording, selection)
@@ -174,4 +172,4 @@ def _orthonormal(vectors: Floats, flat: Array) -> Floats:
     V = vectors / np.linalg.norm(vectors, axis=0)
     V[flat] = 0
     V = V @ np.linalg.inv(np.linalg.cholesky(V.T @ V)).T
-    return V * np.copysign(1.0, V.max(axis=0) + V.min(axis=0))
+    return V * peak_signs(V)

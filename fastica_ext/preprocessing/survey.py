@@ -9,111 +9,102 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from ..recordings import Block, Recording, Selection
-from ..sums.moments import Frame, Moments, moment_sums, power_of_two
-from .glance import Glance
-from .rank import Known, whitener
-from .silence import OCTAVES, census
-from .subsample import draw
-from .whitening import Whitening, principal
+from ..sums.moments import Moments, MomentSums, Standardizer, moment_sums, power_of_two
+
+OCTAVES = 64  # of run length: all that a row number can count
+_SAFE_SIZE = 2.0**200  # the squares of values up to this add up without overflow
+# A standardized variance beyond this, or its inverse, shows that the units were guessed badly.
+_LARGEST_VARIANCE = 1e12
 
 
-class Look(NamedTuple):
-    """What one pass shows of the selected rows."""
+class _Totals(NamedTuple):
+    sums: Floats  # the kernel's buffer
+    run_lengths: Floats | int  # 0 where no row repeats
 
-    recording: Recording
-    selection: Selection
-    glance: Glance
-    moments: Moments
-    subsample_moments: Moments
-    whitening: Whitening | None  # None if no direction holds signal
-    flat: Array
-    runs: Floats | None
-    n_components: float | None
-    known: Known
-
-    @classmethod
-    def at(
-        cls,
-        recording: Recording,
-        selection: Selection,
-        rng: np.random.Generator,
-        n_components: float | None,
-        known: Known,
-        find_runs: bool = False,
-    ) -> Look:
-        """Take it. A count of components gets every direction that is not numerically empty."""
-        if selection.count() < 2:
-            raise ValueError(
-                f"{recording.name} has no samples to fit on: all are silent, damaged or masked"
-            )
-        with np.errstate(all="ignore"):  # until the survey has refused NaN and infinity
-            glance = Glance(draw(recording, selection, rng), recording)
-            moments, runs = survey(recording, selection, glance.frame, find_runs)
-            whole = glance.subsample.shape[0] == moments.n
-            own = moments if whole else survey(glance.subsample, None, glance.frame)[0]
-            K, flat = whitener(glance, moments, known, (n_components or 0) >= 1)
-            whitening = principal(moments, K, n_components, recording.unit) if len(K) else None
-        return cls(
-            recording, selection, glance, moments, own, whitening, flat, runs, n_components, known
-        )
-
-    @property
-    def K(self) -> Floats:
-        """The whitener of the components that are kept, acting on the moments' frame."""
-        assert self.whitening is not None
-        return self.whitening.scaled
+    def plus(self, other: _Totals) -> _Totals:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return _Totals(self.sums + other.sums, self.run_lengths + other.run_lengths)
 
 
 def survey(
-    recording: Recording, selection: Selection | None, frame: Frame, find_runs: bool = False
+    recording: Recording,
+    selection: Selection | None,
+    standardizer: Standardizer,
+    find_runs: bool = False,
 ) -> tuple[Moments, Floats | None]:
-    """Return the moments of the selected rows and, if asked, the `census` of any runs."""
+    """Return the moments of the selected rows, given a rough ``standardizer``.
 
-    def read(frame: Frame) -> tuple[Floats, Floats]:
-        def one(block: Block) -> Floats:
-            same = np.zeros(len(block.samples), np.uint8) if find_runs else None
-            sums = moment_sums(block, frame, same)
-            runs = census(same) if same is not None and sums[-1] else np.zeros(OCTAVES)
-            return np.concatenate([sums, runs])
-
-        total = recording.reduce(one, selection, _add)
-        return total[:-OCTAVES], total[-OCTAVES:]
-
-    sums, runs = read(frame)
-    if not math.isfinite(sums[: -2 - len(frame.scale) : len(frame.scale) + 1].max()):
-        # Either a value is not finite, or its square is not; those of 2²⁰⁰ add up safely.
-        safe = power_of_two(finite_peaks(recording, selection), False, True) * 2.0**200
-        sums, _ = read(frame := Frame(frame.centre, np.minimum(frame.scale, safe)))
-        if not np.isfinite(sums).all():
+    With ``find_runs``, also return the number of runs of 1, 2 to 3, 4 to 7, … equal rows; None if
+    no row repeats.
+    """
+    n_channels = recording.shape[1]
+    totals = _totals(recording, selection, standardizer, find_runs)
+    sums = MomentSums.from_buffer(totals.sums, n_channels)
+    if not math.isfinite(sums.products.trace()):
+        # Either a value is not finite, which `finite_peaks` refuses, or only its square is.
+        peaks = finite_peaks(recording, selection)
+        safe_scale = power_of_two(peaks, narrow=False, inverse=True) * _SAFE_SIZE
+        standardizer = standardizer._replace(scale=np.minimum(standardizer.scale, safe_scale))
+        totals = _totals(recording, selection, standardizer, find_runs)
+        if not np.isfinite(totals.sums).all():
             raise ValueError(f"{recording.name} holds values too large to work with; scale it down")
-    moments = Moments.of(sums, frame)
+        sums = MomentSums.from_buffer(totals.sums, n_channels)
+
+    moments = Moments.of(sums, standardizer)
     variances = moments.covariance.diagonal().tolist()
-    if not 1e-12 < min(variances) <= max(variances) < 1e12:  # the frame was a poor guess
+    if not 1 / _LARGEST_VARIANCE < min(variances) <= max(variances) < _LARGEST_VARIANCE:
         moments = moments.standardised(narrow=recording.dtype.itemsize <= 4)
-    if not sums[-1]:
+
+    run_lengths = totals.run_lengths
+    if isinstance(run_lengths, int):
         return moments, None
-    runs[0] = recording.shape[0] - sums[-1] - runs.sum()  # rows that stand alone
-    return moments, runs
+    n_runs = recording.shape[0] - sums.n_repeated
+    run_lengths[0] = n_runs - run_lengths.sum()  # the rows that stand alone
+    return moments, run_lengths
 
 
-def _add(a: Floats, b: Floats) -> Floats:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return a + b
+def _totals(
+    recording: Recording, selection: Selection | None, standardizer: Standardizer, find_runs: bool
+) -> _Totals:
+    def of_block(block: Block) -> _Totals:
+        repeats = np.zeros(len(block.samples), np.uint8) if find_runs else None
+        buffer = moment_sums(block, standardizer, repeats)
+        sums = MomentSums.from_buffer(buffer, len(standardizer.scale))
+        if repeats is None or not sums.n_repeated:
+            return _Totals(buffer, 0)
+        return _Totals(buffer, _run_lengths(repeats))
+
+    return recording.reduce(of_block, selection, _Totals.plus)
+
+
+def _run_lengths(repeats: Array) -> Floats:
+    """Count a block's runs by octaves of length, from marks on all rows of a run but its first."""
+    marked = np.flatnonzero(repeats.view(bool))
+    apart = np.diff(marked, prepend=-2, append=len(repeats) + 1) > 1
+    starts = marked[apart[:-1]] - 1
+    stops = marked[apart[1:]] + 1
+    octaves = np.log2(stops - starts).astype(int)
+    at_an_edge = (starts == 0) | (stops == len(repeats))
+    octaves[at_an_edge] += 1  # it may be half of a run that goes on in the next block
+    return np.bincount(octaves, minlength=OCTAVES).astype(float)
 
 
 def finite_peaks(recording: Recording, selection: Selection | None) -> Floats:
     """Return each channel's largest size, or refuse the first NaN or infinity."""
+    name = recording.name  # the function below may be sent to a cluster, without the recording
 
-    def one(block: Block, name: str = recording.name) -> Floats:
+    def of_block(block: Block) -> Floats:
         keep = True if block.keep is None else block.keep[:, None]
         size = np.abs(block.samples, dtype=float)
-        if np.isfinite(peak := size.max(axis=0, where=keep, initial=0)).all():
-            return peak
-        row, channel = divmod(int(np.argmax(~np.isfinite(size) & keep)), len(peak))
+        peaks = size.max(axis=0, where=keep, initial=0)
+        if np.isfinite(peaks).all():
+            return peaks
+        first = int(np.argmax(~np.isfinite(size) & keep))
+        row, channel = divmod(first, len(peaks))
         kind = "NaN" if np.isnan(size[row, channel]) else "infinity"
         raise ValueError(
             f"{name} holds {kind} at sample {block.start + row:,}, channel {channel}; "
             "mend such samples, or leave them out with mask="
         )
 
-    return recording.reduce(one, selection, np.maximum)
+    return recording.reduce(of_block, selection, np.maximum)

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.linalg import eigh, inverse_root, largest, svd
-from .._base.types import Floats
-from ..sums.moments import Frame, Moments
+from .._base.linalg import eigh, inverse_root, largest, peak_signs, svd
+from .._base.types import Array, Floats
+from ..recordings import Recording
+from ..sums.moments import Moments, Standardizer
+
+_WHITE = 1e-12  # the error in a covariance that another round of whitening would not lessen
+_NEARLY_WHITE = 1e-9  # an error that is still far under any solver's tolerance
+_RESOLVED_SHARE = 1e-5  # of the largest variance: eigenvectors above it keep eleven digits
+_REAL_ENTRY = 1e-6  # of a row's largest: the sign of a smaller entry may be rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +32,22 @@ class Whitening:
         The number of directions that hold signal, whether kept or not.
     """
 
-    frame: Frame
-    scaled: Floats  # the matrix, acting on the frame's units
+    standardizer: Standardizer
+    scaled: Floats  # the matrix, acting on standardized channels
     inverse: Floats
     total_std: float
     rank: int
-    unit: float  # the user's values are the stored ones times this
+    unit: Floats | float  # the user's values are the stored ones times this
 
     @property
     def mean(self) -> Floats:
         """The channels' means."""
-        return self.frame.centre * self.unit
+        return self.standardizer.centre * self.unit
 
     @property
     def matrix(self) -> Floats:
         """The whitening matrix, of shape (n_outputs, n_channels)."""
-        return self.scaled * (self.frame.scale / self.unit)
+        return self.scaled * (self.standardizer.scale / self.unit)
 
     def symmetric(self) -> Whitening:
         """Return ZCA whitening, E D^-½ Eᵀ: this one turned back onto the channels' axes."""
@@ -48,48 +55,102 @@ class Whitening:
         E = U @ Vt
         return replace(self, scaled=E @ self.scaled, inverse=self.inverse @ E.T)
 
+    def by_peaks(self) -> Whitening:
+        """Return it with the signs that make each output's largest weight in `inverse` positive."""
+        signs = peak_signs(self.inverse)
+        return replace(self, scaled=self.scaled * signs[:, None], inverse=self.inverse * signs)
 
-def principal(moments: Moments, K: Floats, n_components: float | None, unit: float) -> Whitening:
+
+def principal(
+    moments: Moments, K: Floats, n_components: float | None, unit: Floats | float
+) -> Whitening:
     """Turn any whitener K into PCA whitening in the user's units, and keep its first rows.
 
     With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
     units are many orders of magnitude apart.
     """
-    # Noise floors that are far apart cost K up to twelve digits, which a second round restores.
-    M = K @ moments.covariance @ K.T
-    if largest(M - np.eye(len(M))) > 1e-12 and (found := inverse_root(M))[1][0] > 0:
-        K = found[0] @ K
-    inverse = moments.covariance @ K.T / (moments.frame.scale / unit)[:, None]
-    total = _total_std(moments, unit)
-    shares, V = eigh((scaled := inverse / total).T @ scaled)
-    if n_components is not None and n_components < 1:
-        n_components = int(shares[::-1].cumsum().searchsorted(n_components)) + 1
-    rank, kept = len(K), min(int(n_components or len(K)), len(K))
-    # Eigenvectors take half the time, but lose twice the digits.
-    Vt = (V.T[::-1] if shares[-kept] > 1e-5 * shares[-1] else svd(scaled)[2])[:kept]
-    inverse = inverse @ Vt.T
-    K = Vt @ K
-    if rank < np.count_nonzero(live := K.any(axis=0)):
-        # Many whiteners then give the same rows. Take the plain one, D⁻¹Uᵀ, where it is as exact.
-        with np.errstate(all="ignore"):
-            plain = (inverse / np.square(inverse).sum(axis=0)).T * live * unit / moments.frame.scale
-            error = plain @ moments.covariance @ plain.T - np.eye(len(K))
-        K = plain if np.abs(error).max() < 1e-9 else K
+    rank = len(K)
+    K = _refined(K, moments.covariance)
+    inverse = moments.covariance @ K.T / (moments.standardizer.scale / unit)[:, None]
+    total_std = _total_std(moments, unit)
+    Vt = _leading_rotation(inverse / total_std, n_components)
+    K, inverse = Vt @ K, inverse @ Vt.T
+    if rank < np.count_nonzero(K.any(axis=0)):
+        K = _shortest(K, inverse, moments, unit)
+
     # LAPACK's signs differ between machines: make each row's first real entry positive.
     size = np.abs(K)
-    first = (size > 1e-6 * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    first = (size > _REAL_ENTRY * size.max(axis=1, keepdims=True)).argmax(axis=1)
     signs = np.sign(K[np.arange(len(K)), first])
-    return Whitening(moments.frame, K * signs[:, None], inverse * signs, total, rank, unit)
+    return Whitening(
+        moments.standardizer, K * signs[:, None], inverse * signs, total_std, rank, unit
+    )
+
+
+def _refined(K: Floats, covariance: Floats) -> Floats:
+    """Whiten a second time, as noise floors that are far apart cost K up to twelve digits."""
+    nearly_white = K @ covariance @ K.T
+    if largest(nearly_white - np.eye(len(K))) <= _WHITE:
+        return K
+    correction, variances = inverse_root(nearly_white)
+    return correction @ K if variances[0] > 0 else K
+
+
+def _leading_rotation(A: Floats, n_components: float | None) -> Floats:
+    """Return the first rows of Vᵀ in A = U D Vᵀ, where the squares of D add up to 1."""
+    shares, V = eigh(A.T @ A)
+    shares, Vt = shares[::-1], V.T[::-1]
+    if n_components is not None and n_components < 1:
+        n_components = int(shares.cumsum().searchsorted(n_components)) + 1
+    kept = min(int(n_components or len(V)), len(V))
+    # Eigenvectors take half the time of the SVD, but lose twice the digits.
+    if not shares[kept - 1] > _RESOLVED_SHARE * shares[0]:
+        Vt = svd(A)[2]
+    return Vt[:kept]
+
+
+def _shortest(K: Floats, inverse: Floats, moments: Moments, unit: Floats | float) -> Floats:
+    """Return the textbook whitener D⁻¹Uᵀ, if it is as exact as K.
+
+    Where some channels repeat others, many whiteners give the same outputs.
+    """
+    with np.errstate(all="ignore"):
+        textbook = (inverse / np.square(inverse).sum(axis=0)).T
+        textbook = textbook * K.any(axis=0) * unit / moments.standardizer.scale
+        error = textbook @ moments.covariance @ textbook.T - np.eye(len(K))
+    return textbook if np.abs(error).max() < _NEARLY_WHITE else K
 
 
 def already_white(moments: Moments, unit: float) -> Whitening:
     """Return the whitening that changes nothing."""
-    frame = Frame(np.zeros_like(moments.frame.scale), moments.frame.scale)
-    scale = frame.scale / unit
+    standardizer = moments.standardizer._replace(centre=np.zeros(len(moments.covariance)))
+    scale = standardizer.scale / unit
     C = moments.covariance / scale / scale[:, None]
-    return Whitening(frame, np.diag(1 / scale), C, _total_std(moments, unit), len(scale), unit)
+    return Whitening(standardizer, np.diag(1 / scale), C, _total_std(moments, unit), len(C), unit)
 
 
-def _total_std(moments: Moments, unit: float) -> float:
-    std = moments.std() / moments.frame.scale
-    return float(np.hypot.reduce(std)) * unit  # squares could overflow
+def unit_by_type(moments: Moments, recording: Recording) -> Floats | float:
+    """Return the factor from stored values to the units in which channels are compared.
+
+    Those are the user's, unless the sensors are of known types, such as electrodes in volts beside
+    magnetometers in teslas. Then each type is brought to a standard deviation of 1.
+    """
+    sensors = recording.sensors
+    if sensors.types is None:
+        return recording.unit
+    centre, scale = moments.standardizer
+    return 1 / deviation_by_type(sensors.types, centre + sensors.offsets, moments.std() / scale)
+
+
+def deviation_by_type(types: Array, means: Floats, deviations: Floats) -> Floats:
+    """Return for each channel the standard deviation of all its type's values, as MNE does."""
+    pooled = np.ones(len(types))
+    for kind in set(types[deviations > 0]):
+        own = types == kind
+        pooled[own] = math.sqrt(np.square(deviations[own]).mean() + means[own].var())
+    return pooled
+
+
+def _total_std(moments: Moments, unit: Floats | float) -> float:
+    deviations = moments.std() / moments.standardizer.scale * unit
+    return float(np.hypot.reduce(deviations))  # squares could overflow

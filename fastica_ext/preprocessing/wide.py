@@ -1,25 +1,24 @@
-"""A wide table, screened and whitened in the space of its leading principal directions."""
+"""A wide table, as seen in the space of its leading principal directions."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from .._base.types import Array, Floats
 from ..recordings import MAX_CHANNELS, ArrayRecording, Block, Recording, Selection
 from ..recordings.base import T
+from ..recordings.sensors import SensorInfo
 from ..sums.affine import affine_step, apply
-from ..sums.moments import Frame
-from . import Cleaning, Screened, screen
-from .subspace import ROUGH, Subspace, principal_subspace
+from ..sums.moments import Standardizer
+from .subspace import Subspace
 from .whitening import Whitening
 
 _MANY = 512  # features: with fewer, their whole covariance costs little and tells the rank
-_MOST_ROUNDS = 8
-_FEW = 9
+_FEATURES_PER_COMPONENT = 3  # with fewer, finding only the leading directions saves nothing
+_FEW = 9  # rows, whose median is an ordinary row even if some of them are glitches
 
 
 def is_wide(shape: tuple[int, int], n_components: float | str | None) -> bool:
@@ -27,7 +26,7 @@ def is_wide(shape: tuple[int, int], n_components: float | str | None) -> bool:
     n, p = shape
     if n_components is None:
         return False
-    few = isinstance(n_components, str) or 3 * n_components <= p
+    few = isinstance(n_components, str) or _FEATURES_PER_COMPONENT * n_components <= p
     return n <= p or p > MAX_CHANNELS or (p > _MANY and few)
 
 
@@ -42,6 +41,8 @@ class Reduced(Recording):
         self.origin = np.median(_few_rows(table, selection), axis=0) * table.unit
         self.in_memory = table.resources.holds("copy", 8 * n * k)
         self.local = self.in_memory or table.local
+        self.channels, self.skipped = table.channels, table.skipped
+        self.sensors = SensorInfo(samples_per_weight=table.sensors.samples_per_weight)
         self._step = affine_step(table, subspace.basis.T, self.origin)
         if self.in_memory:
             kept = apply(table, subspace.basis.T, self.origin, out=np.empty((n, k)))
@@ -86,9 +87,11 @@ class Reduced(Recording):
         basis, mean, total_std, _ = self.subspace
         mean = mean * self.table.unit
         mean = mean + basis @ (whitening.mean - (mean - self.origin) @ basis)
-        frame, matrix = Frame(mean, np.ones(len(mean))), whitening.matrix @ basis.T
+        standardizer, matrix = Standardizer(mean, np.ones(len(mean))), whitening.matrix @ basis.T
         total_std *= self.table.unit
-        return Whitening(frame, matrix, basis @ whitening.inverse, total_std, whitening.rank, 1.0)
+        return Whitening(
+            standardizer, matrix, basis @ whitening.inverse, total_std, whitening.rank, 1.0
+        )
 
 
 def _few_rows(table: Recording, selection: Selection) -> Floats:
@@ -96,7 +99,7 @@ def _few_rows(table: Recording, selection: Selection) -> Floats:
     return table.take(selection.locate(ranks)).astype(float)
 
 
-def _wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
+def wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
     """Return the rows with one value that outweighs a hundred rows, and has taken a direction.
 
     Among the coordinates such a value looks like a source's peak; only the features show it.
@@ -114,50 +117,3 @@ def _wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
     # Where more than ten rows share a feature's variance, it may well be a source.
     wild = (sizes > 10 * usual) & (sizes > 0.3 * np.hypot.reduce(sizes, axis=0)) & (usual > 0)
     return np.flatnonzero(wild.any(axis=1))
-
-
-def screen_wide(
-    table: Recording,
-    rng: np.random.Generator,
-    n_components: float | str,
-    *,
-    mask: Array | None = None,
-    clean: Cleaning = True,
-    accuracy: float = ROUGH,
-) -> Screened:
-    """Reduce the table and `screen` the result; again, if rows that shaped it were left out."""
-    selection = Selection(table.shape[0], mask)
-    masked, silent = table.shape[0] - selection.count(), 0
-    for rounds_left in reversed(range(_MOST_ROUNDS)):
-        subspace = principal_subspace(table, selection, n_components, accuracy)
-        if (
-            clean is True
-            and rounds_left
-            and len(wild := _wild_cells(table, selection, subspace.basis))
-        ):
-            selection = selection.without(np.column_stack([wild, wild + 1]))
-            continue
-        reduced, mask = Reduced(table, selection, subspace), selection.keep(0, table.shape[0])
-        screened = screen(reduced, rng, reduced.shape[1], mask=mask, clean=clean)
-        silent += screened.left_out.silent
-        if screened.moments.n == selection.count():
-            break
-        selection = screened.selection
-
-    left_out = screened.left_out._replace(
-        masked=masked,
-        silent=silent,
-        glitches=table.shape[0] - masked - silent - screened.moments.n,
-        flat_channels=tuple(subspace.flat.tolist()),
-    )
-    # The whitening is nearly diagonal. Let that entry set each row's sign, and not the rounding.
-    old = screened.whitening
-    signs = np.copysign(1.0, old.inverse.max(axis=0) + old.inverse.min(axis=0))
-    whitening = replace(old, scaled=old.scaled * signs[:, None], inverse=old.inverse * signs)
-    return screened._replace(whitening=whitening, left_out=left_out)
-
-
-def feature_whitening(screened: Screened) -> Whitening:
-    """Return the whitening of the user's own features, whether they were reduced or not."""
-    recording, whitening = screened.recording, screened.whitening
-    return recording.lift(whitening) if isinstance(recording, Reduced) else whitening

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from .base import MAX_CHANNELS, Block, Recording
 from .checks import check_layout, plain
 from .selection import Selection
 from .sparse import SparseRecording
-from .storage import StrPath, is_npy, is_path
+from .storage import is_path
 
 __all__ = [
     "MAX_CHANNELS",
@@ -31,32 +29,28 @@ __all__ = [
 ]
 
 
-def as_recording(
-    X: Any, resources: Resources | None = None, channels: Sequence[str] = ()
-) -> Recording:
+def as_recording(X: Any, resources: Resources | None = None, fit: Any = None) -> Recording:
     """Open anything that the public functions accept as ``X``; a Recording is returned as is.
 
-    ``channels`` are the columns of a table that an earlier fit was made on.
+    ``fit`` is the one that will be applied to it, which may name the channels to take.
     """
     if isinstance(X, Recording):
         return X
     resources = resources or default_resources()
     if type(X) is not np.ndarray:
-        if (recording := _open_stored(X, resources, channels)) is not None:
-            return recording
+        inputs = kinds.as_list(X)
+        if is_path(inputs[0]) or kinds.is_frame(X):
+            return kinds.kind_of(inputs).format().read(inputs, resources, fit)
+        stored = _open_stored(X, resources)
+        if stored is not None:
+            return stored
         X = plain(X)
     check_layout(X.shape, X.dtype)
     return ArrayRecording(X, resources)
 
 
-def _open_stored(X: Any, resources: Resources, channels: Sequence[str]) -> Recording | None:
-    """Open ``X`` if its samples have to be read; each kind's module loads on first use."""
-    if is_path(X):
-        return _open_files([X], resources, channels)
-    if isinstance(X, list | tuple) and X and all(map(is_path, X)):
-        return _open_files(X, resources, channels)
-    if kinds.is_frame(X):
-        return import_module("..formats.table.picking", __name__).picked(X, resources, channels)
+def _open_stored(X: Any, resources: Resources) -> Recording | None:
+    """Open an array-like whose samples have to be read; each kind's module loads on first use."""
     lazy = getattr(sys.modules.get("dask.array"), "Array", ())
     if hasattr(X, "variable") and getattr(X, "chunks", None) and isinstance(X.data, lazy):  # xarray
         X = X.data
@@ -74,30 +68,3 @@ def _open_stored(X: Any, resources: Resources, channels: Sequence[str]) -> Recor
         if MappedRecording.suits(X, resources):
             return MappedRecording(X, resources)
     return None
-
-
-def _open_files(
-    paths: Sequence[StrPath], resources: Resources, channels: Sequence[str]
-) -> Recording:
-    for path in paths:
-        if kinds.ends_in(path, kinds.EEG):
-            raise ValueError(
-                f"{path} is EEG or MEG; give it to `separate`, or read it with mne.io.read_raw "
-                "for fastica_ext.mne.fit_ica"
-            )
-        if kinds.ends_in(path, kinds.TABLES):
-            if len(paths) > 1:
-                raise ValueError(f"{path} is a table, and cannot be combined with other files")
-            table = import_module("..formats.table.reading", __name__)
-            return table.read_table(path, resources, fitted=channels)
-    if not (arrays := list(filter(is_npy, paths))):
-        sound = import_module("..formats.sound.reading", __name__)
-        return sound.AudioRecording(sound.open_tracks(paths), resources)
-    if len(paths) > 1:
-        raise ValueError(
-            f"{arrays[0]} cannot be combined with other files; "
-            "put all channels in one .npy file, as (n_samples, n_channels)"
-        )
-    from .npy import NpyRecording
-
-    return NpyRecording(arrays[0], resources)

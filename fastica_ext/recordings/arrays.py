@@ -25,6 +25,7 @@ class ArrayRecording(Recording):
     """A recording whose blocks are views of an array."""
 
     in_memory = True
+    disposable = False  # whether the array is a working copy of our own, which may be overwritten
 
     def __init__(self, samples: Array, resources: Resources) -> None:
         self.samples = samples

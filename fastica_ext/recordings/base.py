@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
+import numbers
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +19,7 @@ from .._base.types import Array
 from .same_store import same_store
 from .saving import Blocks, save_npy
 from .selection import Selection
+from .sensors import SensorInfo
 from .storage import is_path
 
 T = TypeVar("T")
@@ -56,7 +60,11 @@ class Recording(ABC):
     name = "X"  # what an error message calls it
     paths: tuple[str, ...] = ()  # the files that it is read from
     channels: tuple[str, ...] = ()  # their names, where they were picked from a table's columns
+    skipped: Mapping[str, Sequence[str]] = MappingProxyType({})  # other columns, by the reason why
     complete: Array | None = None  # whether each row has all its values, if some do not
+    rate: float | None = None  # samples a second, if the input says
+    breaks: Array = np.empty(0, np.int64)  # the rows that do not follow the one before in time
+    sensors = SensorInfo()
     unit = 1.0  # the user's values are the blocks' times this: 16-bit audio stays integer
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows
@@ -76,6 +84,16 @@ class Recording(ABC):
     def exact_dtype(self) -> np.dtype[Any]:
         """The smallest float type that holds the samples exactly."""
         return np.dtype(np.float32 if np.can_cast(self.dtype, np.float32) else np.float64)
+
+    def checked_rate(self, given: Any) -> float | None:
+        """Return the samples a second, from the recording itself or else as the user gave them."""
+        if given is None:
+            return self.rate
+        if not (isinstance(given, numbers.Real) and 0 < float(given) < math.inf):
+            raise ValueError(f"rate is {given}; it must be a positive number of samples a second")
+        if self.rate not in (None, given):
+            raise ValueError(f"rate is {given}, but {self.name} says {self.rate:g}; leave it out")
+        return self.rate or float(given)
 
     @abstractmethod
     def blocks(self) -> Iterator[tuple[int, Array]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array
+from .kinds import is_frame
 
 
 def plain(X: Any) -> Array:
@@ -26,6 +27,11 @@ def plain(X: Any) -> Array:
             "leave their rows out of a fit, mask=~X.mask.any(axis=1)"
         )
     return np.asarray(X)
+
+
+def every_column(X: Any) -> Any:
+    """Return a DataFrame as the array of its columns that hold values, and other input as is."""
+    return plain(X.dropna(axis=1, how="all")) if is_frame(X) else X
 
 
 def _table_values(table: Any) -> Array:

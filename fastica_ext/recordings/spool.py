@@ -45,6 +45,12 @@ class Spool:
             raise OSError(error.errno, cause, tempfile.gettempdir()) from None
         self.frames += len(samples)
 
+    def pad_to(self, frames: int) -> None:
+        """Add rows of zeros until there are so many."""
+        step = _PIECE_BYTES // (self.channels * self.dtype.itemsize) + 1
+        while self.frames < frames:
+            self.append(np.zeros((min(frames - self.frames, step), self.channels), self.dtype))
+
     @contextmanager
     def open(self) -> Iterator[Reader]:
         """Yield the reader."""

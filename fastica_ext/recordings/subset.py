@@ -1,4 +1,4 @@
-"""Chosen rows of another recording."""
+"""Chosen rows or channels of another recording."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Window(Recording):
     """The rows ``start:stop`` of ``parent``."""
 
     def __init__(self, parent: Recording, start: int, stop: int) -> None:
-        self._parent, self._start, self._stop = parent, start, stop
+        self._parent, self.start, self.stop = parent, start, stop
         self.shape = (stop - start, parent.shape[1])
         self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
         self.unit, self.in_memory = parent.unit, parent.in_memory
@@ -47,10 +47,25 @@ class Window(Recording):
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield the parts of the parent's blocks that lie within."""
         for start, samples in self._parent.blocks():
-            part = samples[max(self._start - start, 0) : max(self._stop - start, 0)]
+            part = samples[max(self.start - start, 0) : max(self.stop - start, 0)]
             if len(part):
-                yield max(start - self._start, 0), part
+                yield max(start - self.start, 0), part
 
     def take(self, rows: Array) -> Array:
         """Return a readable copy of the given rows."""
-        return self._parent.take(rows + self._start)
+        return self._parent.take(rows + self.start)
+
+
+class FirstChannels(Recording):
+    """The first ``count`` channels of ``parent``."""
+
+    def __init__(self, parent: Recording, count: int) -> None:
+        self._parent = parent
+        self.shape = (parent.shape[0], count)
+        self.dtype, self.resources, self.name = parent.dtype, parent.resources, parent.name
+        self.unit = parent.unit
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield views of the parent's blocks."""
+        for start, samples in self._parent.blocks():
+            yield start, samples[:, : self.shape[1]]

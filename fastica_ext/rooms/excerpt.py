@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.types import Array, Floats
-from ..preprocessing import screen
+from ..left_out import LeftOut
+from ..preprocessing import Preprocessing, prepare
 from ..preprocessing.whitening import Whitening
 from ..recordings import ArrayRecording, Recording
 from ..sums.stretches import runs_from
-from ..unmixing import LeftOut
 from .checks import check_finite
 from .pieces import choose_pieces, equalising
 
@@ -60,9 +60,10 @@ def take_excerpt(
     if not swings[:, keep].any():
         return None
     sounding = np.repeat(keep, moment)[: x.shape[1]]
-    screened = screen(read, np.random.default_rng(0), mask=sounding, clean=False)
-    whitening, left_out = screened.whitening, screened.left_out._replace(masked=0)
-    del read, screened
+    options = Preprocessing(mask=sounding, clean=False, least_channels=1, any_shape=True)
+    prepared = prepare(read, options)
+    whitening, left_out = prepared.whitening, prepared.left_out._replace(masked=0)
+    del read, prepared
     x -= ((whitening.mean - origin) / scale).astype(np.float32)[:, None]
 
     # A cut would be a click, which comes from nowhere in the room.

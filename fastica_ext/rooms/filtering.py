@@ -14,8 +14,8 @@ from scipy import fft
 from .._base import archive
 from .._base.resources import resources
 from .._base.types import Array, Floats
+from ..left_out import LeftOut
 from ..recordings import as_recording
-from ..unmixing import LeftOut
 from .checks import check_channels, check_rate
 from .convolution import Convolution, RoomStream
 from .removal import taps_without

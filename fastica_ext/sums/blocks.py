@@ -10,7 +10,7 @@ from .. import _kernels
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, KernelForm
 from ..recordings import Block
-from .moments import Frame, kernel_pass, power_of_two
+from .moments import Standardizer, kernel_pass, power_of_two
 
 _CALLABLE_VALUES = 1 << 14  # per call of a user's contrast: its temporaries stay in cache
 
@@ -65,6 +65,18 @@ class Sums(NamedTuple):
             None if self.pairs is None else self.pairs + alpha * power,
         )
 
+    def reordered(self, order: Array) -> Sums:
+        """Return the sums, with products against y, of the rows of W in another order."""
+        both = np.ix_(order, order)
+        return Sums(
+            products=self.products[both],
+            slope=self.slope[order],
+            fourth=self.fourth[order],
+            curvature=self.curvature[order],
+            log_density=self.log_density[order],
+            pairs=None if self.pairs is None else self.pairs[both],
+        )
+
     def signed(self, signs: Floats) -> Sums:
         """Multiply each row's φ by its sign."""
         scaled = self.curvature * signs, self.log_density * signs
@@ -74,7 +86,7 @@ class Sums(NamedTuple):
 
 def score_sums(
     block: Block,
-    frame: Frame,
+    standardizer: Standardizer,
     matrix: Floats,
     form: KernelForm,
     wide: bool,
@@ -84,22 +96,22 @@ def score_sums(
     """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
     out = np.empty(wanted.size(*matrix.shape))
     kind = _kernels.SCORES[form.score]
-    one = kernel_pass(block, frame, matrix, wide)
+    one = kernel_pass(block, standardizer, matrix, wide)
     if packed:
         one.pack()
     one.sums(kind, *wanted, form.table, out)
     return out
 
 
-def histograms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Floats:
+def histograms(block: Block, standardizer: Standardizer, matrix: Floats, wide: bool) -> Floats:
     """Return ``[row, bin, (count, Σ|y|)]`` of y = matrix @ z; `cells` describes the bins."""
     out = np.empty((len(matrix), _kernels.BINS, 2))
-    kernel_pass(block, frame, matrix, wide).histograms(out)
+    kernel_pass(block, standardizer, matrix, wide).histograms(out)
     return out
 
 
 def callable_sums(
-    block: Block, frame: Frame, matrix: Floats, contrast: Contrast, wanted: Wanted
+    block: Block, standardizer: Standardizer, matrix: Floats, contrast: Contrast, wanted: Wanted
 ) -> Floats:
     """Return what `score_sums` does, for a φ that only Python can evaluate."""
     (rows, k), (detail, against_input, with_pairs) = matrix.shape, wanted
@@ -113,9 +125,9 @@ def callable_sums(
         if not len(samples):
             continue
         part = Block(samples, 0, None, 1)
-        Y = projected(part, frame, matrix).T
+        Y = projected(part, standardizer, matrix).T
         phi, slope, log_density = contrast.evaluate(Y, detail)
-        products += phi @ (projected(part, frame, None) if against_input else Y.T)
+        products += phi @ (projected(part, standardizer, None) if against_input else Y.T)
         square = Y * Y
         each[:, 0] += slope.sum(axis=1)
         each[:, 1] += np.einsum("ij,ij->i", square, square)
@@ -129,13 +141,19 @@ def callable_sums(
 
 
 def projected(
-    block: Block, frame: Frame, matrix: Floats | None, out: Array | None = None, wide: bool = True
+    block: Block,
+    standardizer: Standardizer,
+    matrix: Floats | None,
+    out: Array | None = None,
+    wide: bool = True,
 ) -> Array:
     """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
     if out is None:
-        out = np.empty((len(frame.scale if matrix is None else matrix), len(block.samples))).T
+        out = np.empty(
+            (len(standardizer.scale if matrix is None else matrix), len(block.samples))
+        ).T
     kernel_pass(
-        block if block.keep is None else block._replace(keep=None), frame, matrix, wide
+        block if block.keep is None else block._replace(keep=None), standardizer, matrix, wide
     ).project(out)
     return out
 
@@ -149,19 +167,21 @@ def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
     else:  # some of the matrix may lie outside float32's range
         scale = power_of_two(size.max(axis=0), narrow=True)
         matrix = matrix / scale
-    projected(block, Frame(np.ascontiguousarray(mean, float), scale), matrix, target, wide)
+    projected(block, Standardizer(np.ascontiguousarray(mean, float), scale), matrix, target, wide)
 
 
-def square_norms(block: Block, frame: Frame, matrix: Floats, wide: bool) -> Array:
+def square_norms(block: Block, standardizer: Standardizer, matrix: Floats, wide: bool) -> Array:
     """Return |matrix @ z|² of every row, whether it counts or not."""
     out = np.empty((len(block.samples), 1), np.float64 if wide else np.float32)
-    kernel_pass(Block(block.samples, 0, None, block.threads), frame, matrix, wide).norms(out)
+    kernel_pass(Block(block.samples, 0, None, block.threads), standardizer, matrix, wide).norms(out)
     return out[:, 0]
 
 
-def block_covariances(block: Block, frame: Frame, matrix: Floats, length: int) -> Floats:
+def block_covariances(
+    block: Block, standardizer: Standardizer, matrix: Floats, length: int
+) -> Floats:
     """Return E[y yᵀ] of each ``length`` rows of a block that holds a whole number of them."""
     out = np.zeros((len(block.samples) // length, len(matrix), len(matrix)))
-    kernel_pass(block, frame, matrix, True).block_products(out)
+    kernel_pass(block, standardizer, matrix, True).block_products(out)
     out /= length
     return out

@@ -9,7 +9,7 @@ import numpy as np
 from .._base.types import Floats
 from ..recordings import ArrayRecording, Recording, Selection
 from .blocks import projected
-from .moments import Frame
+from .moments import Standardizer
 from .precision import Precision
 
 _CACHE_BYTES = 1 << 25
@@ -24,7 +24,7 @@ def passes_before_copy(k: int, channels: int, bounded: bool) -> int:
 def white_copy(
     source: Recording,
     selection: Selection | None,
-    frame: Frame,
+    standardizer: Standardizer,
     K: Floats,
     n: int,
     precision: Precision,
@@ -51,6 +51,6 @@ def white_copy(
         if block.keep is not None:
             block = block._replace(samples=block.samples[block.keep])
         target = Z[filled : filled + len(block.samples)]
-        projected(block, frame, K, target, wide=precision.wide())
+        projected(block, standardizer, K, target, wide=precision.wide())
         filled += len(target)
     return ArrayRecording(Z, source.resources)

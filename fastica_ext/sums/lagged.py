@@ -17,7 +17,7 @@ from .._base.parallel import side_by_side
 from .._base.types import Array, Floats
 from ..recordings import Block, Recording, Selection
 from .blocks import projected
-from .moments import Frame
+from .moments import Standardizer
 
 _PIECE_VALUES = 1 << 20  # that one thread transforms at a time
 _SPECTRUM_VALUES = 1 << 17  # of cross-spectra that are held at once
@@ -36,7 +36,7 @@ class _Stretch(NamedTuple):
 def lagged_covariances(
     recording: Recording,
     selection: Selection | None,
-    frame: Frame,
+    standardizer: Standardizer,
     matrix: Floats,
     lags: Array,
     wide: bool,
@@ -54,7 +54,7 @@ def lagged_covariances(
 
     def one(block: Block) -> _Stretch:
         n = len(block.samples)
-        Y = projected(block, frame, matrix, np.empty((n, k), "d" if wide else "f"), wide)
+        Y = projected(block, standardizer, matrix, np.empty((n, k), "d" if wide else "f"), wide)
         gaps = np.zeros(0, int) if block.keep is None else np.flatnonzero(~block.keep)
         lengths = np.diff(gaps, prepend=-1, append=n) - 1
         pieces = _pieces(Y, block.keep, reach, values)

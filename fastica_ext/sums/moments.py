@@ -11,7 +11,7 @@ from .._base.types import Array, Floats
 from ..recordings import Block
 
 
-class Frame(NamedTuple):
+class Standardizer(NamedTuple):
     """The units that kernels work in: z = (x − centre) · scale, with z of order one."""
 
     centre: Floats
@@ -25,48 +25,66 @@ def power_of_two(size: Floats, narrow: bool, inverse: bool = False) -> Floats:
     return np.ldexp(1.0, -exponent if inverse else exponent)
 
 
-def kernel_pass(block: Block, frame: Frame, matrix: Floats | None, wide: bool) -> _kernels.Pass:
+def kernel_pass(
+    block: Block, standardizer: Standardizer, matrix: Floats | None, wide: bool
+) -> _kernels.Pass:
     """Return a pass over y = matrix @ z of the block, in float64 if ``wide``."""
     keep = None if block.keep is None else np.ascontiguousarray(block.keep).view(np.uint8)
-    return _kernels.Pass(block.samples, keep, *frame, matrix, wide, block.threads)
+    return _kernels.Pass(block.samples, keep, *standardizer, matrix, wide, block.threads)
+
+
+class MomentSums(NamedTuple):
+    """What `moment_sums` finds, for standardized rows z."""
+
+    products: Floats  # Σ z zᵀ
+    total: Floats  # Σ z
+    n_rows: int
+    n_repeated: int  # the rows that equal the one before, if they were looked for
+
+    @classmethod
+    def from_buffer(cls, buffer: Floats, k: int) -> MomentSums:
+        """Unpack the kernel's buffer, or the total of several, for ``k`` channels."""
+        return cls(
+            buffer[: k * k].reshape(k, k), buffer[k * k : -2], int(buffer[-2]), int(buffer[-1])
+        )
 
 
 class Moments(NamedTuple):
-    """The mean and covariance of ``n`` rows, in a frame's units."""
+    """The mean and covariance of ``n`` rows, in standardized units."""
 
-    frame: Frame  # centred on the mean
+    standardizer: Standardizer  # centred on the mean
     n: int
     covariance: Floats
 
     @classmethod
-    def of(cls, sums: Floats, frame: Frame) -> Moments:
-        """Make them from the total of `moment_sums` in the same frame."""
-        k = len(frame.scale)
-        n = int(sums[-2])
-        means = sums[:-2].reshape(k + 1, k) / n
-        shift = means[k]
-        frame = Frame(frame.centre + shift / frame.scale, frame.scale)
-        return cls(frame, n, means[:k] - shift[:, None] * shift)
+    def of(cls, sums: MomentSums, standardizer: Standardizer) -> Moments:
+        """Make them from sums in the units of ``standardizer``."""
+        centre, scale = standardizer
+        shift = sums.total / sums.n_rows
+        covariance = sums.products / sums.n_rows - shift[:, None] * shift
+        return cls(Standardizer(centre + shift / scale, scale), sums.n_rows, covariance)
 
     def std(self) -> Floats:
-        """Return each channel's standard deviation, in the frame's units."""
+        """Return each channel's standard deviation, in standardized units."""
         return np.sqrt(np.abs(self.covariance.diagonal()))  # rounding may leave a zero negative
 
     def standardised(self, narrow: bool) -> Moments:
         """Return the same moments in units of about each channel's standard deviation."""
-        centre, old = self.frame
+        centre, old = self.standardizer
         std = self.std() / old
         scale = power_of_two(std, narrow, inverse=True)
         change = np.where(std > 0, scale / old, 0)
-        return Moments(Frame(centre, scale), self.n, self.covariance * change * change[:, None])
+        return Moments(
+            Standardizer(centre, scale), self.n, self.covariance * change * change[:, None]
+        )
 
 
-def moment_sums(block: Block, frame: Frame, same: Array | None = None) -> Floats:
-    """Return, in float64 and end to end: Σ z zᵀ, Σ z, the rows counted and the rows repeated.
+def moment_sums(block: Block, standardizer: Standardizer, same: Array | None = None) -> Floats:
+    """Return the fields of `MomentSums` end to end in float64, so that those of blocks add.
 
     ``same``, if given, is a zeroed uint8 per row, and is set where a row equals the one before.
     """
-    k = len(frame.scale)
+    k = len(standardizer.scale)
     out = np.empty(k * (k + 1) + 2)
-    kernel_pass(block, frame, None, True).moments(out, same)
+    kernel_pass(block, standardizer, None, True).moments(out, same)
     return out

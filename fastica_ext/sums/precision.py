@@ -29,7 +29,7 @@ class Precision:
         spread = math.sqrt(abs(float((K * K).sum(axis=0) @ moments.covariance.diagonal())))
         self._narrow_error = _NARROW_ERROR * (1 + spread / len(K) / 2)
         self._packed_error = _PACKED_ERRORS[0] + _PACKED_ERRORS[1] / math.sqrt(moments.n)
-        # Integers have one step for all channels, so their sizes in the frame's units count too.
+        # Integers have one step for all channels, so their sizes in standardized units count too.
         power = float((K * K).sum() * moments.covariance.trace())
         self._unevenness = math.sqrt(abs(power)) / len(K)
         self.steepness = 1.0  # how much the contrast magnifies an error in y

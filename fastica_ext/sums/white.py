@@ -10,7 +10,7 @@ from ..recordings import Block, Recording, Selection
 from . import blocks, lagged
 from .blocks import Sums, Wanted
 from .copying import passes_before_copy, white_copy
-from .moments import Frame, Moments
+from .moments import Moments, Standardizer
 from .precision import Precision
 from .stretches import Stretches
 
@@ -27,14 +27,19 @@ class WhiteData:
         recording: Recording,
         selection: Selection | None,
         moments: Moments,
-        frame: Frame,
+        standardizer: Standardizer,
         K: Floats,
         accuracy: float,
         wide: bool | None = None,
     ) -> None:
         self.n, self.k = moments.n, len(K)
-        self._recording, self._selection, self._frame, self._K = recording, selection, frame, K
-        self._source, self._moments = (recording, selection, frame, K), moments
+        self._recording, self._selection, self._standardizer, self._K = (
+            recording,
+            selection,
+            standardizer,
+            K,
+        )
+        self._source, self._moments = (recording, selection, standardizer, K), moments
         self._copied = False
         self._covariance: Floats | None = None
         self.precision = Precision(K, moments, accuracy, wide)
@@ -42,8 +47,8 @@ class WhiteData:
     def covariance(self) -> Floats:
         """Return E[z zᵀ]: the identity, unless the user only said that the data are white."""
         if self._covariance is None:
-            own = self._moments.frame
-            mean = self._K @ ((own.centre - self._frame.centre) * own.scale)
+            own = self._moments.standardizer
+            mean = self._K @ ((own.centre - self._standardizer.centre) * own.scale)
             C = self._K @ self._moments.covariance @ self._K.T
             self._covariance = C + mean[:, None] * mean
         return self._covariance
@@ -71,10 +76,10 @@ class WhiteData:
 
         wanted = Wanted(detail, against_input, pairs)
 
-        def one(block: Block, frame: Frame = self._frame) -> Floats:
+        def one(block: Block, standardizer: Standardizer = self._standardizer) -> Floats:
             if form is None:
-                return blocks.callable_sums(block, frame, matrix, contrast, wanted)
-            return blocks.score_sums(block, frame, matrix, form, wide, wanted, packed)
+                return blocks.callable_sums(block, standardizer, matrix, contrast, wanted)
+            return blocks.score_sums(block, standardizer, matrix, form, wide, wanted, packed)
 
         total = self._recording.reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta, pairs)
@@ -94,17 +99,17 @@ class WhiteData:
 
     def histograms(self, W: Floats) -> Floats:
         """Return `blocks.histograms` of y = W z."""
-        frame, matrix, wide = self._frame, W @ self._K, self.precision.wide(1e-5)
+        standardizer, matrix, wide = self._standardizer, W @ self._K, self.precision.wide(1e-5)
         return self._recording.reduce(
-            lambda block: blocks.histograms(block, frame, matrix, wide), self._selection
+            lambda block: blocks.histograms(block, standardizer, matrix, wide), self._selection
         )
 
     def block_covariances(self, W: Floats, length: int, most: int) -> Floats:
         """Return E[y yᵀ] of at most ``most`` blocks of ``length`` rows, spread over the data."""
-        frame, matrix = self._frame, W @ self._K
+        standardizer, matrix = self._standardizer, W @ self._K
         return np.concatenate(
             self._stretches(length, most).reduce(
-                lambda block: [blocks.block_covariances(block, frame, matrix, length)]
+                lambda block: [blocks.block_covariances(block, standardizer, matrix, length)]
             )
         )
 
@@ -119,7 +124,7 @@ class WhiteData:
         Y = np.empty((len(W), rows.shape[0]), np.float32)
         for block in rows.selected():
             target = Y.T[block.start : block.start + len(block.samples)]
-            blocks.projected(block, self._frame, matrix, target, wide)
+            blocks.projected(block, self._standardizer, matrix, target, wide)
         return Y
 
     def _on_channels(self, W: Floats) -> Floats:
@@ -137,5 +142,8 @@ class WhiteData:
         if not self._copied and (copy := white_copy(*self._source, self.n, self.precision, rows)):
             self.covariance()
             self._recording, self._selection, self._copied = copy, None, True
-            self._frame, self._K = Frame(np.zeros(self.k), np.ones(self.k)), np.eye(self.k)
+            self._standardizer, self._K = (
+                Standardizer(np.zeros(self.k), np.ones(self.k)),
+                np.eye(self.k),
+            )
             self.precision.on_white_copy()

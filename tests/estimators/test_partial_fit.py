@@ -64,8 +64,8 @@ def test_the_memory_is_an_even_sample_or_the_last_rows():
     rows = np.arange(40_000.0)[:, None] * [1, -1]
     even, last = StreamRows(2, 4000, np.random.default_rng(0)), StreamRows(2, 4000, None)
     for block in np.split(rows, [1, 5000, 5001, 30_000]):
-        even.add(block)
-        last.add(block)
+        even.add(block, block[:, 0])
+        last.add(block, block[:, 0])
     assert np.array_equal(np.sort(last.rows[:, 0]), rows[-4000:, 0])
     assert len(np.unique(even.rows[:, 0])) == 4000
     assert np.allclose(np.histogram(even.rows[:, 0], 4)[0], 1000, atol=100)

@@ -3,13 +3,15 @@ import pytest
 from dirty_cases import counts, mixed, peaked
 
 import fastica_ext as fx
-from fastica_ext.preprocessing import Known, screen
+from fastica_ext.preprocessing import Preprocessing, prepare
 from fastica_ext.recordings import as_recording
+from fastica_ext.recordings.sensors import SensorInfo
 
 
 def rank(X, n_components=None, **known):
-    rng = np.random.default_rng(0)
-    return screen(as_recording(X), rng, n_components, clean=False, known=Known(**known))
+    recording = as_recording(X)
+    recording.sensors = SensorInfo(**known)
+    return prepare(recording, Preprocessing(n_components, clean=False))
 
 
 @pytest.mark.parametrize("share", [0.5, 0.3, 0.03])
@@ -35,7 +37,7 @@ def test_a_count_of_components_gets_all_that_is_not_empty():
     assert rank(X.astype("f4"), 4).whitening.rank == 3
 
 
-def test_what_a_door_knows_holds():
+def test_what_is_known_of_the_sensors_holds():
     rng = np.random.default_rng(0)
     X = mixed(rng, peaked(rng, k=3), 5) + 1e-4 * rng.standard_normal((20_000, 5))
     assert rank(X).whitening.rank == 5

@@ -8,7 +8,7 @@ from fastica_ext._base.resources import Resources
 from fastica_ext.preprocessing.silence import sounding
 from fastica_ext.preprocessing.survey import survey
 from fastica_ext.recordings import ArrayRecording, Selection
-from fastica_ext.sums.moments import Frame
+from fastica_ext.sums.moments import Standardizer
 
 
 class Cut(ArrayRecording):
@@ -33,7 +33,7 @@ def test_runs_are_found_wherever_blocks_are_cut(held, data):
             )
         ),
     )
-    runs = survey(recording, None, Frame(np.zeros(1), np.ones(1)), find_runs=True)[1]
+    runs = survey(recording, None, Standardizer(np.zeros(1), np.ones(1)), find_runs=True)[1]
     rest = Selection(len(x)) if runs is None else sounding(recording, Selection(len(x)), runs)
     assert np.array_equal(rest.locate(np.arange(rest.count())), np.flatnonzero(lengths[x] < 16))
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 import fastica_ext as fx
-from fastica_ext.preprocessing.preparation import prepare
+from fastica_ext.preprocessing import Preprocessing, prepare
 from fastica_ext.recordings import as_recording
 from fastica_ext.solvers import Settings
 from fastica_ext.solvers.driver import Driver
@@ -60,7 +60,7 @@ def test_a_small_gradient_by_a_saddle_is_no_answer(saddle, steps):
 
 
 def test_the_hessian_of_a_pair_is_the_second_derivative():
-    prepared = prepare(as_recording(dependent(4, 20_000)), None, np.random.default_rng(0))
+    prepared = prepare(as_recording(dependent(4, 20_000)), Preprocessing())
     problem = Settings().problem(prepared.white(0, wide=True))
     point = Rotation(problem, np.eye(4), True, None, DUE)
     turn = np.zeros((4, 4))

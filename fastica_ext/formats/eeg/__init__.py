@@ -1,1 +1,8 @@
-"""EEG and MEG files, through MNE."""
+"""EEG and MEG, through MNE. Needs the ``mne`` extra."""
+
+from ..._base.extras import needing
+
+with needing("mne", "mne", "work on EEG and MEG"):
+    from .format import EegFormat
+
+__all__ = ["EegFormat"]

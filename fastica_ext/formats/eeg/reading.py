@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import warnings
@@ -12,6 +13,7 @@ import mne
 import numpy as np
 from mne.io.edf.edf import _prefilter_float
 
+from ...recordings.kinds import FIF, ends_in
 from ...recordings.storage import StrPath
 
 BRAIN = ("eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd")
@@ -62,6 +64,12 @@ def companions(path: Path) -> list[Path]:
     return [file for file in (*files, path.with_suffix(".vmrk")) if file.is_file()][:1]
 
 
+def files_of(raw: Any, path: Path | None) -> tuple[str, ...]:
+    """Return every file that a recording is read from."""
+    named = [path, *companions(path)] if path else []
+    return tuple(os.path.realpath(file) for file in (*named, *raw.filenames) if file)
+
+
 def is_edf(path: StrPath) -> bool:
     """Whether the name is that of an EDF or BDF file."""
     return Path(path).suffix.lower() in (".edf", ".bdf")
@@ -69,18 +77,30 @@ def is_edf(path: StrPath) -> bool:
 
 def is_fif(path: StrPath) -> bool:
     """Whether the name is that of a FIF file."""
-    return os.fspath(path).lower().endswith((".fif", ".fif.gz"))
+    return ends_in(path, FIF)
+
+
+def _edf_header(raw: Any) -> dict[str, Any] | None:
+    """Return what MNE holds of an EDF or BDF header, while the samples are still in the file."""
+    header = raw._raw_extras[0] or {}
+    return header if header.get("subtype") in ("edf", "bdf") and not raw.preload else None
+
+
+def _per_channel(raw: Any, values: Any) -> dict[str, Any]:
+    """Return a field of an EDF header by the channels' names."""
+    in_file = raw._raw_extras[0]["sel"][raw._read_picks[0]]
+    return dict(zip(raw.ch_names, values[in_file].tolist(), strict=True))
 
 
 def rates(raw: Any) -> dict[str, int]:
     """Return each channel's samples in one record of an EDF file; 1 for other formats."""
-    header = raw._raw_extras[0]
-    edf = header.get("subtype") in ("edf", "bdf")
-    counts = header["n_samps"][header["sel"]] if edf else [1] * len(raw.ch_names)
-    return dict(zip(raw.ch_names, map(int, counts), strict=True))
+    header = _edf_header(raw)
+    return (
+        dict.fromkeys(raw.ch_names, 1) if header is None else _per_channel(raw, header["n_samps"])
+    )
 
 
-def check_one_rate(raw: Any, path: StrPath, names: list[str]) -> None:
+def _check_one_rate(raw: Any, path: Path, names: list[str]) -> None:
     """Refuse channels whose samples do not line up."""
     own = rates(raw)
     slow, fast = min(names, key=own.__getitem__), max(names, key=own.__getitem__)
@@ -90,19 +110,32 @@ def check_one_rate(raw: Any, path: StrPath, names: list[str]) -> None:
         )
 
 
-def for_fit(raw: Any, path: StrPath, types: dict[str, str], names: list[str]) -> Any:
-    """Return the file with these types and standard places, ready for a fit of ``names``."""
-    check_one_rate(raw, path, names)
-    if is_edf(path):
-        # MNE brings all channels to the fastest one's rate, and gives all the highest high-pass.
-        own = rates(raw)
-        faster = [name for name in own if own[name] > own[names[0]]]
-        header = raw._raw_extras[0]
-        stated = dict(zip(own, header["highpass"][header["sel"]], strict=True))
-        highpass = float(np.nan_to_num([_prefilter_float(stated[name]) for name in names]).min())
-        raw = read(path, exclude=faster, exclude_after_unique=True) if faster else raw
-        with raw.info._unlock():
-            raw.info["highpass"] = highpass
+def _as_stated_for(raw: Any, path: Path, names: list[str]) -> Any:
+    """Return an EDF file at the rate, and with the high-pass, that it gives these channels.
+
+    MNE brings all channels to the fastest one's rate, and gives all the highest high-pass.
+    """
+    _check_one_rate(raw, path, names)
+    stated = _per_channel(raw, raw._raw_extras[0]["highpass"])
+    highpass = np.nan_to_num([_prefilter_float(stated[name]) for name in names]).min()
+    own = rates(raw)
+    faster = [name for name in own if own[name] > own[names[0]]]
+    raw = read(path, exclude=faster, exclude_after_unique=True) if faster else _with_own_header(raw)
+    with raw.info._unlock():
+        raw.info["highpass"] = float(highpass)
+    return raw
+
+
+def _with_own_header(raw: Any) -> Any:
+    """Return a Raw that shares the samples, and whose header may be changed."""
+    twin = copy.copy(raw)
+    twin.info = raw.info.copy()
+    return twin
+
+
+def for_fit(raw: Any, path: Path | None, types: dict[str, str], names: list[str]) -> Any:
+    """Return the same samples with these types and standard places, for a fit of ``names``."""
+    raw = _as_stated_for(raw, path, names) if path and is_edf(path) else _with_own_header(raw)
     # What is to be fitted counts as EEG if MNE would not fit it.
     types = types | {name: "eeg" for name in names if types[name] not in BRAIN}
     given = zip(raw.ch_names, raw.get_channel_types(), strict=True)
@@ -123,18 +156,22 @@ def types(raw: Any) -> dict[str, str]:
     for name in eeg():
         matches = (kind for kind, pattern in _TYPES.items() if re.search(pattern, name.lower()))
         found[name] = next(matches, "eeg")
-    if in_volts := {name for name in eeg() if raw._orig_units.get(name) in _VOLTS}:
+    in_volts = {name for name in eeg() if raw._orig_units.get(name) in _VOLTS}
+    if in_volts:
         found.update({name: "misc" for name in eeg() if name not in in_volts})
-    if len(set((own := rates(raw)).values())) > 1 and eeg():
+    own = rates(raw)
+    if len(set(own.values())) > 1 and eeg():
         # The rate with the most samples: a night's file has many slow channels beside the EEG.
-        usual = np.bincount(counts := [own[name] for name in eeg()], counts).argmax()
+        counts = [own[name] for name in eeg()]
+        usual = np.bincount(counts, weights=counts).argmax()
         found.update({name: "misc" for name in eeg() if own[name] != usual})
     return found
 
 
 def electrode(name: str) -> str:
     """Return the place that a channel is named for, in lower case."""
-    return found[1] if (found := _ELECTRODE.fullmatch(name.lower().strip())) else ""
+    found = _ELECTRODE.fullmatch(name.lower().strip())
+    return found[1] if found else ""
 
 
 def _place_electrodes(raw: Any) -> None:

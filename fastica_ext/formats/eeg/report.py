@@ -4,49 +4,52 @@ from __future__ import annotations
 
 import html
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mne
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy.signal import welch
+from tqdm import tqdm
 
 from ..._base.types import Array, Floats, Paragraph
 from ...mne.matrices import Linear
-from .marks import Excerpt
+from .marks import RawExcerpt
 from .reading import has_position
 
 _TRACE_SECONDS = 10
 _TOP_HERTZ = 80  # enough to show mains hum and muscle
 _MAPPED = ("eeg", "mag", "grad")
+_LEAST_FOR_A_MAP = 4  # sensors: MNE cannot interpolate between fewer
 
 
-def write(
-    path: Path,
-    title: str,
-    summary: Sequence[Paragraph],
-    info: Any,
-    fit: Linear,
-    excerpt: Excerpt,
-    marks: Sequence[str],
-    counted: Callable[[range], Iterable[int]],
-) -> None:
-    """Write the page; ``counted`` wraps the loop over the sources."""
-    report = mne.Report(title=title, image_format="png")
-    report.add_html("\n".join(map(_html, summary)), "Summary", tags=("summary",))
-    panel = _Panel(info, fit.mixing, excerpt)
-    for source in counted(range(len(marks))):
-        mark = marks[source]
-        report.add_figure(
-            panel.draw(source),
-            f"Source {source + 1}" + (f": likely {mark}" if mark else ""),
-            caption=f"source_{source + 1} in sources_raw.fif; ICA{source:03} in MNE",
-            tags=(mark.replace(" ", "-") or "unmarked",),
-        )
-    report.save(path, open_browser=False)
+class Page(NamedTuple):
+    """What the report shows."""
+
+    title: str
+    summary: Sequence[Paragraph]
+    info: Any  # of the fitted channels
+    fit: Linear
+    excerpt: RawExcerpt
+    marks: Sequence[str]
+
+    def write(self, path: Path, progress: bool) -> None:
+        """Draw each source, and write the page."""
+        report = mne.Report(title=self.title, image_format="png")
+        report.add_html("\n".join(map(_html, self.summary)), "Summary", tags=("summary",))
+        panel = _Panel(self.info, self.fit.mixing, self.excerpt)
+        marks = tqdm(self.marks, "drawing", delay=1, leave=False, disable=not progress)
+        for source, mark in enumerate(marks):
+            report.add_figure(
+                panel.draw(source),
+                f"Source {source + 1}" + (f": likely {mark}" if mark else ""),
+                caption=f"source_{source + 1} in sources_raw.fif; ICA{source:03} in MNE",
+                tags=(mark.replace(" ", "-") or "unmarked",),
+            )
+        report.save(path, open_browser=False)
 
 
 def _html(paragraph: Paragraph) -> str:
@@ -64,10 +67,11 @@ def _html(paragraph: Paragraph) -> str:
 class _Panel:
     """One figure that is drawn again for each source, since making axes costs more than drawing."""
 
-    def __init__(self, info: Any, mixing: Floats, excerpt: Excerpt) -> None:
+    def __init__(self, info: Any, mixing: Floats, excerpt: RawExcerpt) -> None:
         self.info, self.mixing, self.excerpt = info, mixing, excerpt
         self.rate = info["sfreq"]
-        self.maps = [picks for kind in _MAPPED if len(picks := _placed(info, kind)) > 3]
+        placed = (_placed(info, kind) for kind in _MAPPED)
+        self.maps = [picks for picks in placed if len(picks) >= _LEAST_FOR_A_MAP]
         self.figure = Figure((8.4, 2.2), dpi=100)
         FigureCanvasAgg(self.figure)
         widths = [1.7] * len(self.maps) + [4.5, 2]

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import Any
 
 import mne
 import numpy as np
 
-from ... import _models
 from ..._base.files import atomic
 from ...mne import matrices
 from ...recordings.storage import StrPath
@@ -17,33 +15,32 @@ from ...unmixing import Unmixing
 from .reading import is_fif
 
 _UNLIKE = 300  # times: a second of any recording is nearer its fit, and millivolts are farther
+_PROBES = 16  # seconds, spread over the recording
+_DROPOUT = 1e-10  # a source's deviation where the channels hold still: only float64's rounding
 
 
-def save(path: StrPath, ica: Any, fit: Unmixing) -> None:
-    """Write ``ica`` in the format that the name asks for; ``fit`` is what filled it."""
+def save(ica: Any, fit: Unmixing | None, path: StrPath) -> None:
+    """Write a fit in the format that the name asks for: MNE's ``ica``, or else our ``fit``."""
     if is_fif(path):
         with atomic(path) as partial:
             ica.save(partial, verbose="error")
-        return
-    names, unmixing, mixing, mean = matrices.Linear.of(ica)
-    replace(fit, unmixing=unmixing, mixing=mixing, mean=mean, channels=tuple(names)).save(path)
+    elif fit is None:
+        raise ValueError(f"this fit came from MNE, and keeps its format; end {path} in -ica.fif")
+    else:
+        fit.save(path)
 
 
-def load(path: StrPath) -> Any:
-    """Open a fit for `apply` or `remove`."""
-    if not is_fif(path):
-        if not isinstance(fit := _models.load(path), Unmixing):
-            raise ValueError(f"{path} is the fit of a room; give one of EEG or MEG")
-        return fit
-    os.stat(path)  # a missing file gets the usual error
-    try:
-        return mne.preprocessing.read_ica(path, verbose="error")
-    except Exception as error:  # the reader fails in many ways
-        raise ValueError(f"{path} is damaged, or holds no ICA; give fit-ica.fif") from error
+def in_own_units(fit: Unmixing, same: matrices.Linear) -> Unmixing:
+    """Return a fit of pre-whitened channels as one of volts and teslas."""
+    return replace(
+        fit, unmixing=same.unmixing, mixing=same.mixing, mean=same.mean, channels=tuple(same.names)
+    )
 
 
 def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]:
     """Return the channels of the file that a fit is for; ``usual`` are those that we would fit."""
+    if not isinstance(model, Unmixing | mne.preprocessing.ICA):
+        raise ValueError(f"model is a {type(model).__name__}; give a model's name, or a fit")
     names = model.channels if isinstance(model, Unmixing) else model.ch_names
     if not names:
         count = model.n_channels
@@ -53,7 +50,8 @@ def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]
                 f"which {len(usual)} are EEG or MEG; use a fit of this recording"
             )
         return raw.ch_names if count == len(raw.ch_names) else usual
-    if missing := [name for name in names if name not in raw.ch_names]:
+    missing = [name for name in names if name not in raw.ch_names]
+    if missing:
         raise ValueError(
             f"{path} lacks {len(missing)} of the fit's channels, such as {missing[0]}; "
             "use a fit of a recording with the same channels"
@@ -72,12 +70,12 @@ def check_units(fit: matrices.Linear, raw: Any, path: StrPath) -> None:
     """Refuse a fit that was made in other units, such as µV: its mean would swamp the channels."""
     length = max(round(raw.info["sfreq"]), 2)
     with mne.use_log_level("error"):
-        starts = np.linspace(0, max(raw.n_times - length, 0), 16).astype(int)
-        sizes = np.array(
-            [fit.sources(raw.get_data(fit.picks(raw), at, at + length)).std(1) for at in starts]
-        )
-    # A dropout leaves only float64's rounding.
-    if len(sizes := sizes[sizes > 1e-10]) and not 1 / _UNLIKE < np.median(sizes) < _UNLIKE:
+        starts = np.linspace(0, max(raw.n_times - length, 0), _PROBES).astype(int)
+        probes = [raw.get_data(fit.picks(raw), start, start + length) for start in starts]
+    # Of all sources together, since some may have been removed already.
+    sizes = np.array([np.sqrt(fit.sources(probe).var(axis=1).mean()) for probe in probes])
+    sizes = sizes[sizes > _DROPOUT]
+    if len(sizes) and not 1 / _UNLIKE < np.median(sizes) < _UNLIKE:
         raise ValueError(
             f"in {path} the fit's sources have {np.median(sizes):.0e} times their size, as if it "
             "were made in other units; fit on volts and teslas, as MNE reads them"

@@ -6,6 +6,7 @@ exporters would write a new header, from the part of the old one that MNE holds.
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -44,6 +45,20 @@ class _Computed(mne.io.BaseRaw):
     ) -> None:
         data[:] = self._raw_extras[fi]["compute"](start, stop)[idx]
 
+    def plain(self) -> Any:
+        """Return an ordinary Raw that holds the samples, and no longer needs the other."""
+        raw = mne.io.RawArray(self.get_data(), self.info, self.first_samp, verbose="error")
+        raw._annotations = self.annotations.copy()
+        return raw
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return copy.copy, (self.plain(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Computed:
+        twin = object.__new__(_Computed)  # as by default, which would otherwise load the samples
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        return twin
+
 
 def sources(raw: Any, fit: Linear) -> Any:
     """Return the sources as a Raw, not loaded, with the recording's times and annotations."""
@@ -57,8 +72,10 @@ def sources(raw: Any, fit: Linear) -> Any:
     return result
 
 
-def without(raw: Any, fit: Linear) -> Any:
+def _without(raw: Any, fit: Linear) -> Any:
     """Return the recording less the fit's sources, as a Raw that is not loaded."""
+    if len(set(rates(raw).values())) > 1:
+        raw = raw.copy().load_data()  # MNE can bring channels to one rate only if it has the whole
     picks = fit.picks(raw)
 
     def compute(start: int, stop: int) -> Floats:
@@ -70,21 +87,28 @@ def without(raw: Any, fit: Linear) -> Any:
     return _Computed(raw, raw.info.copy(), compute)
 
 
-def write_without(raw: Any, path: Path, fit: Linear, target: Path) -> None:
-    """Write the recording less the fit's sources, in the format of the target's name."""
+def loaded_without(raw: Any, fit: Linear) -> Any:
+    """Return the recording less the fit's sources, as a new Raw in memory."""
+    return _without(raw, fit).plain()
+
+
+def write_without(raw: Any, path: Path | None, fit: Linear, target: Path) -> None:
+    """Write the recording less the fit's sources, in the format of the target's name.
+
+    ``path`` is the file that the recording is read from, if it is as it was there.
+    """
     suffix = target.suffix.lower()
-    if suffix == path.suffix.lower() and is_edf(path):
-        return _rewrite_edf(raw, path, fit, target)
-    if len(set(rates(raw).values())) > 1:
-        raw.load_data()  # MNE can bring channels to one rate only if it has the whole
-    cleaned = without(raw, fit)
     if is_fif(target):
         fmt = "double" if raw.orig_format == "double" else "single"
-        cleaned.save(target, fmt=fmt, verbose="error")  # MNE wants names to end in raw.fif
-    elif suffix == path.suffix.lower():
-        (_rewrite_eeglab if suffix == ".set" else _rewrite_brainvision)(cleaned, path, target)
+        _without(raw, fit).save(target, fmt=fmt, verbose="error")  # it wants names in raw.fif
+    elif path is None or path.suffix.lower() != suffix:
+        _export(_without(raw, fit), target)
+    elif is_edf(path):
+        _rewrite_edf(raw, path, fit, target)
+    elif suffix == ".set":
+        _rewrite_eeglab(_without(raw, fit), path, target)
     else:
-        _export(cleaned, target)
+        _rewrite_brainvision(_without(raw, fit), path, target)
 
 
 def _export(raw: Any, target: Path) -> None:

@@ -1,7 +1,5 @@
-"""From mixed recordings to their sources: choose the mixing model, fit it, level and write."""
+"""Sound: all code that calls a decoder or an encoder, and that joins separate recorders."""
 
-from ..._models import load
-from .removal import remove
-from .separation import Separation, separate
+from .format import SoundFormat
 
-__all__ = ["Separation", "load", "remove", "separate"]
+__all__ = ["SoundFormat"]

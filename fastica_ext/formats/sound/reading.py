@@ -82,6 +82,8 @@ class AudioRecording(StreamedRecording):
     The tracks must have one sample rate. If their lengths differ, all are cut to the shortest.
     """
 
+    rate: int
+
     def __init__(self, tracks: Sequence[Track], resources: Resources) -> None:
         files = tuple(track.file for track in tracks)
         self.tracks = tracks

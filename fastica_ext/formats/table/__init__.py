@@ -1,7 +1,5 @@
-"""Tables in, tables out: separate a table's signals, and write it again without some sources."""
+"""Tables: text files such as CSV, and DataFrames."""
 
-from ..._models import load
-from .removal import remove
-from .separation import TableSeparation, separate
+from .format import TableFormat
 
-__all__ = ["TableSeparation", "load", "remove", "separate"]
+__all__ = ["TableFormat"]

@@ -90,6 +90,16 @@ class Table(Spooled):
             if end:
                 yield lines
 
+    def rows_left_out(self) -> list[str]:
+        """Return a phrase for each kind of row that is no sample."""
+        phrases = []
+        if self.totals is not None:
+            phrases += ["the last row, which holds the totals of the others"]
+        if self.complete is not None:
+            count = len(self.complete) - self.complete.sum()
+            phrases += [f"{count:,} of the rows, which lack a number and so have no sources"]
+        return phrases
+
     def _parse(self, source: Source) -> tuple[Spool, Tally]:
         spool = Spool(self.name, source.width, np.dtype(float))
         tally = Tally.of(np.empty((source.width, 0)))

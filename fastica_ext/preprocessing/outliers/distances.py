@@ -12,9 +12,9 @@ from ..._base.linalg import eigh, inverse_root
 from ..._base.types import Array, Floats
 from ...recordings import Block, Recording, Selection
 from ...sums.blocks import projected, square_norms
-from ...sums.moments import Frame
+from ...sums.moments import Standardizer
+from ..statistics import Statistics
 from ..subsample import spread
-from ..survey import Look
 
 HARMLESS = 0.1  # of one direction's variance: rows that hold less do not bend a fit
 OCTAVES = 40  # distances are cut at 2⁴⁰, so that their squares add up safely
@@ -33,19 +33,19 @@ def norms(Z: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Metric:
-    """A row's distance is the length of ``matrix`` times the row in ``frame``."""
+    """A row's distance is the length of ``matrix`` times the row in ``standardizer``."""
 
-    frame: Frame
+    standardizer: Standardizer
     matrix: Floats
 
     def __call__(self, X: Array, wide: bool = True) -> Array:
         """Return the squared distances of rows."""
-        squares = square_norms(Block(X, 0, None, 1), self.frame, self.matrix, wide)
+        squares = square_norms(Block(X, 0, None, 1), self.standardizer, self.matrix, wide)
         return np.fmin(squares, 4.0**OCTAVES, out=squares)
 
     def vectors(self, X: Array) -> Floats:
         """Return the vectors whose lengths the distances are."""
-        Z = projected(Block(X, 0, None, 1), self.frame, self.matrix)
+        Z = projected(Block(X, 0, None, 1), self.standardizer, self.matrix)
         return np.fmax(np.fmin(Z, 2.0**OCTAVES, out=Z), -(2.0**OCTAVES), out=Z)
 
     def in_one_channel(self, X: Array) -> Floats:
@@ -54,24 +54,28 @@ class Metric:
         return np.square(self.vectors(X) @ faults).max(axis=1)
 
     @classmethod
-    def white(cls, look: Look, centre: Floats | None = None) -> Metric:
+    def white(cls, look: Statistics, centre: Floats | None = None) -> Metric:
         """Return the metric that whitens all rows, about their mean or another ``centre``."""
-        frame = look.moments.frame
-        return cls(frame if centre is None else Frame(centre, frame.scale), look.K)
+        standardizer = look.moments.standardizer
+        return cls(
+            standardizer if centre is None else Standardizer(centre, standardizer.scale), look.K
+        )
 
     @classmethod
-    def ordinary(cls, look: Look) -> tuple[Metric, Floats]:
+    def ordinary(cls, look: Statistics) -> tuple[Metric, Floats]:
         """Return the metric that whitens the nearer rows of a sample, and those rows' vectors."""
-        X, K = spread(look.glance.subsample, max(512, 16 * len(look.K))), look.K
-        white = cls.white(look, look.glance.frame.centre)
-        by_channel, Z = look.glance.scores(X), white.vectors(X)
+        X, K = spread(look.summary.subsample, max(512, 16 * len(look.K))), look.K
+        white = cls.white(look, look.summary.standardizer.centre)
+        by_channel, Z = look.summary.scores(X), white.vectors(X)
         squares = np.maximum(*(norms(A) / reach(A.shape[1]) ** 2 for A in (by_channel, Z)))
         for _ in range(2):  # further rounds would close in on the quiet core of real data
             near = squares <= max(1, np.median(squares))
             T = Z[near]
             C = T.T @ T / len(T) - np.outer(mean := T.mean(axis=0), mean)
             root = inverse_root(C, 1e-12 * max(C.trace(), 1e-280))[0]  # as far as C resolves
-            metric = cls(Frame((X[near] / len(T)).sum(axis=0), white.frame.scale), root @ K)
+            metric = cls(
+                Standardizer((X[near] / len(T)).sum(axis=0), white.standardizer.scale), root @ K
+            )
             squares = metric(X) / reach(len(K)) ** 2
         return metric, T @ root
 
@@ -116,29 +120,29 @@ class Extremes(NamedTuple):
         return float(self.priorities.min()) if len(self.rows) == _DRAWN else 0.0
 
 
-def missed(look: Look) -> bool:
+def missed(look: Statistics) -> bool:
     """Return whether the subsample lacks rows that matter: it then has too little variance."""
     own, whole = look.subsample_moments, look.moments
     if own is whole:
         return False
-    K = look.K * (whole.frame.scale / own.frame.scale)
+    K = look.K * (whole.standardizer.scale / own.standardizer.scale)
     by_chance = (1 - math.sqrt(len(K) / own.n)) ** 2  # the Marchenko–Pastur edge
     return bool(eigh(K @ own.covariance @ K.T)[0][0] < by_chance * (1 - HARMLESS))
 
 
-def heavy(look: Look) -> bool:
+def heavy(look: Statistics) -> bool:
     """Return whether far rows of the subsample hold enough variance to bend a fit."""
-    glance, moments, K = look.glance, look.moments, look.K
+    summary, moments, K = look.summary, look.moments, look.K
     # Many equal glitches hide each other from the distance, but not from the channel's width.
-    if (moments.covariance.diagonal() > (glance.width * moments.frame.scale) ** 2).any():
+    if (moments.covariance.diagonal() > (summary.width * moments.standardizer.scale) ** 2).any():
         return True
-    white, limit = Metric.white(look), HARMLESS * glance.subsample.shape[0]
-    squares = np.concatenate([white(b.samples, wide=False) for b in glance.subsample.selected()])
+    white, limit = Metric.white(look), HARMLESS * summary.subsample.shape[0]
+    squares = np.concatenate([white(b.samples, wide=False) for b in summary.subsample.selected()])
     far = np.flatnonzero(squares > reach(len(K)) ** 2)
     if squares[far].sum() < limit:
         return False
-    step = -(-len(far) // glance.subsample.resources.count("block", 16 * K.shape[1]))
-    Z = white.vectors(glance.subsample.take(far[::step]))
+    step = -(-len(far) // summary.subsample.resources.count("block", 16 * K.shape[1]))
+    Z = white.vectors(summary.subsample.take(far[::step]))
     return bool(eigh(Z.T @ Z)[0][-1] * step >= limit)
 
 

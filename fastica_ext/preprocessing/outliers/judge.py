@@ -13,11 +13,11 @@ from ..._base.resources import Resources
 from ..._base.types import Array, Floats
 from ...recordings import ArrayRecording, Recording, Selection
 from ...solvers import METHODS, Settings, Solution
-from ...sums.moments import Frame, Moments
+from ...sums.moments import Moments, Standardizer
 from ...sums.white import WhiteData
-from ..glance import discrete
+from ..channels import discrete
+from ..statistics import Statistics
 from ..subsample import spread
-from ..survey import Look
 from .distances import Metric, dependence, norms, reach
 from .suspects import Far, Kind, Rule, Suspicion
 
@@ -27,21 +27,23 @@ _TOL = 1e-4  # of their gradient: a looser one is met near a saddle too
 _BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all
 
 
-def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
+def verdict(suspicion: Suspicion, look: Statistics, strict: bool) -> Suspicion | None:
     """Return the suspicion, narrowed to the rows that must go; None if all may stay."""
     rule, kind, certain, far = suspicion
     if (certain := certain and not strict) and far is None:
         return suspicion
     k, resources, rng = len(look.K), look.recording.resources, np.random.default_rng(0)
-    X = sample(look.glance.subsample, k)
+    X = sample(look.summary.subsample, k)
     if len(T := X[~rule(X)]) < 10 * k:  # too few to fit
         return None
     space = kept = Metric.white(look, (T / len(T)).sum(axis=0))
     Z, emptied = kept.vectors(T), False
     held = 1 - eigh(Z.T @ Z / len(Z))[0][0]  # by the suspects, of some direction's variance
     if held > 0.5:  # the whitening of all rows may have lost sight of a source
-        rows = ArrayRecording(T, resources), Selection(len(T))
-        trusted = Look.at(*rows, rng, look.n_components, look.known)
+        rows = ArrayRecording(T, resources)
+        rows.sensors = look.recording.sensors
+        options = look.options._replace(n_components=look.n_components, clean=False)
+        trusted = Statistics.of(rows, Selection(len(T)), options)
         if trusted.whitening is None or look.whitening is None:
             return None
         emptied = trusted.whitening.rank < look.whitening.rank
@@ -54,7 +56,7 @@ def verdict(suspicion: Suspicion, look: Look, strict: bool) -> Suspicion | None:
     elif emptied and kind == "stuck" and len(T) > len(X) * 2 / 3:
         return suspicion  # a stuck value is no source, yet fills a direction
 
-    sources = Metric(space.frame, separate(space.vectors(T), resources) @ space.matrix)
+    sources = Metric(space.standardizer, separate(space.vectors(T), resources) @ space.matrix)
     rival, size = sources.vectors(T), np.ones(len(X))
     if far is not None:
         X, size = _with_extremes(X, far, k)
@@ -100,9 +102,11 @@ def separate(Z: Floats, resources: Resources, start: Floats | None = None) -> Fl
     """Return a rough unmixing of rows that are nearly white."""
     mean = Z.mean(axis=0)
     C = Z.T @ Z / len(Z) - np.outer(mean, mean)
-    moments = Moments(Frame(mean, np.ones(len(C))), len(Z), C)
+    moments = Moments(Standardizer(mean, np.ones(len(C))), len(Z), C)
     K = inverse_root(C, 1e-12)[0]
-    data = WhiteData(ArrayRecording(Z, resources), None, moments, moments.frame, K, accuracy=_TOL)
+    data = WhiteData(
+        ArrayRecording(Z, resources), None, moments, moments.standardizer, K, accuracy=_TOL
+    )
     problem = Settings("fastica", tol=_TOL, max_iter=_STEPS).problem(data)
     W = np.random.default_rng(0).standard_normal(C.shape) if start is None else start @ C @ K
     return METHODS["fastica"].solver(problem, Solution(orthonormal(W))).W @ K

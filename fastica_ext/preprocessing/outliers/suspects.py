@@ -11,8 +11,8 @@ import numpy as np
 from ..._base.linalg import eigh, inverse_root
 from ..._base.types import Array, Floats
 from ...recordings import Selection
-from ..glance import Glance, Pile, piles
-from ..survey import Look
+from ..channels import ChannelSummary, RepeatedValue, piles
+from ..statistics import Statistics
 from .distances import HARMLESS, Extremes, Metric, entangled, heavy, missed, norms, reach
 
 Rule = Callable[[Array], Array]  # marks rows, each by its own values alone
@@ -37,7 +37,7 @@ class Suspicion(NamedTuple):
     certain: bool = False  # no source does this, so only a door that asks for proof needs a trial
     far: Far | None = None
 
-    def strike(self, look: Look) -> Selection:
+    def strike(self, look: Statistics) -> Selection:
         """Return the selection less the suspects; this takes a pass."""
         recording, rule = look.recording, self.rule
         step = recording.resources.count("block", 32 * recording.shape[1])
@@ -50,11 +50,11 @@ class Suspicion(NamedTuple):
         return look.selection.struck_out(pieces)
 
 
-def suspicions(look: Look) -> Iterator[Suspicion]:
+def suspicions(look: Statistics) -> Iterator[Suspicion]:
     """Yield them, the grossest first. Ordinary input is cleared by a few cheap signs."""
-    glance, hidden = look.glance, missed(look)
-    yield from _codes(glance, glance.piles)
-    stuck, far = list(_stuck(glance, glance.piles)), hidden or heavy(look)
+    summary, hidden = look.summary, missed(look)
+    yield from _codes(summary, summary.piles)
+    stuck, far = list(_stuck(summary, summary.piles)), hidden or heavy(look)
     if not (far or stuck) or look.subsample_moments.n < 10 * len(look.K):  # none are "ordinary"
         yield from _pauses(look)
         return
@@ -63,19 +63,19 @@ def suspicions(look: Look) -> Iterator[Suspicion]:
     yield from (each for each in every if each.certain or not entangled(ordinary))
 
 
-def _codes(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
+def _codes(summary: ChannelSummary, found: list[RepeatedValue]) -> Iterator[Suspicion]:
     """Rows with a repeated value three times as far out as those of an otherwise free channel."""
     if codes := list({p.value for p in found if p.beyond > 3 and p.share < 1 / 3}):
         # It is a code in every channel to which it is foreign: 3 times a Gaussian's 99% is 7.7.
-        which, channels = np.nonzero(np.abs(glance.scores(np.array(codes)[:, None])) > 7)
+        which, channels = np.nonzero(np.abs(summary.scores(np.array(codes)[:, None])) > 7)
         if len(which):
             yield Suspicion(_equal(channels, np.array(codes)[which]), "stuck", certain=True)
 
 
-def _stuck(glance: Glance, found: list[Pile]) -> Iterator[Suspicion]:
+def _stuck(summary: ChannelSummary, found: list[RepeatedValue]) -> Iterator[Suspicion]:
     """Rows in which a channel is stuck at one value; clipping only warns."""
-    if found and glance.amounts():
-        found = [p for p in found if p.value != glance.values[p.channel, 0]]
+    if found and summary.amounts():
+        found = [p for p in found if p.value != summary.values[p.channel, 0]]
     if found := [p for p in found if not p.clipped]:
         yield Suspicion(_equal(*map(np.array, zip(*(p[:2] for p in found), strict=True))), "stuck")
 
@@ -84,22 +84,22 @@ def _equal(channels: Array, values: Array) -> Rule:
     return lambda X: (X[:, channels] == values).any(axis=1)
 
 
-def _pauses(look: Look) -> Iterator[Suspicion]:
+def _pauses(look: Statistics) -> Iterator[Suspicion]:
     """Rows that crowd around one point, as hiss does."""
-    values, K = look.glance.values, look.K
+    values, K = look.summary.values, look.K
     count = values.shape[1] // 6  # shorter pauses leave even a tone's tails light
     spans = values[:, count:] - values[:, : values.shape[1] - count]
     # A sixth of a Laplacian's values span 4% of their range; those of hiss 30 dB down, under 1%.
     if not count or (spans.min(axis=1) > 0.01 * (values[:, -1] - values[:, 0])).any():
         return
-    if look.glance.amounts():
+    if look.summary.amounts():
         return
     centre = values[np.arange(len(values)), spans.argmin(axis=1) + count // 2]
     metric = Metric.white(look, centre)
     bound = 0.02 * len(K)  # 17 dB below the mean power
-    X = look.glance.rows
+    X = look.summary.rows
     if np.count_nonzero(metric(X) > bound) < 30 * len(K):  # too few to show the loud rows' tails
-        X = look.glance.study
+        X = look.summary.study
     squares = metric(X)
     loud = metric.vectors(X[squares > bound])
     between = (bound / 2 < squares) & (squares < 2 * bound)  # within 3 dB of the bound
@@ -114,10 +114,10 @@ def _pauses(look: Look) -> Iterator[Suspicion]:
         yield Suspicion(lambda X: metric(X) <= bound, "pause")
 
 
-def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
+def _outliers(look: Statistics, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     """Rows that alone hold a direction, rows beyond a gap, and rows that are far in one channel."""
-    glance, k = look.glance, len(look.K)
-    source, selection = (look.recording, look.selection) if hidden else (glance.subsample, None)
+    summary, k = look.summary, len(look.K)
+    source, selection = (look.recording, look.selection) if hidden else (summary.subsample, None)
     n = (look.moments if hidden else look.subsample_moments).n
     extremes = Extremes.of(source, selection, metric)
     beyond, energy = (sums[::-1].cumsum()[::-1] for sums in extremes[:2])
@@ -129,7 +129,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
     squares, bounds = extremes.squares, np.flatnonzero(gap & ~np.append(False, gap[:-1]))
     if not len(bounds) and k < 3:  # in a plane, most rows lie near a channel's axis
         return
-    power = np.square(scores := glance.scores(far.rows))
+    power = np.square(scores := summary.scores(far.rows))
     rest = squares - metric.in_one_channel(far.rows)
     in_one = rest < 1.5 * k  # but for one channel, the row is a usual one
     if not len(bounds):
@@ -137,8 +137,8 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
             yield Suspicion(_spiked(metric, reach(1) ** 2), _fault_kind(power[in_one]), far=far)
         return
 
-    rare = np.sort(np.concatenate([glance.rows, far.rows]).T)  # piles too rare for the glance
-    yield from _codes(glance, piles(rare, 3))  # so far out, chance repeats nothing
+    rare = np.sort(np.concatenate([summary.rows, far.rows]).T)  # piles too rare for the summary
+    yield from _codes(summary, piles(rare, 3))  # so far out, chance repeats nothing
     # A re-reference spreads a fault, but leaves 3/4 of it or more in one of four channels.
     in_one |= (power.max(axis=1) > 0.7 * power.sum(axis=1)) & (scores.shape[1] >= 4)
     wild = power.mean(axis=1) > 1e4  # 40 dB above the rest, as no heartbeat or blink is
@@ -157,7 +157,7 @@ def _outliers(look: Look, metric: Metric, hidden: bool) -> Iterator[Suspicion]:
         typical = among & (squares > np.median(squares[among]) / 25)  # less the sources' own peaks
         if kind := _kind(scores[typical], bool(wild[among].mean() > 0.5)):
             yield Suspicion(_beyond(metric, bound), kind, far=far)
-    yield from _stuck(glance, piles(rare))
+    yield from _stuck(summary, piles(rare))
 
 
 def _in_channels(in_one: Array, scores: Floats) -> bool:

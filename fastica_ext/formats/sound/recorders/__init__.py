@@ -12,12 +12,11 @@ million. This clock offset and drift are estimated from the sound itself, and th
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...._base.resources import Resources
 from ...._base.types import warn
-from ....recordings import Recording, as_recording
-from ....recordings.storage import is_npy, is_path
+from ....recordings import Recording
+from ....recordings.storage import StrPath
 from ....recordings.subset import Window
 from ..reading import AudioFile, AudioRecording, open_tracks
 from ..tracks import Track
@@ -30,26 +29,12 @@ from .matching import find_clock
 _MAX_REFERENCES = 3
 
 
-def join(inputs: Any, resources: Resources, sync: bool) -> Recording:
-    """Open the inputs; with ``sync``, sound files are put on one clock unless they share one."""
-    paths = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if not (sync and _are_sound_files(paths)):
-        return as_recording(inputs, resources)
-    tracks = _synchronised(open_tracks(paths))
-    return _side_by_side(tracks, resources)
-
-
-def rejoin(files: Sequence[AudioFile], resources: Resources) -> Recording:
-    """Open the files again as `join` placed them."""
-    tracks: list[Track] = []
-    while len(tracks) < len(files):
-        tracks += open_tracks([files[len(tracks)].name])
-    clocks = [Clock(file.offset, file.drift * 1e-6) for file in files]
-    tracks = [
-        aligned(track, clock, tracks[0]) if any(clock) else track
-        for track, clock in zip(tracks, clocks, strict=True)
-    ]
-    return _side_by_side(tracks, resources)
+def join(paths: Sequence[StrPath], resources: Resources, sync: bool) -> AudioRecording:
+    """Open the files; with ``sync``, they are put on one clock unless they share one."""
+    tracks = open_tracks(paths)
+    if not sync:
+        return AudioRecording(tracks, resources)
+    return _side_by_side(_synchronised(tracks), resources)
 
 
 def were_joined(files: Sequence[AudioFile]) -> bool:
@@ -85,11 +70,6 @@ def shared_part(recording: Recording) -> Recording:
             "separate those that did"
         )
     return Window(recording, round(start * recording.rate), round(stop * recording.rate))
-
-
-def _are_sound_files(inputs: Sequence[Any]) -> bool:
-    """Return whether there are inputs, and all are paths of files other than ``.npy``."""
-    return len(inputs) > 0 and all(is_path(item) and not is_npy(item) for item in inputs)
 
 
 def _synchronised(tracks: Sequence[Track]) -> list[Track]:

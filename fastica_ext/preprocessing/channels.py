@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from ..recordings import Recording
-from ..sums.moments import Frame, power_of_two
+from ..sums.moments import Standardizer, power_of_two
 from ..sums.stretches import even_starts
 from .subsample import spread
 
@@ -17,7 +17,7 @@ _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are 
 _PILE = 8  # times as common as its neighbours: chance all but never makes a value so
 
 
-class Glance:
+class ChannelSummary:
     """What a few evenly spread ``rows`` of a recording's subsample show, at almost no cost.
 
     ``values`` holds them as ``[channel, value]``, sorted. ``width`` spans the middle three quarters
@@ -36,7 +36,7 @@ class Glance:
             self.width = np.where(self.width, self.width, values[:, -1] - values[:, 0])
         scale = power_of_two(self.width, narrow=subsample.dtype.itemsize <= 4, inverse=True)
         # A value of the channel itself, so that a flat channel becomes exactly zero.
-        self.frame = Frame(values[:, count // 2].copy(), scale)
+        self.standardizer = Standardizer(values[:, count // 2].copy(), scale)
         gaps = values[:, 1:] - values[:, :-1]
         self.piles = [] if gaps.all() else piles(values)
         self.least_gaps = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
@@ -50,7 +50,7 @@ class Glance:
         """Return rows in deviations from the medians; 0 in a channel that is mostly still."""
         values, half = self.values, self.values.shape[1] // 2
         shortest = (values[:, half:] - values[:, : -half or None]).min(axis=1)  # 1.35 deviations
-        scores = (X - self.frame.centre) * np.where(shortest > 0, 1.35 / shortest, 0)
+        scores = (X - self.standardizer.centre) * np.where(shortest > 0, 1.35 / shortest, 0)
         return scores.clip(-1e100, 1e100)
 
     def amounts(self) -> bool:
@@ -67,7 +67,7 @@ class Glance:
         return bool(runs < len(steps) / 2 and runs == len(np.unique(self.rows, axis=0)))
 
 
-class Pile(NamedTuple):
+class RepeatedValue(NamedTuple):
     """A value that its channel takes far more often than the values beside it."""
 
     channel: int
@@ -77,7 +77,7 @@ class Pile(NamedTuple):
     clipped: bool  # whether it is where those values end
 
 
-def piles(values: Floats, times: int = _PILE) -> list[Pile]:
+def piles(values: Floats, times: int = _PILE) -> list[RepeatedValue]:
     """Return those of sorted ``[channel, value]``."""
     found, n = [], values.shape[1]
     for channel in np.flatnonzero((values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)):
@@ -92,7 +92,7 @@ def piles(values: Floats, times: int = _PILE) -> list[Pile]:
         for value in levels[piled]:
             beyond = abs(2 * value - low - high) / (high - low)
             clipped = beyond < 1.25 and not rest[0] < value < rest[-1]
-            found.append(Pile(int(channel), value, 1 - len(rest) / n, beyond, clipped))
+            found.append(RepeatedValue(int(channel), value, 1 - len(rest) / n, beyond, clipped))
     return found
 
 

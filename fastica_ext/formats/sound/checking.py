@@ -48,10 +48,10 @@ class SeparationCheck(NamedTuple):
     """What an excerpt of a recording shows of its separation."""
 
     nearest: tuple[int, ...]  # the channel at which each source is loudest
-    doubt: str | None  # a warning for the user, if the separation seems to have failed
+    warning: str | None  # a warning for the user, if the separation seems to have failed
 
 
-def hear(fit: Model, recording: Recording, rate: int) -> SeparationCheck | None:
+def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationCheck | None:
     """Compare some seconds of the inputs with their sources; return None if there are too few."""
     if rate < LOWEST_RATE:
         return None

@@ -1,0 +1,24 @@
+"""Arrays of shape (n_samples, n_channels), in memory, in a store or in a ``.npy`` file."""
+
+from __future__ import annotations
+
+import re
+
+from ..recordings import Recording, as_recording
+from ..recordings.npy import NpyRecording
+from ..recordings.storage import is_path
+from .base import Defaults, Format
+
+
+class ArrayFormat(Format):
+    """Numbers alone. They may be sound, so they are fitted as sound is."""
+
+    defaults = Defaults(method="nonstationary", may_echo=True)
+    outputs = re.compile(r"source_[1-9][0-9]*\.wav|sources\.npy")  # with a rate, they give sound
+
+    def open(self) -> Recording:
+        """Return the samples."""
+        (X,) = self.inputs
+        if is_path(X):
+            return NpyRecording(X, self.options.resources)
+        return as_recording(X, self.options.resources)

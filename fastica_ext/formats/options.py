@@ -1,0 +1,56 @@
+"""The user's choices for one run of `separate` or `remove`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._base.choices import Choice
+from .._base.resources import Resources
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `fastica_ext.separate`, which describes them."""
+
+    resources: Resources
+    output: Path | None = None  # the folder of `separate`, or the file of `remove`
+    force: bool = False
+    progress: bool = False
+    # How to read and write. A format takes those that it lists, and `rate`.
+    rate: float | None = None
+    columns: Choice | None = None
+    sync: bool = True
+    keep_names: bool = False
+    # An earlier fit to apply, or else how to make one.
+    fit: Any = None
+    model: str = "auto"
+    n_sources: int | str | None = None
+    method: str | None = None
+    lags: int | Sequence[int] | None = None
+    highpass: float | None = None
+    clean: bool = True
+    random_state: int | np.random.Generator | None = 0
+
+    def given_for_formats(self) -> list[str]:
+        """Return the names of the options that were given, and that only some formats take."""
+        given = {
+            "columns": self.columns is not None,
+            "sync": not self.sync,
+            "keep_names": self.keep_names,
+        }
+        return [name for name, is_given in given.items() if is_given]
+
+    def given_for_fitting(self) -> list[str]:
+        """Return the names of the options that were given, and that only a new fit can follow."""
+        given = {
+            "method": self.method is not None,
+            "lags": self.lags is not None,
+            "highpass": bool(self.highpass),
+            "clean": not self.clean,
+        }
+        return [name for name, is_given in given.items() if is_given]

@@ -1,0 +1,197 @@
+"""Sound files in, and a WAV file for each source out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.files import check_replaceable
+from ..._base.types import Paragraph, warn
+from ..._models import Model
+from ...preprocessing import Prepared
+from ...recordings import Recording
+from ...recordings.saving import Blocks
+from ...recordings.storage import is_npy, is_path
+from ...recordings.subset import Window
+from ..array import ArrayFormat
+from ..base import Findings, Part
+from . import names
+from .checking import check_separation
+from .levelling import LevelledSources
+from .reading import AudioFile, AudioRecording
+from .recorders import join, shared_part, shared_span, were_joined
+from .rewriting import container_of, write_like
+from .writing import WavColumns, deepest, write_wavs
+
+_HIGHEST_RATE = 2**28  # a WAV header holds the bytes a second in 32 bits
+
+
+class SoundFormat(ArrayFormat):
+    """Audio files, whose channels are taken side by side; or an array that was given a rate."""
+
+    takes = ("sync", "keep_names")
+
+    def open(self) -> Recording:
+        """Decode the files, and put those of separate recorders on one clock."""
+        rate = self.options.rate
+        if isinstance(rate, float | int) and not (1 <= rate < _HIGHEST_RATE and rate == int(rate)):
+            raise ValueError(f"rate is {rate}; it must be a whole number of samples a second")
+        if not is_path(self.inputs[0]):
+            return super().open()
+        return join(self.inputs, self.options.resources, self.options.sync)
+
+    @property
+    def files(self) -> tuple[AudioFile, ...]:
+        """The files that were read; none for an array."""
+        return self.recording.files if isinstance(self.recording, AudioRecording) else ()
+
+    @cached_property
+    def _shared(self) -> Recording:
+        return shared_part(self.recording)
+
+    def part_to_fit(self) -> Part:
+        """Return the time in which all recorders ran."""
+        self._check_names()
+        if isinstance(self._shared, Window):
+            return Part(self._shared, np.array([[self._shared.start, self._shared.stop]]))
+        return Part(self._shared)
+
+    def check_fit(self, fit: Any) -> int:
+        """Also warn that each start of a separate recorder gives other delays."""
+        n_sources = super().check_fit(fit)
+        if were_joined(self.files):
+            warn(
+                "these files come from separate recorders, and are put on the first one's clock; "
+                "an earlier fit suits them only if it was made on these very files"
+            )
+        return n_sources
+
+    def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
+        """Level the sources so that nothing clips, and write each to a WAV file."""
+        assert self.rate is not None
+        self._check_names()
+        rate, n_samples = int(self.rate), self.recording.shape[0]
+        check = check_separation(fit, self._shared, rate)
+        if check and check.warning:
+            warn(check.warning)
+        files = [] if folder is None else self._file_names(fit)
+
+        def write(blocks: Blocks) -> None:
+            assert folder is not None
+            paths = [folder / name for name in files]
+            write_wavs(
+                paths, blocks, n_samples, rate, self._depth(), self.options.resources.threads
+            )
+
+        sources = LevelledSources(fit, self.recording, self.options.progress)
+        # An earlier fit's glitches were another recording's.
+        n_glitches = 0 if fit is self.options.fit else fit.left_out.glitches
+        meter = sources.level(n_glitches, rate, write if files else None)
+        levels, active = meter.read(sources.gains)
+        nearest = _own_microphones(fit) or (check.nearest if check else None)
+
+        def opened(paths: Sequence[Path]) -> Any:
+            if paths and sources.kept is None:
+                return WavColumns(paths, n_samples, sources.dtype)
+            return sources.values()
+
+        notes = {"source": files} if files else {}
+        notes["level"] = [
+            f"{level:.1f} dBFS" if level > -math.inf else "silent" for level in levels
+        ]
+        notes["active"] = [f"{share:.0%}" for share in active]
+        if nearest:
+            notes["nearest microphone"] = [self.channel_names()[channel] for channel in nearest]
+        attributes = {
+            "rate": rate,
+            "files": self.files,
+            "gains": sources.gains,
+            "levels": levels,
+            "active": active,
+            "nearest": nearest,
+        }
+        return Findings(files, opened, notes, self._where_heard(fit), attributes)
+
+    def describe_input(self) -> list[Paragraph]:
+        """Return a row for each file, and how separate recorders were joined."""
+        files = self.files
+        if not files:
+            return super().describe_input()
+        table = {
+            "input": [file.name for file in files],
+            "channels": [str(file.channels) for file in files],
+            "rate": [f"{file.rate} Hz" for file in files],
+            "encoding": [file.subtype for file in files],
+            "samples": [f"{file.frames:,}" for file in files],
+            "length": [_as_time(file.frames / file.rate) for file in files],
+        }
+        if not were_joined(files):
+            return [table, []]
+        table["offset"] = [f"{file.offset:+.3f} s" for file in files]
+        table["drift"] = [f"{file.drift:+.2f} ppm" for file in files]
+        start, stop = map(_as_time, shared_span(files))
+        joined = f"Put on the clock and length of {files[0].name}"
+        return [table, [f"{joined}; all files run from {start} to {stop}"]]
+
+    def channel_names(self) -> list[str]:
+        """Return the name of each channel's file."""
+        return names.of_channels(self.files) if self.files else super().channel_names()
+
+    def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
+        """Write all channels to one file, as like the inputs as its kind allows."""
+        if is_npy(path) or not self.files:
+            return super().write_without(fit, sources, path)
+
+        def blocks() -> Blocks:
+            return self.blocks_without(fit, sources)
+
+        write_like(path, container_of(Path(path.name)), self.files, self.recording.shape, blocks)
+
+    def _check_names(self) -> None:
+        """Refuse, before the work, names after the inputs that could not be written."""
+        if not self.options.keep_names:
+            return
+        folder = self.options.output
+        if not self.files or folder is None:
+            raise ValueError("keep_names needs audio files to read and a folder to write in")
+        every_name = names.after_inputs(self.files, range(self.recording.shape[1]))
+        check_replaceable([folder / name for name in every_name], self.options.force)
+
+    def _file_names(self, fit: Model) -> list[str]:
+        if self.options.keep_names:
+            microphones = _own_microphones(fit)
+            if microphones:
+                return names.after_inputs(self.files, microphones)
+            warn("the sources have no microphone each to be named after, so they are numbered")
+        return names.numbered(fit.n_sources)
+
+    def _depth(self) -> str:
+        """Return the WAV encoding for the sources: that of the deepest input."""
+        if self.files:
+            return deepest(self.files)
+        if self.recording.dtype.kind == "f":
+            return "FLOAT"
+        return "PCM_16" if self.recording.dtype.itemsize <= 2 else "PCM_32"
+
+    def _where_heard(self, fit: Model) -> list[str]:
+        if not fit.microphones:
+            return []
+        own = _own_microphones(fit)
+        where = "its own microphone" if own else self.channel_names()[fit.microphones[0]]
+        return [f"Each source is as {where} hears it"]
+
+
+def _own_microphones(fit: Model) -> tuple[int, ...] | None:
+    """Return the sources' microphones, if they have one each."""
+    return fit.microphones if len(set(fit.microphones or ())) > 1 else None
+
+
+def _as_time(seconds: float) -> str:
+    """Return hours:minutes:seconds, to a hundredth."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"

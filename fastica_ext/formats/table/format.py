@@ -1,0 +1,97 @@
+"""A table's signals in, and tables out."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.types import Paragraph, warn
+from ...preprocessing import Prepared
+from ...recordings.kinds import TABLES, ends_in, is_frame
+from ...unmixing import Unmixing
+from ..base import Findings, Format
+from ..sources import Deferred, Sources
+from .reading import Table, read_table
+from .rewriting import rewrite
+from .writing import source_names, write_mixing, write_sources
+
+_SOURCES, _MIXING = "sources.csv", "mixing.csv"
+_DIGITS = 6  # kept below the first digit of a channel's standard deviation
+
+
+class TableFormat(Format):
+    """A table with a row for each sample. The columns that hold signals are its channels."""
+
+    takes = ("columns",)
+    outputs = re.compile(r"sources\.csv|mixing\.csv")
+
+    recording: Table
+
+    def open(self) -> Table:
+        """Parse the table. An earlier fit chooses the columns that it was made on."""
+        options, (table,) = self.options, self.inputs
+        if not isinstance(options.fit, Unmixing):
+            return read_table(table, options.resources, options.columns)
+        return read_table(table, options.resources, options.columns, options.fit.channels)
+
+    def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
+        """Write ``sources.csv`` and ``mixing.csv``."""
+        table = self.recording
+        if folder is not None:
+            write_sources(folder / _SOURCES, fit, table, self.options.progress)
+            write_mixing(folder / _MIXING, fit, table)
+        return Findings(
+            files=[] if folder is None else [_SOURCES, _MIXING],
+            sources=lambda _: Deferred(lambda: Sources(fit, table, progress=False).values()),
+            notes={"source": source_names(fit)},
+        )
+
+    def describe_input(self) -> list[Paragraph]:
+        """Say how many rows there are, and which of them are no samples."""
+        table = self.recording
+        read = f"Read {table.name}: {table.shape[0]:,} rows"
+        return [[read, *(f"Left out: {phrase}" for phrase in table.rows_left_out())]]
+
+    def without(self, fit: Any, sources: list[int]) -> Any:
+        """Return a DataFrame with its other columns as they were, or else the channels alone."""
+        table, (frame,) = self.recording, self.inputs
+        cleaned = super().without(fit, sources)
+        if not is_frame(frame):
+            return cleaned
+        frame = frame.copy()
+        for column, values in zip(table.columns, cleaned.T, strict=True):
+            if table.complete is not None:
+                before = frame.iloc[:, column].to_numpy(values.dtype, na_value=np.nan)
+                values = np.where(table.complete, values, before)
+            frame.isetitem(column, values)
+        if table.complete is not None:
+            _warn_of_rows_left(int(np.count_nonzero(~table.complete)))
+        return frame
+
+    def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
+        """Write the table with these sources taken out of its channels, and all else as it was."""
+        (original,) = self.inputs
+        if is_frame(original):
+            raise ValueError("remove returns a DataFrame; leave output out, and use its to_csv")
+        if not ends_in(path, TABLES):
+            raise ValueError(
+                f"{path.name} does not name a table; end it in {Path(original).suffix}"
+            )
+        deviations = np.linalg.norm(fit.mixing, axis=1)
+        changed = np.flatnonzero(fit.unmixing.any(axis=0) & (deviations > 0)).tolist()
+        places = {i: max(_DIGITS - math.floor(math.log10(deviations[i])), 1) for i in changed}
+
+        def cleaned(X: Any) -> Any:
+            return fit.remove(X, sources)
+
+        resources = self.options.resources
+        _warn_of_rows_left(rewrite(original, path, self.recording, cleaned, places, resources))
+
+
+def _warn_of_rows_left(count: int) -> None:
+    if count:
+        warn(f"{count:,} of the rows lack a number in some channel, and are left as they were")

@@ -1,0 +1,104 @@
+"""The two mixing models: which one an input needs, and its fit."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fitting.arguments import checked_settings
+from ..fitting.fit import fit
+from ..fitting.ica import observer
+from ..formats import Format, Options, Part
+from ..preprocessing import Prepared, Preprocessing
+from ..preprocessing.highpass import Highpass
+from ..preprocessing.options import check_long_enough, check_not_empty
+from ..rooms.detection import LOWEST_RATE, needs_room
+
+MODELS = ("auto", "instant", "room")
+
+
+class Fitted(NamedTuple):
+    """A fit, and how it came about."""
+
+    fit: Any
+    reason: str  # why it has its model, as the summary says it
+    prepared: Prepared | None = None  # the data of a new instantaneous fit
+    highpass: float | None = None  # hertz
+
+
+def check_choices(options: Options, default_method: str) -> None:
+    """Refuse, before anything is read, options that cannot make a fit."""
+    for_fitting = options.given_for_fitting()
+    if options.fit is not None:
+        if for_fitting:
+            raise ValueError(f"a saved fit is applied as it is; leave out {for_fitting[0]}")
+        return
+    if options.model not in MODELS:
+        raise ValueError(
+            f"model is {options.model!r}; choose from {', '.join(MODELS)}, or pass a fit"
+        )
+    if options.model == "room" and for_fitting:
+        raise ValueError(f"{for_fitting[0]} is for fitting the instant model; leave it out")
+    n_sources = options.n_sources
+    is_count = isinstance(n_sources, numbers.Integral) and int(n_sources) >= 1
+    is_share = isinstance(n_sources, float) and 0 < n_sources < 1
+    if not (is_count or is_share or n_sources in (None, "auto")):
+        raise ValueError(
+            f"the number of sources is {n_sources}; it must be a whole number from 1, or auto"
+        )
+    checked_settings(options.method or default_method, lags=options.lags)
+
+
+def fit_model(opened: Format) -> Fitted:
+    """Fit the model that was asked for or, by default, the one that the data need."""
+    options, rate = opened.options, opened.rate
+    highpass = opened.highpass()
+    part = opened.part_to_fit()
+    model, reason = _choose_model(opened, part)
+    if model == "instant":
+        return _fit_instant(opened, part, highpass, reason)
+
+    from ..rooms import fit_room
+
+    assert rate is not None
+    # The room model always finds out how many sources there are.
+    n_sources = None if options.n_sources == "auto" else options.n_sources
+    return Fitted(fit_room(part.recording, rate, n_sources, options.progress), reason)  # type: ignore[arg-type]
+
+
+def _choose_model(opened: Format, part: Part) -> tuple[str, str]:
+    """Return "instant" or "room", and the reason."""
+    options, rate = opened.options, opened.rate
+    if options.model == "room" and rate is None:
+        raise ValueError("the room model needs the sample rate; give --rate (rate= in Python)")
+    if options.model != "auto":
+        return options.model, "as asked"
+    if not opened.defaults.may_echo:
+        return "instant", "as for all such input"
+    if options.method or options.lags or options.highpass:
+        return "instant", "as the other options imply"
+    if rate is None:
+        return "instant", "since there is no sample rate"
+    if rate < LOWEST_RATE:
+        return "instant", "since this sample rate is not that of sound"
+    check_not_empty(part.recording)
+    check_long_enough(part.recording)
+    return "room" if needs_room(part.recording, rate) else "instant", "chosen from the data"
+
+
+def _fit_instant(opened: Format, part: Part, highpass: Highpass | None, reason: str) -> Fitted:
+    """Fit as `ica` does, with the format's defaults."""
+    options = opened.options
+    settings = checked_settings(options.method or opened.defaults.method, lags=options.lags)
+    preprocessing = Preprocessing(options.n_sources, clean=bool(options.clean), highpass=highpass)
+    rng = np.random.default_rng(options.random_state)
+    with observer(None, options.progress) as observe:
+        settings = settings._replace(observe=observe)
+        unmixing, prepared = fit(part.recording, preprocessing, settings, rng)
+    if part.stretches is not None:
+        left_out = unmixing.left_out.within(part.stretches, opened.recording.shape[0])
+        unmixing = replace(unmixing, left_out=left_out)
+    return Fitted(unmixing, reason, prepared, highpass.hertz if highpass else None)

@@ -1,0 +1,102 @@
+"""`remove`: a recording again, without some of its sources."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._base.choices import Choice
+from .._base.files import StrPath, atomic, together
+from .._base.resources import resources
+from ..formats import Options
+from .opening import format_for, given_fit, open_input, protect_named
+
+
+def remove(
+    fit: Any,
+    inputs: Any,
+    sources: int | Sequence[int],
+    output: StrPath | None = None,
+    *,
+    columns: Choice | None = None,
+    sync: bool = True,
+    force: bool = False,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+    progress: bool = False,
+) -> Any:
+    """Take sources out of a recording. Whatever the fit did not model stays in it.
+
+    Parameters
+    ----------
+    fit : Separation, a fit, or the path of a saved one
+    inputs
+        Anything that `separate` takes, from the sensors that the fit was made on. It is never
+        changed.
+    sources : int or sequence of int
+        Which to take out, counted from zero as in `Unmixing.remove`. So the one that is written as
+        ``source_1`` is 0.
+    output : path, optional
+        The file to write, whose ending gives its format. It is as like the input as can be.
+    columns, sync, force, n_threads, max_memory, progress
+        As for `separate`.
+
+    Returns
+    -------
+    Path, ndarray, DataFrame or mne.io.Raw
+        ``output``, if it is given. Otherwise a DataFrame gives a DataFrame, EEG and MEG give a Raw,
+        and all else gives the channels as an array of shape (n_samples, n_channels).
+
+    Raises
+    ------
+    ValueError
+        If the fit is not for this input, or the output would replace an input.
+    OSError
+        If a file cannot be read or written, or exists and ``force`` is false.
+    """
+    with together():
+        options = Options(
+            resources=resources(n_threads, max_memory),
+            output=None if output is None else Path(output),
+            force=force,
+            progress=progress,
+            columns=columns,
+            sync=sync,
+            fit=given_fit(fit),
+        )
+        return remove_with(inputs, sources, options, first=0)
+
+
+def remove_with(inputs: Any, sources: Any, options: Options, first: int) -> Any:
+    """Do what `remove` does, with the sources counted from ``first``."""
+    format = format_for(inputs, options)
+    with together() as run:
+        protect_named(inputs)
+        if options.output is not None:
+            run.reserve(options.output, options.force)
+        opened = open_input(format, inputs, options)
+        n_sources = opened.check_fit(options.fit)
+        chosen = _indices(sources, n_sources, first)
+        if options.output is None:
+            return opened.without(options.fit, chosen)
+        with atomic(options.output) as partial:
+            opened.write_without(options.fit, chosen, partial)
+    return options.output
+
+
+def _indices(sources: Any, count: int, first: int) -> list[int]:
+    """Return the indices from zero of sources that are numbered from ``first``."""
+    indices = set()
+    for number in sources if np.iterable(sources) else [sources]:
+        is_whole = isinstance(number, numbers.Integral) and not isinstance(number, bool)
+        if not (is_whole and first <= number < first + count):
+            raise ValueError(
+                f"there is no source {number}; the fit's are numbered {first} to "
+                f"{first + count - 1}"
+            )
+        indices.add(int(number) - first)
+    return sorted(indices)

@@ -1,0 +1,104 @@
+"""What `separate` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._base.files import StrPath
+from .._base.types import Floats, Paragraph
+from ..formats.sources import Deferred
+from ..left_out import LeftOut
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Separation:
+    """What `separate` found. It pickles.
+
+    An attribute that does not apply to the kind of input is None or empty.
+
+    Attributes
+    ----------
+    fit : Unmixing, RoomFilter or mne.preprocessing.ICA
+        The fit, to pass to `remove`, or to `separate` as ``model``. EEG and MEG give MNE's object,
+        whose ``labels_`` hold the marks, and which excludes nothing.
+    model : {"instant", "room"}
+        The mixing model.
+    rate : float or None
+        Samples a second, if known.
+    paths : tuple of Path
+        The files written.
+    left_out : LeftOut or None
+        What a new fit left out, with its rows counted as in the input.
+    channels : tuple of str
+        For a table or EEG, the channels that were separated.
+    skipped : dict of str to list of str
+        Their other columns or channels, under the reason why they were left out.
+    gains : ndarray of shape (n_sources,)
+        The factors by which the sources differ from the fit's own. Only sound is levelled.
+    files : tuple of AudioFile
+        The audio files read, each with its ``name``, ``rate``, ``channels`` and ``frames``,
+        and the ``offset`` (seconds) and ``drift`` (ppm) of a separate recorder.
+    microphones : tuple of int, or None
+        For each source of a room, the channel that it is heard at, counted from zero.
+    levels, active : ndarray of shape (n_sources,), or None
+        For sound: each source's root mean square in dBFS, and the share of the time in which it
+        is within 30 dB of the loudest source's loud moments.
+    nearest : tuple of int, or None
+        For two seconds of sound or more: each source's own channel, or else that at which it is
+        loudest.
+    raw : mne.io.Raw or None
+        For EEG and MEG, the sources with the recording's times and annotations.
+    marks : tuple of str
+        For each source of EEG or MEG, "blink", "eye movement", "heartbeat" or "".
+    """
+
+    fit: Any
+    model: str
+    rate: float | None
+    paths: tuple[Path, ...]
+    left_out: LeftOut | None
+    channels: tuple[str, ...]
+    skipped: dict[str, list[str]]
+    gains: Floats
+    files: tuple[Any, ...] = ()
+    microphones: tuple[int, ...] | None = None
+    levels: Floats | None = None
+    active: Floats | None = None
+    nearest: tuple[int, ...] | None = None
+    raw: Any = None
+    marks: tuple[str, ...] = ()
+    _sources: Any
+    _summary: list[Paragraph] = field(default_factory=list)
+    _save: Callable[[StrPath], None] | None = None  # where the fit's own `save` will not do
+
+    @property
+    def sources(self) -> Any:
+        """The sources, of shape (n_samples, n_sources).
+
+        They are an ordinary array if they fit the memory budget. Otherwise those of sound, an
+        array or a table stay on disk, and are read as you slice them. A table's are NaN in rows
+        with an empty cell.
+        """
+        return self._sources.values if isinstance(self._sources, Deferred) else self._sources
+
+    def describe(self) -> list[Paragraph]:
+        """Return the paragraphs of the command's summary: lists of lines, and tables by column."""
+        return list(self._summary)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fit to a file that `load` opens.
+
+        Parameters
+        ----------
+        path : path-like
+            A ``.npz`` file. For EEG and MEG, a name that ends in ``.fif`` gives MNE's format.
+        """
+        save = self._save or self.fit.save
+        save(path)
+
+    def __repr__(self) -> str:
+        where = f", in {self.paths[0].parent}" if self.paths else ""
+        return f"<Separation: {len(self.gains)} sources by the {self.model} model{where}>"

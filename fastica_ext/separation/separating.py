@@ -1,0 +1,179 @@
+"""`separate`: open any kind of input, fit it, and write its sources."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._base.choices import Choice
+from .._base.files import StrPath, location, staged, together
+from .._base.phrases import listed
+from .._base.resources import resources
+from ..formats import Format, Options
+from .model_choice import Fitted, check_choices, fit_model
+from .opening import format_for, given_fit, open_input, protect_named
+from .result import Separation
+from .summary import summarize
+
+
+def separate(
+    inputs: Any,
+    output_dir: StrPath | None = None,
+    *,
+    rate: float | None = None,
+    n_sources: int | str | None = None,
+    model: Any = "auto",
+    method: str | None = None,
+    lags: int | Sequence[int] | None = None,
+    columns: Choice | None = None,
+    highpass: float | None = None,
+    clean: bool = True,
+    random_state: int | np.random.Generator | None = 0,
+    sync: bool = True,
+    keep_names: bool = False,
+    force: bool = False,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+    progress: bool = False,
+) -> Separation:
+    """Separate the sources in a recording: sound, an array, a table, or EEG or MEG.
+
+    Parameters
+    ----------
+    inputs : path, list of paths, DataFrame, Raw, or array_like of shape (n_samples, n_channels)
+        Audio files, whose channels are taken side by side; one table (``.csv``, ``.tsv``,
+        ``.txt``, ``.dat``) or DataFrame; one EEG or MEG file or MNE Raw; or anything else that
+        `ica` takes. It is never changed.
+    output_dir : path, optional
+        The folder to write in. Sound gives ``source_1.wav``, ``source_2.wav``, …, at the input's
+        rate and bit depth (16 at the least) and levelled so that nothing clips. A ``.npy`` file,
+        or an array with no ``rate``, gives one ``sources.npy``, which is not levelled. A table
+        gives ``sources.csv`` and ``mixing.csv``, and EEG ``fit-ica.fif``, ``sources_raw.fif`` and
+        ``report.html``.
+    rate : float, optional
+        Samples a second, for input that does not say. Without one the model is instantaneous. An
+        array with a rate and no ``highpass`` is taken for sound.
+    n_sources : int or "auto", optional
+        By default, as many as there are independent channels. ``"auto"`` is as many as stand above
+        the noise or, in a room, the default.
+    model : {"auto", "instant", "room"}, or a fit
+        ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
+        with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
+        is.
+    method : str, optional
+        One of `ica`'s. For sound, it implies the instant model.
+    lags : int or sequence of int, optional
+        For ``method="sobi"``, as in `ica`.
+    columns : str or list, optional
+        The channels of a table or of EEG, as names, numbers from 1 and ranges: ``"Fp1,4-9"`` or
+        ``["Fp1", 4]``. By default, those that hold signals.
+    highpass : float, optional
+        Fit on a copy without what is slower than this many hertz, and apply the fit to the data as
+        they are. An array or a table needs ``rate`` too. By default it is 1 for EEG and MEG, and 0
+        is no filter. For sound, it implies the instant model.
+    clean, random_state
+        As for `ica`. The room model chooses its own samples, and draws no random numbers.
+    sync : bool
+        Whether to put audio files from separate recorders on the first one's clock, rate and
+        length. Files that share a clock are never touched.
+    keep_names : bool
+        For audio files of people with a microphone each: name every track after its input, in
+        place of ``source_N.wav``.
+    force : bool
+        Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
+    n_threads, max_memory : int, optional
+        As in `ica`.
+    progress : bool
+        Whether to show progress bars on long work.
+
+    Returns
+    -------
+    Separation
+
+    Raises
+    ------
+    ValueError
+        If the input cannot be separated, an option does not apply to it, or an output would
+        replace it.
+    OSError
+        If a file cannot be read or written, or exists and ``force`` is false. Nothing new is left
+        in ``output_dir``.
+    """
+    is_name = isinstance(model, str)
+    options = Options(
+        resources=resources(n_threads, max_memory),
+        output=None if output_dir is None else Path(output_dir),
+        force=force,
+        progress=progress,
+        rate=rate,
+        columns=columns,
+        sync=sync,
+        keep_names=keep_names,
+        fit=None if is_name else given_fit(model),
+        model=model if is_name else "auto",
+        n_sources=n_sources,
+        method=method,
+        lags=lags,
+        highpass=highpass,
+        clean=clean,
+        random_state=random_state,
+    )
+    result, _ = separate_with(inputs, options)
+    return result
+
+
+def separate_with(inputs: Any, options: Options) -> tuple[Separation, Format]:
+    """Do what `separate` does, and also return the opened input."""
+    format = format_for(inputs, options)
+    check_choices(options, format.defaults.method)
+    with together():  # what is written within waits in a hidden folder until all is complete
+        protect_named(inputs)
+        with _output_folder(format, options) as folder:
+            opened = open_input(format, inputs, options)
+            if options.fit is None:
+                fitted = fit_model(opened)
+                n_sources = fitted.fit.n_sources
+            else:
+                fitted = Fitted(options.fit, "from the saved fit")
+                n_sources = _checked_earlier_fit(opened)
+            findings = opened.write_sources(fitted.fit, fitted.prepared, folder)
+            summary = summarize(opened, fitted, findings, n_sources)
+            if findings.write_report:
+                findings.write_report(summary)
+
+    paths = tuple(options.output / name for name in findings.files) if options.output else ()
+    if paths:
+        summary.append([f"Wrote {listed([str(path) for path in paths])}"])
+    attributes: dict[str, Any] = {
+        "fit": fitted.fit,
+        "model": getattr(fitted.fit, "kind", "instant"),
+        "rate": opened.rate,
+        "paths": paths,
+        "left_out": fitted.fit.left_out if options.fit is None else None,
+        "channels": opened.recording.channels,
+        "skipped": {reason: list(names) for reason, names in opened.recording.skipped.items()},
+        "gains": np.ones(n_sources),
+        "microphones": getattr(fitted.fit, "microphones", None),
+        **findings.attributes,
+    }
+    sources = findings.sources([location(path) for path in paths])
+    return Separation(_sources=sources, _summary=summary, **attributes), opened
+
+
+def _output_folder(format: type[Format], options: Options) -> AbstractContextManager[Path | None]:
+    """Return where to write. An output that may not be replaced is refused now, before the work."""
+    if options.output is None:
+        return nullcontext()
+    return staged(options.output, format.outputs.fullmatch, options.force)
+
+
+def _checked_earlier_fit(opened: Format) -> int:
+    """Refuse an earlier fit that does not suit the input, and return its number of sources."""
+    n_sources, asked = opened.check_fit(opened.options.fit), opened.options.n_sources
+    if asked not in (None, n_sources):
+        raise ValueError(f"n_sources is {asked}, but the fit has {n_sources}; leave it out")
+    return n_sources
