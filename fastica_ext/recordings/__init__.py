@@ -56,7 +56,9 @@ def _open_stored(X: Any, resources: Resources, channels: Sequence[str]) -> Recor
     if isinstance(X, list | tuple) and X and all(map(is_path, X)):
         return _open_files(X, resources, channels)
     if kinds.is_frame(X):
-        return import_module("..formats.table.picking", __name__).picked(X, resources, channels)
+        return import_module("..formats.table.reading", __name__).read_table(
+            X, resources, fitted=channels
+        )
     lazy = getattr(sys.modules.get("dask.array"), "Array", ())
     if hasattr(X, "variable") and getattr(X, "chunks", None) and isinstance(X.data, lazy):  # xarray
         X = X.data

@@ -189,7 +189,7 @@ def test_masked_values_are_refused(wrap):
 
 def test_a_text_column_is_named():
     table = pytest.importorskip("pandas").DataFrame({"a": [1.0, 2.0], "label": ["x", "y"]})
-    with pytest.raises(ValueError, match="column 'label'"):
+    with pytest.raises(ValueError, match="label: text"):
         as_recording(table, KEPT)
 
 

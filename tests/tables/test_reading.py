@@ -11,7 +11,7 @@ from fastica_ext._base.choices import chosen
 from fastica_ext._base.resources import resources
 from fastica_ext.formats.table.reading import read_table
 
-pytest.importorskip("duckdb")
+pytest.importorskip("pyarrow")
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -207,13 +207,6 @@ def test_random_dialects(tmp_path, seed):
     np.testing.assert_array_equal(values(read(tmp_path, content)), np.array(cells, float))
 
 
-@pytest.fixture(params=["by columns", "by rows"])
-def both_parsers(request, monkeypatch):
-    if request.param == "by rows":  # as a wide table is
-        monkeypatch.setattr("fastica_ext.formats.table.text._WIDE", 0)
-
-
-@pytest.mark.usefixtures("both_parsers")
 def test_ragged_event_rows_keep_their_place(tmp_path):
     rows = beside(CLOCK, HELD, ..., "80")
     events = {0: [*[""] * 6, "/muse/event/connected"], 2: ["/muse/blink"], N: [*[""] * 7, "1"]}
@@ -230,14 +223,12 @@ def test_ragged_event_rows_keep_their_place(tmp_path):
     }
 
 
-@pytest.mark.usefixtures("both_parsers")
 @pytest.mark.parametrize("row", ["1,,3,4", "1,NA,3,4", "#N/A,2,3,4", "1,-inf,3,4", "1,2", ",,,"])
 def test_a_row_that_lacks_a_number(tmp_path, row):
     table = read(tmp_path, changed(9, row + "\n# a, b\n \nlost contact"))
     np.testing.assert_array_equal(values(table), np.where(np.arange(N)[:, None] == 7, np.nan, X))
 
 
-@pytest.mark.usefixtures("both_parsers")
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -318,6 +309,6 @@ def test_a_long_table_is_read_in_pieces(tmp_path):
 
 
 def test_a_missing_extra_is_one_line(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    with pytest.raises(ImportError, match=r'needs duckdb: pip install "fastica_ext\[tables\]"'):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ImportError, match=r'needs pyarrow: pip install "fastica_ext\[tables\]"'):
         read(tmp_path, PLAIN)

@@ -10,7 +10,7 @@ from fastica_ext.cli import main
 from fastica_ext.formats.table.decimals import as_csv
 from fastica_ext.metrics import match
 
-pytest.importorskip("duckdb")
+pytest.importorskip("pyarrow")
 pd = pytest.importorskip("pandas")
 
 N = 4000

@@ -1,178 +1,124 @@
-"""What the first lines of a table show: where its rows start, and its columns' names."""
+"""What the first lines of a table show: its dialect, where its rows start, and its columns."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._base.types import Array, Floats
-from .cells import COMMENTS, GARBLED, WORD, is_comment, value
-from .dialect import Dialect
+from .delimiter import find_delimiter
+from .grid import Grid
+from .head import Head
+from .header import Header, column_names, header_above, is_header_of_numbers, needed_width
+from .roles import TEXT, find_roles, label_column
 
-_RUN = 4  # rows in which no heading may follow, for a row of numbers to be the first of the data
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_HEADING_REACH = 4  # rows; numbers that a heading follows so closely are settings, such as gains
+_LEAST_NUMBERS = 1 / 4  # of a column's cells, for it to help in telling data from headings
+_LEAST_FILLED = 0.05  # of an unnamed last column's cells, for it to be more than notes
 
 
 class Layout(NamedTuple):
-    """The shape of a table. Cells to the right of its named columns may hold only notes."""
+    """The shape of a table. Cells to the right of its columns may hold only notes."""
 
-    start: int  # the lines above the data
+    delimiter: str
+    decimal: str
+    decimal_is_proven: bool  # or else all rows have to be searched for proof
+    lines_above: int  # the data
     headings: list[str] | None
-    sample: Floats  # the first rows' values, [row, column]
-    extent: int  # the most cells that a row was seen to have
+    roles: list[str]  # of the columns, as far as the first rows show them
+    is_text: Array  # for each column; those of text are not searched for numbers
+    label: int | None  # the column that says which row is which
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.roles)
 
 
-class _Row(NamedTuple):
-    line: int  # from 0
-    cells: list[str]
-    comment: bool
-
-
-def find_layout(lines: Sequence[str], dialect: Dialect, name: str) -> Layout:
+def find_layout(lines: Sequence[bytes], name: str) -> Layout:
     """Find the data below any titles, comments, headings and units."""
-    # A comment's quotes need not pair up.
-    text = "".join(line.replace('"', "") if line.startswith(COMMENTS) else line for line in lines)
-    rows = [
-        _Row(line, cells, is_comment(cells[0]))
-        for line, cells in dialect.rows(text)
-        if len(cells) > 1 or "".join(cells).strip()
-    ]
-    values = np.full((len(rows), max((len(row.cells) for row in rows), default=0)), np.nan)
-    for row, target in zip(rows, values, strict=True):
-        target[: len(row.cells)] = [value(cell, dialect.decimal) for cell in row.cells]
-    comment = np.array([row.comment for row in rows], bool)
-    words = values == WORD
-    numbers = ~np.isnan(values) & ~words & ~comment[:, None]
-    if not (counts := numbers.sum(axis=1)).any():
-        raise ValueError(f"{name} holds no table of numbers; check that it is the file you meant")
+    head = Head(lines, find_delimiter(lines))
+    rows, numeric = _find_data(head, name)
+    header = header_above(head, rows[0], head.values[rows], numeric)
+    if header is None and is_header_of_numbers(head, rows[0], rows[1:], numeric):
+        header = Header(rows[0], head.cells(rows[0]), has_word=False)
+        rows = rows[1:]
 
-    # The data are the rows that are about as rich in numbers as most numbers' rows.
-    body = counts > np.median(np.repeat(counts, counts)) / 2
-    numeric = numbers[body].sum(axis=0) > np.maximum(words[body].sum(axis=0), body.sum() / 4)
-    heading = (words[:, numeric].sum(axis=1) > numeric.sum() / 2) & ~comment
-    heading &= ~numbers[:, numeric].any(axis=1)
-    first = next((i for i in np.flatnonzero(body) if not heading[i : i + _RUN].any()), None)
-    if first is None or not numeric.any():
-        raise ValueError(f"{name} holds no table of numbers; check that it is the file you meant")
+    data = head.values[rows]
+    needed = needed_width(numeric)
+    headings = None
+    if header is not None:
+        headings = column_names(head, header, rows[0], data, needed, name)
+    width = len(headings) if headings else _filled_width(data)
+    grid = Grid.of(_with_width(data, width))
+    roles = find_roles(grid, headings)
 
-    body[:first] = False
-    reach = int(np.flatnonzero(numeric)[-1]) + 1
-    top = _header(rows[:first], lines, values[body], numeric, dialect)
-    if top is None and _names_as_numbers(values[body], numeric, rows[first].cells):
-        top, body[first], first = rows[first], False, first + 1
-    headings = top and _headings(top, values[body], reach, rows[first], dialect, name)
-    # Rows above that lack numbers, such as events, are rows all the same.
-    while first and not comment[first - 1] and (top is None or rows[first - 1].line > top.line):
-        above = first - 1
-        dated = top is not None and re.match(" *'?[0-9]", rows[above].cells[0])
-        whole = len(rows[above].cells) >= reach and not words[above, numeric].any()
-        if not (dated or (whole and counts[above])):
-            break
-        first = above
-
-    filled = np.flatnonzero((~np.isnan(values[body])).mean(axis=0) >= 0.05)
-    width = max(reach, len(headings)) if headings else int(filled[-1]) + 1
-    _check_thousands([rows[i] for i in np.flatnonzero(body)], numeric, dialect, name)
-    sample = np.full((len(rows) - first, width), np.nan)
-    sample[:, : values.shape[1]] = values[first:, :width]
-    extent = max(width, *(len(row.cells) for row in rows[first:]))
-    return Layout(rows[first].line, headings, sample[body[first:]], extent)
-
-
-def _header(
-    above: list[_Row], lines: Sequence[str], values: Floats, numeric: Array, dialect: Dialect
-) -> _Row | None:
-    """Return the row that tells the most columns apart; units and groups repeat themselves."""
-    reach = np.flatnonzero(numeric)[-1] + 1
-    rows = [row for row in above if not row.comment]
-    if above and above[-1].comment:  # as NumPy writes a header
-        ((_, cells),) = dialect.rows(lines[above[-1].line].lstrip("#%! \t").replace('"', "") or " ")
-        if len(cells) >= max(reach, 2):
-            rows.append(_Row(above[-1].line, cells, True))
-    if dialect.aligned:  # names may have spaces of their own, and a title may have any
-        wide = [row._replace(cells=re.split(r"\s\s+|\t", lines[row.line].strip())) for row in rows]
-        plain = [row._replace(cells=list(filter(None, row.cells))) for row in rows]
-        width = np.flatnonzero(~np.isnan(values).all(axis=0))[-1] + 1
-        rows = [row for row in wide + plain if reach - 1 <= len(row.cells) <= width]
-    # Commas within numbers leave whole numbers, under a header that is too short.
-    values = np.where(np.abs(values) < WORD, values, 0.5)[:, numeric]
-    split = dialect.delimiter == "," and np.mean(np.round(values) == np.abs(values)) > 0.3
-
-    def distinct(row: _Row) -> int:
-        names = {cell.strip() for cell, used in zip(row.cells, numeric, strict=False) if used}
-        worded = any(value(cell, dialect.decimal) == WORD for cell in row.cells)
-        return len(names - {""}) if worded else 0
-
-    def spans(row: _Row) -> bool:
-        named = sum(bool(cell.strip()) for cell in row.cells)
-        close = split and row.line == above[-1].line and named == len(row.cells)
-        return named > 1 and (close or (named > numeric.sum() / 2 and len(row.cells) >= reach - 1))
-
-    return max((row for row in rows if spans(row) and distinct(row)), key=distinct, default=None)
-
-
-def _names_as_numbers(values: Floats, numeric: Array, cells: list[str]) -> bool:
-    """Whether the first row is unlike those below it, as 0, 1, 2, … and wavelengths are."""
-    values = values[:, numeric]
-    first, below = values[0], values[1:]
-    if not len(below):
-        return False
-    if (first == GARBLED).all():
-        return bool((below != GARBLED).any())
-    corner = numeric[0] and (first[0] == WORD or not cells[0].strip())
-    first, below = first[int(corner) :], below[:, int(corner) :]
-    if len(first) < 2 or len(set(first)) < len(first) or not (np.abs(first) < WORD).all():
-        return False
-    traits: list[Callable[[Floats], Any]] = [
-        lambda X: (np.round(X) == X).all(axis=-1),
-        lambda X: (np.diff(X) == 1).all(axis=-1) & (len(first) > 2) & (X[..., 0] <= 1),
-        lambda X: (np.diff(X) > 0).all(axis=-1) & (len(first) > 9),
-        lambda X: (np.diff(X) < 0).all(axis=-1) & (len(first) > 9),
-    ]
-    with np.errstate(all="ignore"):
-        return any(trait(first) and trait(below).mean() < 0.01 for trait in traits)
-
-
-def _headings(
-    top: _Row, values: Floats, reach: int, first: _Row, dialect: Dialect, name: str
-) -> list[str] | None:
-    """Return a name for each column; R leaves out that of the rows' names."""
-    names = [" ".join(cell.split()).strip("'") for cell in top.cells]
-    while len(names) > reach and not names[-1]:
-        names.pop()
-    if len(names) >= reach:
-        return names
-    named = values[0, 0] == WORD and ":" not in first.cells[0]  # and not timed
-    labelled = named or (values[0, 0] == 1 and (values[1:, 0] > values[:-1, 0]).all())
-    if len(names) == reach - 1 and labelled:
-        return ["", *names]
-    if dialect.aligned:  # it was a title
-        return None
-    hint = ", and use no comma within a number" if dialect.delimiter == "," else ""
-    raise ValueError(
-        f"line {top.line + 1} of {name} names {len(names)} columns, but line {first.line + 1} has "
-        f"{reach}; name them all{hint}"
+    evidence = head.evidence(rows, numeric)
+    start = _first_row(head, rows[0], header, numeric)
+    return Layout(
+        delimiter=head.delimiter,
+        decimal=evidence.decimal(),
+        decimal_is_proven=evidence.is_proof,
+        lines_above=head.lines_above(start),
+        headings=headings,
+        roles=roles,
+        is_text=np.array(roles) == TEXT,
+        label=label_column(grid, roles, headings),
     )
 
 
-def _check_thousands(rows: list[_Row], numeric: Array, dialect: Dialect, name: str) -> None:
-    """Refuse numbers such as 1,234 where nothing shows whether the mark is a decimal one."""
-    doubtful, decimals = [], False
-    for column in np.flatnonzero(numeric):
-        cells = [(row.line, row.cells[column].strip()) for row in rows if column < len(row.cells)]
-        marked = [(line, cell) for line, cell in cells if dialect.decimal in cell or "." in cell]
-        if marked and all(_GROUPED.fullmatch(cell) for _, cell in marked):
-            bare = {cell for _, cell in cells if re.fullmatch("-?[0-9]{1,3}", cell)}
-            doubtful.append((len(bare) > 2, *marked[0]))
-        else:
-            decimals |= bool(marked)
-    unusual = dialect.decimal == "," and dialect.delimiter != ";" and not decimals
-    for mixed, line, cell in doubtful:
-        if mixed or unusual:
-            raise ValueError(
-                f"line {line + 1} of {name} has {cell}, whose mark may part thousands or "
-                "decimals; save the table with decimal points and no thousands separators"
-            )
+def _find_data(head: Head, name: str) -> tuple[Array, Array]:
+    """Return the indices of the rows that are full of data, and which columns hold numbers."""
+    no_table = ValueError(f"{name} holds no table of numbers; check that it is the file you meant")
+    n_numbers = np.count_nonzero(head.is_numeric, axis=1)
+    if not n_numbers.any():
+        raise no_table
+    # Each row is weighted by its numbers, so that many short rows of settings do not count.
+    usual = np.median(np.repeat(n_numbers, n_numbers))
+    rows = np.flatnonzero(n_numbers > usual / 2)
+
+    numbers = np.count_nonzero(head.is_numeric[rows], axis=0)
+    words = np.count_nonzero(head.is_word[rows], axis=0)
+    numeric = (numbers > words) & (numbers > _LEAST_NUMBERS * len(rows))
+    if not numeric.any():
+        raise no_table
+
+    n_words = np.count_nonzero(head.is_word[:, numeric], axis=1)
+    has_number = head.is_numeric[:, numeric].any(axis=1)
+    is_heading = (n_words > np.count_nonzero(numeric) / 2) & ~has_number & ~head.is_comment
+    for position, row in enumerate(rows):
+        if not is_heading[row : row + _HEADING_REACH].any():
+            return rows[position:], numeric
+    raise no_table
+
+
+def _first_row(head: Head, first_full: int, header: Header | None, numeric: Array) -> int:
+    """Return where the data start. Rows that lack numbers, such as events, are rows too."""
+    start = first_full
+    top = 0 if header is None else header.row + 1
+    for row in range(first_full - 1, top - 1, -1):
+        if head.is_comment[row] and header is None:
+            break
+        is_dated = header is not None and re.match("'?[0-9]", head.cells(row)[0])
+        is_long = head.lengths[row] >= needed_width(numeric)
+        has_gaps = is_long and head.is_numeric[row].any() and not head.is_word[row, numeric].any()
+        # Below a header, what looks like a comment is judged as it is among the data.
+        if not (is_dated or has_gaps or head.is_comment[row]):
+            break
+        start = row
+    return start
+
+
+def _filled_width(data: Floats) -> int:
+    share_filled = np.mean(~np.isnan(data), axis=0)
+    return int(np.flatnonzero(share_filled >= _LEAST_FILLED)[-1]) + 1
+
+
+def _with_width(data: Floats, width: int) -> Floats:
+    """Return the values cut, or filled with empty cells, to so many columns."""
+    resized = np.full((len(data), width), np.nan)
+    resized[:, : data.shape[1]] = data[:, :width]
+    return resized

@@ -71,11 +71,7 @@ class TableSeparation:
         read = [f"Read {table.name}: {table.shape[0]:,} rows"]
         read += [f"Channels ({len(self.channels):,}): {listed(self.channels, 32)}"]
         left_out = [f"{listed(names, 32)} ({why})" for why, names in self.skipped.items()]
-        if table.totals is not None:
-            left_out += ["the last row, which holds the totals of the others"]
-        if table.complete is not None:
-            count = len(table.complete) - table.complete.sum()
-            left_out += [f"{count:,} of the rows, which lack a number and so have no sources"]
+        left_out += table.rows_left_out()
         notes = ["Method: the saved fit"]
         if self._fitted:
             above = f", on what is faster than {self._highpass:g} Hz" if self._highpass else ""
@@ -96,7 +92,8 @@ class TableSeparation:
 
     def traces(self) -> tuple[Any, Any, list[str], list[str]]:
         """Return what the command draws: the first channels and sources, and their names."""
-        mixtures, sources = self._table.first_channels(_DRAWN), self.sources[:, :_DRAWN]
+        mixtures = self._table.source.samples(self._table.columns[:_DRAWN])
+        sources = self.sources[:, :_DRAWN]
         return mixtures, sources, list(self.channels[:_DRAWN]), source_names(self.fit)[:_DRAWN]
 
 

@@ -1,213 +1,140 @@
-"""A table in a text file, parsed a piece at a time."""
+"""A table in a text file, parsed a piece at a time into a temporary file of numbers."""
 
 from __future__ import annotations
 
-import itertools
-import json
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TextIO
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ..._base.parallel import side_by_side
+from ..._base.resources import Resources
 from ..._base.types import Floats
-from ...recordings.kinds import READ
-from ...recordings.storage import StrPath, Watch, check_file
-from . import cells
-from .cells import COMMENTS
-from .dialect import find_dialect
-from .engine import Engine, Job
+from ...recordings.base import Recording
+from ...recordings.spool import Spool, Spooled
+from ...recordings.storage import StrPath
+from .footer import MOST_FOOTER_ROWS, find_footer
+from .grid import Grid
 from .layout import find_layout
-from .roles import Tally, label_column, roles
+from .notation import Evidence, read_marks
+from .rows import Rows
+from .source import Source
+from .textfile import Piece, TextFile
 
-_HEAD_LINES, _HEAD_CHARACTERS, _HEAD_ROWS = 1000, 1 << 17, 12  # all, or the last two
-_LONGEST = 2_000_000  # characters in a line: DuckDB's limit
-_CELL_LINES = 100  # the most that a quoted cell is taken to span
-_AS_ROWS = 4  # how much more room text takes as Python's cells than as DuckDB's
-_WIDE = 200  # columns; beyond, DuckDB spends more time and memory on columns than on cells
+T = TypeVar("T")
 
-
-class Piece(NamedTuple):
-    """Some rows of a table."""
-
-    values: Floats  # [row, column], with `WORD` and `GARBLED` for what is no number
-    tally: Tally
-    labels: Sequence[str]
+_EXPANSION = 48  # bytes held for each byte of text in hand, at worst: when each cell is one digit
+_LARGEST_PIECE = 1 << 20  # characters; larger pieces are no quicker
+_SMALLEST_PIECE = 1 << 14  # smaller ones cost more in calls than in parsing
+_PIECE_FOR_A_THREAD = 1 << 17  # with smaller ones, threads mostly wait for Python's lock
+_LABEL_BYTES = 1 << 16  # read at a time
 
 
-class TextTable:
-    """A file's dialect and layout, and its rows."""
+class _Parsed(NamedTuple):
+    values: Floats
+    labels: bytes
+    evidence: Evidence | None  # only while the notation is in doubt
 
-    def __init__(self, path: StrPath, engine: Engine) -> None:
-        self.name, self.path, self._engine = os.fspath(path), check_file(path), engine
-        self._watch = Watch(path)
-        with open(self.path, "rb") as file:
-            start = file.read(_HEAD_CHARACTERS)
-        self.encoding: str = json.detect_encoding(start)  # UTF-8, -16 or -32, with or without a BOM
-        if self.encoding == "utf-8" and "\ufffd" in start.decode(errors="replace")[:-1]:
-            self.encoding = "latin-1"  # as Excel saves; it also gives any other bytes back
-        with self._open() as file:
-            head, newlines = self._head(file), file.newlines
-        self.newline = newlines if isinstance(newlines, str) else "\n"
-        self.dialect = find_dialect(head, engine)
-        self.layout = layout = find_layout(head, self.dialect, self.name)
-        self.preamble = "".join(head[: layout.start])
-        self.headings, self.width = layout.headings, layout.sample.shape[1]
-        tally = Tally.of(layout.sample.T)
-        self.label = label_column(roles(layout.sample, tally, self.headings), tally, self.headings)
-        self.texts = set(np.flatnonzero(tally.words > tally.numbers + tally.garbled).tolist())
-        self.extent = layout.extent + 2  # room to see that a row is too long
-        self._odd: set[int] = set()
-        self._named_rows = 0 in self.texts and not self.dialect.aligned  # a name may start with #
 
-    def _open(self) -> TextIO:
-        return open(self.path, encoding=self.encoding, errors="backslashreplace")
+class TextSource(Source):
+    """A file's layout, and the values of all its rows."""
 
-    def _head(self, file: TextIO) -> list[str]:
-        lines: list[str] = []
-        size = rows = 0
-        while line := file.readline(_LONGEST):
-            if "\0" in line and not rows > _HEAD_ROWS:
-                raise ValueError(f"{self.name} is not text; {READ}")
-            if len(line) == _LONGEST:
-                raise ValueError(
-                    f"line {len(lines) + 1} of {self.name} is longer than {_LONGEST:,} "
-                    "characters; if its rows are the channels, transpose it"
-                )
-            lines.append(line)
-            if not line.startswith(COMMENTS):
-                size, rows = size + len(line), rows + 1
-            if rows >= _HEAD_LINES or (size >= _HEAD_CHARACTERS and rows >= _HEAD_ROWS):
+    def __init__(self, path: StrPath, resources: Resources) -> None:
+        self.file = TextFile(path)
+        self.name = self.file.name
+        self.paths = (self.file.path,)
+        self._resources = resources
+        self.layout = find_layout(self.file.head(), self.name)
+        self.width = self.layout.width
+        self.headings = self.layout.headings
+        self.is_text = self.layout.is_text
+        self.label_column = self.layout.label
+
+        self._evidence = self._parse()
+        if not self.layout.decimal_is_proven and self._evidence.decimal() != self.layout.decimal:
+            # Only rows below the first ones showed the notation.
+            self.layout = self.layout._replace(decimal=self._evidence.decimal())
+            self._parse()
+
+        grid = Grid(self._values.rows, (self._values.frames, self.width))
+        n_rows, self.n_footer_rows = find_footer(grid, self.layout.roles, self._last_labels)
+        self._values.frames = n_rows
+        self.grid = grid.first_rows(n_rows)
+
+    def samples(self, columns: Sequence[int]) -> Recording:
+        """Return these columns as a recording, which is read from the temporary file."""
+        self._check_notation(columns)
+        samples = Spooled(self._values, columns, self._resources)
+        samples.complete = self.find_complete(self.grid.select(columns), columns)
+        return samples
+
+    def labels(self) -> Iterator[bytes]:
+        """Yield the rows' labels, many at a time, as lines of UTF-8."""
+        rest = b""
+        for start in range(0, self._labels.frames, _LABEL_BYTES):
+            text = rest + self._labels.rows(start, start + _LABEL_BYTES).tobytes()
+            lines, line_end, rest = text.rpartition(b"\n")
+            if line_end:
+                yield lines
+
+    def locate(self, row: int, column: int) -> tuple[str, str]:
+        """Return a row's line, and its cell in that column. The file is parsed again to tell."""
+        for rows in self.read_rows(self._resources.memory):
+            if row < len(rows):
                 break
-        return lines
+            row -= len(rows)
+        return rows.locate(row, column)
 
-    def texts_in_pieces(self, as_rows: bool = False) -> Iterator[tuple[int, str]]:
-        """Yield runs of whole rows, each with its first line's index; shorter, to hold as rows."""
-        size, line = self._engine.piece // (_AS_ROWS if as_rows else 1), self.layout.start
-        with self._watch.unchanged(), self._open() as file:
-            for _ in range(line):
-                file.readline()
-            while text := file.read(size) + file.readline():
-                open_quote = '"' in text and text.count('"') % 2
-                for more in itertools.islice(file, _CELL_LINES if open_quote else 0):
-                    text += more
-                    if more.count('"') % 2:
-                        break
-                yield line, text
-                line += text.count("\n")
+    def read_rows(self, memory: int) -> Generator[Rows, None, None]:
+        """Parse the file again, on this thread, and yield each piece's rows."""
+        return self._map_rows(lambda rows: rows, Resources(1, memory))
 
-    def pieces(self) -> Iterator[Piece]:
-        """Yield all rows."""
-        if self.width <= _WIDE:
-            return self._engine.map(self._by_columns, self.texts_in_pieces())
-        return map(self._by_rows, self.texts_in_pieces(as_rows=True))
+    def _map_rows(
+        self, function: Callable[[Rows], T], resources: Resources
+    ) -> Generator[T, None, None]:
+        """Parse the file, and yield ``function`` of each piece's rows in order."""
+        budget = resources.count("stage", _EXPANSION)
+        threads = max(min(resources.threads, budget // _PIECE_FOR_A_THREAD - 1), 1)
+        size = max(min(budget // (threads + 1), _LARGEST_PIECE), _SMALLEST_PIECE)
 
-    def is_remark(self, row: list[str]) -> bool:
-        """Whether cells are a comment, a blank line or a footer, and no row of the table."""
-        first = row[0] if row else ""
-        comment = cells.is_comment(first)
-        if len(row) > 1:
-            return comment and not self._named_rows
-        return comment or not re.search("[0-9]", first)
+        def work(piece: Piece) -> T:
+            return function(Rows(piece, self.layout, self.name))
 
-    def values(self, rows: Sequence[list[str]]) -> Floats:
-        """Return the values of rows of cells, ``[row, column]``, with NaN in columns of text."""
-        values, decimal = np.full((len(rows), self.extent), np.nan), self.dialect.decimal
-        for row, target in zip(rows, values, strict=True):
-            plain = row[: self.extent]
-            for i in self.texts:
-                plain[i : i + 1] = ["nan"] * (i < len(plain))
-            if decimal != ".":
-                plain = [cell.replace(decimal, ".") for cell in plain]
-            try:
-                target[: len(plain)] = list(
-                    map(float, plain if all(plain) else (c or "nan" for c in plain))
-                )
-            except ValueError:
-                target[: len(plain)] = [cells.value(cell, ".") for cell in plain]
-        return values
+        return side_by_side(work, self.file.pieces(size, self.layout.lines_above), threads)
 
-    def _by_rows(self, piece: tuple[int, str]) -> Piece:
-        self._check_quotes(*piece)
-        rows = [row for _, row in self.dialect.rows(piece[1]) if not self.is_remark(row)]
-        at = self.label
-        labels = [] if at is None else ["".join(row[at : at + 1]) for row in rows]
-        return self._piece(piece, self.values(rows).T, labels)
+    def _parse(self) -> Evidence:
+        """Keep the values and labels of all rows, and return what they show about the notation."""
+        self._values = Spool(self.name, self.width, np.dtype(float))
+        self._labels = Spool(self.name, 1, np.dtype(np.uint8))
+        self._last_labels: list[bytes] = []
+        evidence = Evidence(self.width)
+        with closing(self._map_rows(self._extract, self._resources)) as pieces:
+            for parsed in pieces:
+                self._values.append(parsed.values)
+                self._labels.append(np.frombuffer(parsed.labels, np.uint8))
+                newest = parsed.labels.rsplit(b"\n", MOST_FOOTER_ROWS + 1)[:-1]
+                self._last_labels = (self._last_labels + newest)[-MOST_FOOTER_ROWS:]
+                if parsed.evidence is not None:
+                    evidence.add(parsed.evidence)
+        return evidence
 
-    def _by_columns(self, job: Job, piece: tuple[int, str]) -> Piece:
-        parsed = [i for i in range(self.extent) if i not in self.texts]
-        missing = f"regexp_full_match(c0, {cells.literal(cells.MISSING)})"
-        comment = f"CASE WHEN c0[1] IN {COMMENTS} THEN NOT {missing} ELSE false END"
-        remark = f"""CASE WHEN c1 IS NULL THEN {comment} OR NOT regexp_matches(c0, '[0-9]')
-            ELSE {"false" if self._named_rows else comment} END"""  # as `is_remark`
-        source = self.dialect.source_sql(job.put(self.dialect.regular(piece[1])), self.extent)
-        # Telling odd cells apart doubles the time, so a column gets that once it has had one.
-        while True:
-            asked = [cells.value_sql(i, self.dialect.decimal, i in self._odd) for i in parsed]
-            asked += [] if self.label is None else [f"coalesce(c{self.label}, '') AS tag"]
-            query = f"SELECT {', '.join(asked)} FROM {source} WHERE NOT {remark}"
-            found: dict[str, Any] = job.connection.execute(query).fetchnumpy()
-            if not (odd := [i for i in parsed if np.ma.is_masked(found[f"v{i}"])]):
-                break
-            self._odd.update(odd)
-        columns = np.empty((self.extent, len(found[f"v{parsed[0]}"])))
-        for i in parsed:
-            columns[i] = found.pop(f"v{i}")
-        if columns.shape[1] < piece[1].count("\n"):
-            self._check_quotes(*piece)
-        return self._piece(piece, columns, found["tag"].tolist() if found else [])
+    def _extract(self, rows: Rows) -> _Parsed:
+        evidence = None if self.layout.decimal_is_proven else rows.evidence()
+        return _Parsed(rows.values, rows.labels(), evidence)
 
-    def _piece(self, piece: tuple[int, str], columns: Floats, labels: list[str]) -> Piece:
-        """Check and tidy the values, ``[column, row]``, and the labels of a piece."""
-        columns[list(self.texts)] = cells.WORD
-        for row in np.flatnonzero((np.abs(columns[self.width :]) < cells.WORD).any(axis=0)):
-            values = columns[:, row]
-            if (np.abs(values[: self.width]) < cells.WORD).sum() > 1:  # not an event's own number
-                column = self.width + int(np.argmax(np.abs(values[self.width :]) < cells.WORD))
-                raise ValueError(
-                    f"{self.locate(values, column, [piece])[0]} of {self.name} has numbers beyond "
-                    f"the table's {self.width} columns, so its cells may have shifted; mend it"
-                )
-        columns = columns[: self.width]
-        labels = [label.strip(" '\t").replace("\n", " ") for label in labels]
-        if self.label not in self.texts and self.dialect.decimal == ",":
-            labels = [label.replace(",", ".") for label in labels]
-        if "" in labels:  # where rows have labels, a blank one holds no row's place
-            kept = np.array(list(map(bool, labels))) | (np.abs(columns) < cells.WORD).any(axis=0)
-            columns, labels = columns[:, kept], list(itertools.compress(labels, kept))
-        return Piece(np.ascontiguousarray(columns.T), Tally.of(columns), labels)
-
-    def _check_quotes(self, line: int, text: str) -> None:
-        """Refuse a quote that has swallowed rows."""
-        if '"' not in text:
+    def _check_notation(self, columns: Sequence[int]) -> None:
+        """Refuse a channel with numbers such as 1,234 if nothing shows how they are meant."""
+        is_undecided = self._evidence.undecided_columns(self.layout.delimiter)
+        undecided = [column for column in columns if is_undecided[column]]
+        if not undecided:
             return
-        first = 0
-        try:
-            for first, row in self.dialect.rows(text):  # noqa: B007
-                spanning = (cell for cell in row if "\n" in cell)
-                if any(cell.count(self.dialect.delimiter) >= self.width - 1 for cell in spanning):
-                    break
-            else:
-                return
-        except ValueError:  # a cell too long to be one
-            first += 1
-        raise ValueError(
-            f"line {line + first + 1:,} of {self.name} opens a quotation that runs on over the "
-            'next rows; close it, or take the " out'
-        )
-
-    def locate(
-        self, values: Floats, column: int, pieces: Iterable[tuple[int, str]] = ()
-    ) -> tuple[str, str]:
-        """Return where the first row with these values is, and its cell in that column."""
-        numbers = np.flatnonzero(np.abs(values) < cells.WORD)[:8].tolist()
-
-        def value(row: list[str], i: int) -> float:
-            return cells.value(row[i], self.dialect.decimal) if i < len(row) else np.nan
-
-        for line, text in pieces or self.texts_in_pieces():
-            for first, row in self.dialect.rows(text):
-                if all(value(row, i) == values[i] for i in (column, *numbers)):
-                    return f"line {line + first + 1:,}", row[column].strip()
-        return "a line", "a cell"
+        for rows in self.read_rows(self._resources.memory):
+            marks = read_marks(rows.column(undecided[0]))
+            is_doubtful = marks.doubtful_point | marks.doubtful_comma
+            if is_doubtful.any():
+                place, cell = rows.locate(int(is_doubtful.argmax()), undecided[0])
+                raise ValueError(
+                    f"{place} of {self.name} has {cell}, whose mark may part thousands or "
+                    "decimals; save the table with decimal points and no thousands separators"
+                )
