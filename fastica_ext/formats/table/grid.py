@@ -40,6 +40,7 @@ class Grid:
     ) -> None:
         self._read = read
         self.n_rows, self.width = shape
+        self.block_rows = _BLOCK_VALUES // self.width + 1
         self._all_numbers = all_numbers  # where that is known, no cell has to be counted
 
     @classmethod
@@ -68,9 +69,8 @@ class Grid:
 
     def blocks(self) -> Iterator[tuple[int, Floats]]:
         """Yield ``(first row, values)`` in order."""
-        step = _BLOCK_VALUES // self.width + 1
-        for start in range(0, self.n_rows, step):
-            yield start, self.rows(start, start + step)
+        for start in range(0, self.n_rows, self.block_rows):
+            yield start, self.rows(start, start + self.block_rows)
 
     @cached_property
     def sample(self) -> Floats:

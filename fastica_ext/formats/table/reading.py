@@ -108,8 +108,13 @@ class Table(Recording):
     def rows_left_out(self) -> list[str]:
         """Return a phrase for each kind of row that is no sample."""
         phrases = []
-        if self.source.n_footer_rows:
-            phrases.append("the last row, which holds the totals of the others")
+        n_footer_rows = self.source.n_footer_rows
+        if n_footer_rows == 1:
+            phrases.append("the last row, which holds totals or other statistics of the rest")
+        elif n_footer_rows:
+            phrases.append(
+                f"the last {n_footer_rows} rows, which hold totals or other statistics of the rest"
+            )
         if self.complete is not None:
             count = np.count_nonzero(~self.complete)
             phrases.append(f"{count:,} of the rows, which lack a number and so have no sources")

@@ -6,6 +6,7 @@ tables. These go through the arrays' buffers instead.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,12 @@ def take(strings: Strings, indices: Array) -> Strings:
     """Return the strings at these indices."""
     buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
     return strings.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer]))
+
+
+def from_list(texts: Sequence[str]) -> Strings:
+    """Return Python's strings as Arrow's."""
+    encoded = [text.encode() for text in texts]
+    return from_characters(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
 
 
 def to_list(strings: Strings) -> list[str]:

@@ -14,7 +14,7 @@ from ..._base.types import Floats
 from ...recordings.base import Recording
 from ...recordings.spool import Spool, Spooled
 from ...recordings.storage import StrPath
-from .footer import MOST_FOOTER_ROWS, find_footer
+from .footer import LABELS_NEEDED, find_footer
 from .grid import Grid
 from .layout import find_layout
 from .notation import Evidence, read_marks
@@ -58,9 +58,10 @@ class TextSource(Source):
             self._parse()
 
         grid = Grid(self._values.rows, (self._values.frames, self.width))
-        n_rows, self.n_footer_rows = find_footer(grid, self.layout.roles, self._last_labels)
-        self._values.frames = n_rows
-        self.grid = grid.first_rows(n_rows)
+        footer = find_footer(grid, self.layout.roles, self._last_labels)
+        self.n_footer_rows = footer.n_summaries
+        self._values.frames = footer.start
+        self.grid = grid.first_rows(footer.start)
 
     def samples(self, columns: Sequence[int]) -> Recording:
         """Return these columns as a recording, which is read from the temporary file."""
@@ -107,14 +108,15 @@ class TextSource(Source):
         """Keep the values and labels of all rows, and return what they show about the notation."""
         self._values = Spool(self.name, self.width, np.dtype(float))
         self._labels = Spool(self.name, 1, np.dtype(np.uint8))
-        self._last_labels: list[bytes] = []
+        self._last_labels: list[str] = []
         evidence = Evidence(self.width)
         with closing(self._map_rows(self._extract, self._resources)) as pieces:
             for parsed in pieces:
                 self._values.append(parsed.values)
                 self._labels.append(np.frombuffer(parsed.labels, np.uint8))
-                newest = parsed.labels.rsplit(b"\n", MOST_FOOTER_ROWS + 1)[:-1]
-                self._last_labels = (self._last_labels + newest)[-MOST_FOOTER_ROWS:]
+                newest = parsed.labels.rsplit(b"\n", LABELS_NEEDED + 1)[:-1][-LABELS_NEEDED:]
+                self._last_labels += [label.decode() for label in newest]
+                del self._last_labels[:-LABELS_NEEDED]
                 if parsed.evidence is not None:
                     evidence.add(parsed.evidence)
         return evidence

@@ -1,0 +1,147 @@
+"""What only all of a table's rows show: its notation, its footer, and a second header."""
+
+import numpy as np
+import pytest
+
+from fastica_ext._base.resources import resources
+from fastica_ext.formats.table.reading import read_table
+
+pytest.importorskip("pyarrow")
+
+N = 1500  # more than the rows that show the layout
+RNG = np.random.default_rng(0)
+X = (20 * RNG.laplace(size=(N, 3))).round(2)
+COUNTS = RNG.integers(1, 999, (N, 3))
+LARGE = RNG.integers(1, 2_000_000, N)
+
+
+def lines(rows, mark=",", spelling="{}"):
+    return [mark.join(spelling.format(cell) for cell in row) for row in np.asarray(rows).tolist()]
+
+
+def labelled(labels, rows):
+    return [f"{label},{row}" for label, row in zip(labels, rows, strict=True)]
+
+
+def german(line):
+    return line.translate(str.maketrans(".,", ",."))
+
+
+@pytest.fixture(params=[None, 1 << 20], ids=["one piece", "several"])
+def read(request, tmp_path):
+    def read(*rows, **options):
+        (path := tmp_path / "t.csv").write_text("\n".join(rows) + "\n", "utf-8")
+        return read_table(path, resources(2, request.param), **options)
+
+    return read
+
+
+def values(table):
+    return table.take(np.arange(table.shape[0]))
+
+
+def test_thousands_beside_decimal_points(read):
+    rows = [f'{a},{b},"{c:,}"' for (a, b, _), c in zip(X, LARGE % 9000 + 1000, strict=True)]
+    np.testing.assert_array_equal(values(read("a,b,c", *rows))[:, 2], LARGE % 9000 + 1000)
+
+
+@pytest.mark.parametrize("mark", [".", " ", "\xa0", "\u202f", "'"])
+def test_thousands_beside_decimal_commas(read, mark):
+    Y = np.column_stack([X[:, 0], LARGE, 1000 * X[:, 1].round(1) + 0.5])
+    rows = [german(row).replace(".", mark).replace(",0;", ";") for row in lines(Y, ";", "{:,}")]
+    np.testing.assert_array_equal(values(read("a;b;c", *rows)), Y)
+
+
+def test_a_late_thousands_mark_follows_the_notation(read):
+    table = read("a;b;c", *map(german, lines(X, ";")), "1,5;1.234;2")
+    assert values(table)[-1].tolist() == [1.5, 1234, 2]
+
+
+@pytest.mark.parametrize(
+    ("proof", "expected"),
+    [("0,5", [1234, 0.5]), ("1.234.567", [1234, 1234567]), ("0.5", [1.234, 0.5])],
+)
+def test_a_late_row_decides_the_notation(read, proof, expected):
+    table = read("a;b;c", *lines(COUNTS, ";"), "1;1.234;2", *lines(COUNTS, ";"), f"1;{proof};2")
+    assert values(table)[[N, -1], 1].tolist() == expected
+
+
+@pytest.mark.parametrize("cell", ["1.234", "1,234"])
+def test_a_mark_that_nothing_explains_is_named(read, cell):
+    rows = "a;b;c", *lines(COUNTS, ";"), f"1;{cell};2"
+    with pytest.raises(ValueError, match=f"line 1,502 of .* has {cell}, whose mark"):
+        read(*rows)
+    assert read(*rows, columns="a,c").shape == (N + 1, 2)
+
+
+def test_another_notation_is_named(read):
+    with pytest.raises(ValueError, match=r"line 1,502 of .* '2\.5' in column b"):
+        read("a;b;c", *map(german, lines(X, ";")), "1,5;2.5;2")
+
+
+def test_three_decimal_places_throughout_are_decimals(read):
+    Y = (500 + X).round(3)
+    np.testing.assert_array_equal(values(read(*lines(Y, ",", "{:.3f}"))), Y)
+
+
+@pytest.mark.parametrize("error", ["#NV", "#N/D", "#I/T", "#Н/Д", "#¡VALOR!", "#ÉRTÉK!", "#YOK"])
+def test_a_spreadsheets_error_starts_no_comment(read, error):
+    table = read("a,b,c", f"{error},1,2", *lines(X), f"{error},1,2", "#1.5,2,3", "# so, 1, 2")
+    assert np.flatnonzero(~table.complete).tolist() == [0, N + 1]
+    assert table.shape[0] == N + 2
+
+
+@pytest.mark.parametrize("header", [["name,a,b,c"], []])
+@pytest.mark.parametrize("n_marked", [3, N])
+@pytest.mark.parametrize("mark", [",", " "])
+def test_a_rows_name_starts_no_comment(read, header, n_marked, mark):
+    names = [f"#{i}" if i < n_marked else f"r{i}" for i in range(N)]
+    rows = [row.replace(",", mark) for row in header + labelled(names, lines(X))]
+    np.testing.assert_array_equal(values(read("# made today", *rows, "# run 2")), X)
+
+
+STATISTICS = [np.mean, np.min, np.max, np.std, np.sum]
+
+
+@pytest.mark.parametrize("statistics", [*([one] for one in STATISTICS), STATISTICS])
+@pytest.mark.parametrize("gap", [[], [",,"]])
+def test_a_footer_is_known_by_its_values(read, statistics, gap):
+    footer = lines([statistic(X, axis=0) for statistic in statistics], spelling="{:.2f}")
+    table = read("a,b,c", *lines(X), *gap, *footer, ",,")
+    np.testing.assert_array_equal(values(table), X)
+    assert "statistics" in table.rows_left_out()[0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "name"),
+    [
+        (np.arange(N) / 250, "Mittelwert"),
+        ([f"10:{i // 60:02}:{i % 60:02}" for i in range(N)], "Médiane"),
+        ([f"g{i}" for i in range(N)], "Median"),
+    ],
+    ids=["seconds", "clock", "names"],
+)
+def test_a_footer_is_known_by_its_label(read, labels, name):
+    table = read(
+        "t,a,b,c,battery", *(f"{row},80" for row in labelled(labels, lines(X))), f"{name},1,2,3,4"
+    )
+    np.testing.assert_array_equal(values(table), X)
+    assert table.skipped["constant"] == ["battery"]
+
+
+def test_a_footers_name_may_be_in_a_channel(read):
+    _, b, c = X.mean(axis=0)
+    np.testing.assert_array_equal(values(read("a,b,c", *lines(X), f"Mean,{b},{c}")), X)
+
+
+def test_a_last_sample_is_no_footer(read):
+    clipped = np.clip(X, -30, 30)
+    for Y in (
+        np.vstack([X - X.mean(axis=0), np.zeros(3)]),
+        np.vstack([clipped, [30, 30, 30], [30, 30, 30]]),
+        np.vstack([X, X.max(axis=0) + 1]),
+        np.vstack([COUNTS % 5, [2, 2, 2]]),
+    ):
+        assert read(*lines(Y)).shape == Y.shape
+    for labels in [*range(N - 1), "NA"], [*(f"{i}h" for i in range(N - 1)), "control"]:
+        assert read(*labelled(labels, lines(X))).shape == X.shape
