@@ -145,3 +145,53 @@ def test_a_last_sample_is_no_footer(read):
         assert read(*lines(Y)).shape == Y.shape
     for labels in [*range(N - 1), "NA"], [*(f"{i}h" for i in range(N - 1)), "control"]:
         assert read(*labelled(labels, lines(X))).shape == X.shape
+
+
+@pytest.mark.parametrize(
+    "header",
+    [["a,b,c"], ["Rest,,", "a,b,c", "mV,mV,mV"], ["# a,b,c"], ["\ufeffa,b,c"], ["400,410,420"]],
+    ids=["names", "units", "comment", "byte order mark", "numbers"],
+)
+def test_the_same_header_again_is_no_row(read, header):
+    again = header[-2:]
+    table = read(*header, *lines(X), *again, *lines(X))
+    np.testing.assert_array_equal(values(table), np.vstack([X, X]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("a,b,c", "b,a,c"),
+        ("a,b,c", "c,a"),
+        ("a,b,c", "x,y,z"),
+        ("# a,b,c", "# c,b,a"),
+        ("400,410,420", "420,410,400"),
+    ],
+)
+def test_another_header_is_named(read, first, second):
+    with pytest.raises(ValueError, match=r"line 1,502 of .* is a second header"):
+        read(first, *lines(X), second, *lines(X))
+
+
+def test_an_event_is_no_header(read):
+    table = read("a b c", *lines(X, " "), "lost lost lost", "the subject sat up", *lines(X, " "))
+    np.testing.assert_array_equal(values(table)[table.complete], np.vstack([X, X]))
+
+
+@pytest.mark.parametrize("names", [["400.5", "412.25", "431.5"], ["900", "850", "700"]])
+@pytest.mark.parametrize("data", [X, COUNTS], ids=["decimals", "counts"])
+@pytest.mark.parametrize(
+    ("word", "cells"),
+    [("class", [0, 1, 1]), ("Probe", ["s1", "s2", "s3"]), ("type", ["oak", "ash", "elm"])],
+    ids=["over numbers", "over names", "over words"],
+)
+def test_wavelengths_and_one_word_are_a_header(read, names, data, word, cells):
+    others = np.resize(cells, N)
+    header = ",".join(names)
+    for rows in (
+        [f"{word},{header}", *labelled(others, lines(data))],
+        [f"{header},{word}", *labelled(lines(data), others)],
+    ):
+        table = read(*rows)
+        assert list(table.channels) == names
+        np.testing.assert_array_equal(values(table), data)

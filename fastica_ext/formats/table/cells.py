@@ -77,6 +77,10 @@ class Cells:
             return np.tile(one_row, self.n_rows)
         return is_marked.take(self.columns(), mode="clip")
 
+    def count_in_rows(self, is_marked: Array) -> Array:
+        """Return how many of each row's cells are marked."""
+        return np.add.reduceat(is_marked, self.row_starts, dtype=int)
+
     def as_table(self, values: Array, rows: Array, width: int, fill: object) -> Array:
         """Arrange a value for each cell as ``[row, column]``, for the rows with these indices."""
         if self._is_rectangle and len(rows) == self.n_rows and self.row_lengths[0] >= width:

@@ -15,9 +15,13 @@ from .head import Head
 from .textfile import COMMENT_MARKS
 
 _RARE = 0.01  # the share of the data's rows that may have a trait which marks a header
+_LONG_SPACING = 4  # numbers; fewer are too often evenly spaced by chance
+_SPACING_TOLERANCE = 1e-6  # of a step, for binary fractions
 _LONG_ORDER = 10  # numbers; fewer are too often in order by chance
 # Where commas within numbers were taken for delimiters, every other cell is a whole number.
 _SHARE_OF_SPLIT_NUMBERS = 0.3
+# Over a column of words, only its meaning tells a heading from a cell.
+_COMMON_HEADING = re.compile(r"(?i)(wave.*|sample|name|id|class|label|group|type|target)s?")
 
 
 class Header(NamedTuple):
@@ -67,15 +71,20 @@ def is_header_of_numbers(head: Head, row: int, below: Array, numeric: Array) -> 
     if (first == GARBLED).all():  # such as 1.5 kHz
         return bool((data != GARBLED).any())
 
-    has_corner = numeric[0] and (first[0] == WORD or not head.cells(row)[0])
-    if has_corner:
-        first, data = first[1:], data[:, 1:]
+    is_other_name = head.is_word[row, numeric]
+    is_other_name[0] |= numeric[0] and not head.cells(row)[0]  # pandas' index has an empty one
+    first, data = first[~is_other_name], data[:, ~is_other_name]
     if len(first) < 2 or not np.isfinite(first).all() or len(set(first)) < len(first):
         return False
+
+    if (_rises(first) or _falls(first)) and _has_a_name(head, row, below):
+        return True
 
     traits = [_is_whole]
     if len(first) > 2:
         traits += [_counts_from_the_start]
+    if len(first) >= _LONG_SPACING:
+        traits += [_is_evenly_spaced]
     if len(first) >= _LONG_ORDER:
         traits += [_rises, _falls]
     with np.errstate(all="ignore"):
@@ -150,6 +159,16 @@ def _uncommented(head: Head, row: int) -> Header:
     return Header(row, cells.row(0), bool((values == WORD).any()))
 
 
+def _has_a_name(head: Head, row: int, below: Array) -> bool:
+    """Whether a row has a word that is unlike the cells below it, as "sample" or "class" is."""
+    has_digit = head.has_digit()
+    is_plain_word = head.is_word[row] & ~has_digit[row]
+    if (is_plain_word & has_digit[below].all(axis=0)).any():
+        return True
+    words = [head.cells(row)[column] for column in np.flatnonzero(is_plain_word).tolist()]
+    return any(map(_COMMON_HEADING.fullmatch, words))
+
+
 def _has_many_whole_numbers(values: Floats) -> bool:
     """Whether the values could be the two halves of numbers with decimal commas."""
     is_unsigned_whole = np.isfinite(values) & (np.round(values) == np.abs(values))
@@ -172,6 +191,11 @@ def _is_whole(values: Floats) -> Array:
 
 def _counts_from_the_start(values: Floats) -> Array:
     return (np.diff(values) == 1).all(axis=-1) & (values[..., 0] <= 1)
+
+
+def _is_evenly_spaced(values: Floats) -> Array:
+    steps = np.diff(values)
+    return np.all(np.abs(steps / steps[..., :1] - 1) < _SPACING_TOLERANCE, axis=-1)
 
 
 def _rises(values: Floats) -> Array:

@@ -13,6 +13,7 @@ from .delimiter import find_delimiter
 from .grid import Grid
 from .head import Head
 from .header import Header, column_names, header_above, is_header_of_numbers, needed_width
+from .repeats import KnownHeaders
 from .roles import TEXT, find_roles, label_column
 
 _HEADING_REACH = 4  # rows; numbers that a heading follows so closely are settings, such as gains
@@ -31,6 +32,7 @@ class Layout(NamedTuple):
     roles: list[str]  # of the columns, as far as the first rows show them
     is_text: Array  # for each column; those of text are not searched for numbers
     label: int | None  # the column that says which row is which
+    known_headers: KnownHeaders
 
     @property
     def width(self) -> int:
@@ -67,6 +69,7 @@ def find_layout(lines: Sequence[bytes], name: str) -> Layout:
         roles=roles,
         is_text=np.array(roles) == TEXT,
         label=label_column(grid, roles, headings),
+        known_headers=KnownHeaders.above(head, header, rows, numeric),
     )
 
 

@@ -14,7 +14,7 @@ from .textfile import Piece
 
 
 class Rows:
-    """The rows in a piece of a table, without its comments and blank lines.
+    """The rows in a piece of a table, without its comments, blank lines and repeated headers.
 
     Attributes
     ----------
@@ -34,7 +34,9 @@ class Rows:
             cells.strings, layout.decimal, ~cells.in_columns(is_text)
         )
 
-        self._rows = np.flatnonzero(~self._find_remarks(cell_values))  # among the cells' rows
+        is_remark = self._find_remarks(cell_values)
+        is_header = self._find_headers(cell_values, is_remark)
+        self._rows = np.flatnonzero(~is_remark & ~is_header)  # among the cells' rows
         self.values = cells.as_table(cell_values, self._rows, layout.width, np.nan)
         self._check_lengths(cell_values)
         self._drop(self._find_unlabelled_blanks())
@@ -91,14 +93,23 @@ class Rows:
             is_remark[lone[~has_digit]] = True
         return is_remark
 
+    def _find_headers(self, cell_values: Floats, is_remark: Array) -> Array:
+        """Return which of the cells' rows repeat the table's header, and refuse any other."""
+        is_repeat, other = self._layout.known_headers.find(self.cells, cell_values, is_remark)
+        if other is not None:
+            raise ValueError(
+                f"{self._place(other)} of {self._name} is a second header, with other names or "
+                "another order; give all rows the same columns, or split the file there"
+            )
+        return is_repeat
+
     def _starts_row(self, first_cells: strings.Strings, cell_values: Floats) -> Array:
         """Return which first cells are a row's, even if they start with the mark of a comment."""
         is_missing = spelling.is_missing(first_cells)
         if not self._layout.is_text[0]:
             return is_missing
         # A name may start with any character, so there the numbers beside it decide.
-        n_numbers = np.add.reduceat(is_numeric(cell_values), self.cells.row_starts, dtype=int)
-        is_name = n_numbers > 0
+        is_name = self.cells.count_in_rows(is_numeric(cell_values)) > 0
         if self._layout.delimiter == ALIGNED:  # where any sentence with a number has such cells
             is_name &= strings.lengths(first_cells) > 1
             is_name &= self.cells.row_lengths >= self._layout.width
@@ -144,7 +155,7 @@ class Rows:
         if self.cells.row_lengths.max() <= width:
             return
         is_beyond = np.isfinite(cell_values) & ~self.cells.in_columns(np.ones(width, bool))
-        overflows = np.logical_or.reduceat(is_beyond, self.cells.row_starts)[self._rows]
+        overflows = self.cells.count_in_rows(is_beyond)[self._rows] > 0
         # An event has a time, and may have a number of its own in a further cell.
         is_sample = np.count_nonzero(np.isfinite(self.values), axis=1) > 1
         shifted = self._rows[overflows & is_sample]
