@@ -53,7 +53,7 @@ def find_footer(grid: Grid, roles: Sequence[str], last_labels: Sequence[str]) ->
     body = grid.first_rows(start)
     tail = only_numbers(grid.rows(start, end)[:, columns])
     ordinary = only_numbers(body.sample[:, columns])
-    has_numbers = np.isfinite(tail).any(axis=1)
+    has_numbers = np.any(np.isfinite(tail), axis=1)
     is_labelled = _labelled_as_summaries(last_labels, len(tail))
 
     with np.errstate(all="ignore"):

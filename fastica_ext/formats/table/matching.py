@@ -32,7 +32,7 @@ def columns_for_names(source: Source, fitted: Sequence[str]) -> list[int]:
     columns = [column for column in found if column is not None]
     missing = [name for name, column in zip(fitted, found, strict=True) if column is None]
 
-    if columns and _are_real(fitted) and _are_real(source.names) and missing:
+    if missing and _are_real(fitted) and _are_real(source.names):
         raise ValueError(
             f"{source.name} lacks the fit's column {listed(missing)}; "
             "give the channels in the fit's order with --columns (columns= in Python)"
