@@ -14,6 +14,7 @@ from ..._base.resources import Resources
 from ..._base.types import Array
 from ...recordings.base import Recording
 from ...recordings.storage import is_path
+from .families import warn_of_unlike_kinds
 from .frame import FrameSource
 from .matching import columns_for_count, columns_for_names, signal_columns
 from .roles import SIGNAL
@@ -53,6 +54,7 @@ def read_table(
         channels = columns_for_count(source, n_fitted)
     else:
         channels = signal_columns(source)
+        warn_of_unlike_kinds(source, channels)
 
     by_hand = columns is not None
     for column in channels:
