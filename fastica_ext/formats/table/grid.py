@@ -18,10 +18,11 @@ GARBLED = -np.inf  # a number in a spelling that is not read, such as (1.5) or 1
 _BLOCK_VALUES = 1 << 16  # stay in the processor's cache
 
 # The sample has runs of consecutive rows, since the steps from row to row tell what a column is.
-_RUNS = 16
+_MOST_RUNS = 16
+_FEWEST_RUNS = 4
 _LONGEST_RUN = 256
 _SHORTEST_RUN = 8
-_SAMPLE_VALUES = 1 << 18  # a wide table has shorter runs
+_SAMPLE_VALUES = 1 << 18  # a wide table has shorter runs, and then fewer
 
 
 class CellCounts(NamedTuple):
@@ -75,11 +76,12 @@ class Grid:
     @cached_property
     def sample(self) -> Floats:
         """Runs of consecutive rows from all over the table."""
-        length = _SAMPLE_VALUES // (_RUNS * self.width)
-        length = max(min(length, _LONGEST_RUN), _SHORTEST_RUN)
-        if self.n_rows <= _RUNS * length:
+        n_sampled = _SAMPLE_VALUES // self.width
+        length = max(min(n_sampled // _MOST_RUNS, _LONGEST_RUN), _SHORTEST_RUN)
+        n_runs = max(min(n_sampled // length, _MOST_RUNS), _FEWEST_RUNS)
+        if self.n_rows <= n_runs * length:
             return self.rows(0, self.n_rows)
-        starts = [run * (self.n_rows - length) // (_RUNS - 1) for run in range(_RUNS)]
+        starts = [run * (self.n_rows - length) // (n_runs - 1) for run in range(n_runs)]
         runs = [self._read(start, start + length) for start in starts]
         return _for_column_sums(np.concatenate(runs))
 

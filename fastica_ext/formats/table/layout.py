@@ -103,13 +103,14 @@ def _first_row(head: Head, first_full: int, header: Header | None, numeric: Arra
     start = first_full
     top = 0 if header is None else header.row + 1
     for row in range(first_full - 1, top - 1, -1):
-        if head.is_comment[row] and header is None:
-            break
+        if head.is_comment[row]:
+            if header is None:
+                break
+            continue
         is_dated = header is not None and re.match("'?[0-9]", head.cells(row)[0])
         is_long = head.lengths[row] >= needed_width(numeric)
         has_gaps = is_long and head.is_numeric[row].any() and not head.is_word[row, numeric].any()
-        # Below a header, what looks like a comment is judged as it is among the data.
-        if not (is_dated or has_gaps or head.is_comment[row]):
+        if not (is_dated or has_gaps):
             break
         start = row
     return start

@@ -190,7 +190,7 @@ def _has_equal_steps(sizes: Floats, n_moves: Array) -> Array:
 def _suits_a_clock(values: Floats, columns: Array, headings: Sequence[str] | None) -> Array:
     """Return which rising columns are clocks, and not a signal that the table was sorted by."""
     is_number = np.isfinite(values)
-    earliest = values.min(axis=0, initial=np.inf, where=is_number)
+    earliest = values[is_number.argmax(axis=0), np.arange(len(columns))]
     suits = (columns == 0) | (earliest > _EPOCH_SECONDS)
     if headings is not None:
         suits |= [bool(_HINT_OF_TIME.search(headings[column])) for column in columns]

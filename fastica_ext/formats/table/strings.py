@@ -107,6 +107,11 @@ def strip(strings: Strings, padding: str) -> Strings:
     return pc.ascii_trim(strings, padding)
 
 
+def release_memory() -> None:
+    """Give back what Arrow keeps for its next arrays, as the fit will need it."""
+    pa.default_memory_pool().release_unused()
+
+
 def _characters_at(strings: Strings, offsets: Array) -> Array:
     codes = characters(strings)
     if not len(codes):

@@ -14,6 +14,7 @@ from ..._base.types import Floats
 from ...recordings.base import Recording
 from ...recordings.spool import Spool, Spooled
 from ...recordings.storage import StrPath
+from . import strings
 from .footer import LABELS_NEEDED, find_footer
 from .grid import Grid
 from .layout import find_layout
@@ -56,6 +57,7 @@ class TextSource(Source):
             # Only rows below the first ones showed the notation.
             self.layout = self.layout._replace(decimal=self._evidence.decimal())
             self._parse()
+        strings.release_memory()
 
         grid = Grid(self._values.rows, (self._values.frames, self.width))
         footer = find_footer(grid, self.layout.roles, self._last_labels)
