@@ -7,6 +7,18 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 Choice = str | Iterable[str | int]
+PLACEHOLDER = re.compile(r"column_[0-9]+")
+
+
+def placeholder(column: int) -> str:
+    """Return the name of a column that has none, from its index."""
+    return f"column_{column + 1}"
+
+
+def are_real_names(names: Sequence[str]) -> bool:
+    """Whether names say more than the columns' positions, as column_1 and 0, 1, 2, … do not."""
+    given = {name for name in names if not PLACEHOLDER.fullmatch(name)}
+    return given != set(map(str, range(len(given))))
 
 
 def chosen(columns: Choice, names: Sequence[str]) -> list[int]:

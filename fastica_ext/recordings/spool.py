@@ -93,12 +93,6 @@ class Spooled(StreamedRecording):
         """Yield the reader."""
         yield self._read
 
-    def first_channels(self, count: int) -> Spooled:
-        """Return the same rows, with at most ``count`` channels."""
-        fewer = Spooled(self._spool, self._columns[:count], self.resources, self.dtype)
-        fewer.complete = self.complete
-        return fewer
-
     def _read(self, start: int, out: Array) -> None:
         step, columns = _PIECE_BYTES // self._stride + 1, np.array(self._columns)
         chosen = slice(columns[0], columns[-1] + 1) if (np.diff(columns) == 1).all() else columns

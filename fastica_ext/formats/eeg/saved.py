@@ -8,6 +8,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from ..._base.choices import are_real_names
 from ..._base.files import atomic
 from ...mne import matrices
 from ...recordings.storage import StrPath
@@ -42,7 +43,8 @@ def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]
     if not isinstance(model, Unmixing | mne.preprocessing.ICA):
         raise ValueError(f"model is a {type(model).__name__}; give a model's name, or a fit")
     names = model.channels if isinstance(model, Unmixing) else model.ch_names
-    if not names:
+    is_in_file = bool(names) and set(names) <= set(raw.ch_names)
+    if not is_in_file and isinstance(model, Unmixing) and not are_real_names(names):
         count = model.n_channels
         if count not in (len(raw.ch_names), len(usual)):
             raise ValueError(

@@ -36,7 +36,8 @@ class TableFormat(Format):
         options, (table,) = self.options, self.inputs
         if not isinstance(options.fit, Unmixing):
             return read_table(table, options.resources, options.columns)
-        return read_table(table, options.resources, options.columns, options.fit.channels)
+        fit = options.fit
+        return read_table(table, options.resources, options.columns, fit.channels, fit.n_channels)
 
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
         """Write ``sources.csv`` and ``mixing.csv``."""
