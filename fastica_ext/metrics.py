@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base.columns import as_columns, standardized
-from ._base.entropy import entropies
+from ._base.information import entropies
 from ._base.linalg import log_volume
 from ._base.types import Array, Floats
 

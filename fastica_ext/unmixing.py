@@ -62,6 +62,8 @@ class Unmixing:
         The number of samples in the statistics.
     left_out : LeftOut
         The samples and directions that are not.
+    highpass : float or None
+        The hertz below which the fit saw nothing: as asked for, or since drift would have bent it.
     densities : Densities or None
         Each source's density, from the adaptive method.
     log_likelihood : float or None
@@ -81,6 +83,7 @@ class Unmixing:
     n_samples: int
     left_out: LeftOut
     at_noise: bool = False
+    highpass: float | None = field(default=None, kw_only=True)
     densities: Densities | None = None
     log_likelihood: float | None = None
 
@@ -121,12 +124,13 @@ class Unmixing:
         state = "converged" if self.converged else "not converged"
         if self.at_noise:
             state += " to the sampling noise"
+        filtered = f", high-passed at {self.highpass:g} Hz" if self.highpass else ""
         columns = [with_reasons(self.skipped)] if self.skipped else []
         return "\n  left out: ".join(
             [
                 f"<Unmixing: {counted(self.n_components, 'component')} from "
-                f"{counted(self.n_channels, 'channel')} and {counted(self.n_samples, 'sample')}; "
-                f"{self.method}, {state} after {counted(self.n_iter, 'iteration')}>",
+                f"{counted(self.n_channels, 'channel')} and {counted(self.n_samples, 'sample')}"
+                f"{filtered}; {self.method}, {state} after {counted(self.n_iter, 'iteration')}>",
                 *columns,
                 *self.left_out.describe(),
             ]
@@ -240,6 +244,8 @@ class Unmixing:
         if self.densities is not None:
             arrays.update(zip(_LEARNED, (*self.densities, self.log_likelihood), strict=True))
         arrays.update(self.left_out.to_arrays())
+        if self.highpass:
+            arrays["highpass"] = self.highpass
         if self.skipped:
             pairs = [(name, reason) for reason, names in self.skipped.items() for name in names]
             arrays["skipped"] = np.array(pairs)
@@ -273,6 +279,7 @@ class Unmixing:
             n_samples=int(arrays["n_samples"]),
             left_out=LeftOut.from_arrays(arrays),
             skipped=skipped,
+            highpass=float(arrays["highpass"]) if "highpass" in arrays else None,
             channels=tuple(map(str, arrays["channels"].reshape(k))) if "channels" in arrays else (),
             **matrices,
         )

@@ -164,7 +164,7 @@ class FastICA(decomposition.FastICA):
         """Whiten X, and say where that departs from scikit-learn."""
         options = Preprocessing(
             n_components=wanted,
-            clean="proven" if self.whiten else False,  # white data are so only with all rows
+            clean=False,
             whiten=bool(self.whiten),
             accuracy=EXACT,
             least_channels=1,
@@ -179,11 +179,6 @@ class FastICA(decomposition.FastICA):
             warn(
                 f"There are some small singular values: only {k} directions of X hold signal, so "
                 f"there are {k} components and not {wanted}; set n_components={k}"
-            )
-        if count := len(X) - prepared.moments.n:
-            warn(
-                f"{count:,} of the {len(X):,} samples are left out of the fit and of mean_, unlike "
-                "in scikit-learn: they are silence or glitches, and with them sources stay mixed"
             )
         return prepared
 

@@ -9,12 +9,15 @@ import numpy as np
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
 from ..preprocessing import Prepared
-from ..recordings import Block
+from ..preprocessing.channels import RepeatedValue
+from ..preprocessing.judge import chance, negentropies
+from ..preprocessing.subsample import spread
+from ..preprocessing.wide import Reduced
 from ..solvers import Solution
 from ..solvers.sobi import coloured
-from ..sums.blocks import Sums, projected
+from ..sums.blocks import Sums
 from ..sums.stretches import runs_from
-from .flaws import flaws
+from .gain import gain_change
 
 SAMPLES_PER_COMPONENT = 50  # with fewer, a component can be fitted to a few chance samples
 
@@ -23,19 +26,28 @@ _STEIN_ERROR, _FOURTH_ERROR = 0.3535, math.sqrt(24)
 _STANDARD_ERRORS = 3  # that are significant, beside √k more for the search over k directions
 # Slow Gaussian noise seldom strays further than this in kurtosis. A tone is slow too, but at −1.5.
 _NEAR_GAUSSIAN = 0.7
+_CLEAR_SHAPE = 0.05  # nats from Gaussian: a Laplacian is 0.07, and slow noise strays up to 0.04
+_ROWS_FOR_A_SHAPE = 4096
+_CLIPPED = 0.08  # of a channel's values: from here on, sources fall below a correlation of 0.99
 _STRETCH = 1024  # rows, in which correlation times of up to a quarter of that show
 _ROUGH_SUMS = 1e-4  # an accuracy that is enough to tell white noise from coloured
 
 
-def warnings_for(prepared: Prepared, solution: Solution, prior: Contrast | None) -> list[str]:
-    """Return the reasons not to trust these sources, found with ``prior`` as their density."""
+def warnings_for(
+    prepared: Prepared, solution: Solution, prior: Contrast | None, drifting: int | None
+) -> list[str]:
+    """Return the reasons not to trust these sources, found with ``prior`` as their density.
+
+    ``drifting`` is the channel that drifts most, if drift was found to bend the fit.
+    """
+    flaw = _gain(prepared, solution.W) if drifting is None else _drift(prepared, drifting)
     assert solution.sums is not None
     if solution.alike is None:
         identifiable = _too_few_samples(prepared) or _gaussian(prepared, solution.W, solution.sums)
     else:  # the method went by spectra, and does not mind Gaussian sources
         identifiable = _too_few_samples(prepared) or _alike_spectra(solution)
     wrong_prior = _wrong_prior(prior, solution.sums, prepared.moments.n)
-    messages = [*flaws(prepared, solution.W), identifiable, wrong_prior]
+    messages = [_clipping(prepared), flaw, identifiable, wrong_prior]
     return [message for message in messages if message]
 
 
@@ -53,6 +65,55 @@ def non_gaussianity(sums: Sums, n: int) -> Floats:
     """Return the larger of each source's two `tail_scores`, in size."""
     stein, kurtosis = tail_scores(sums, n)
     return np.maximum(np.abs(stein), np.abs(kurtosis))
+
+
+def _name(prepared: Prepared, channel: int) -> str:
+    return prepared.recording.channels[channel] if prepared.recording.channels else str(channel)
+
+
+def _clipping(prepared: Prepared) -> str | None:
+    if isinstance(prepared.recording, Reduced):
+        return None
+    repeated, values = prepared.summary.repeated, prepared.summary.values
+    stuck = {each.channel for each in repeated if not each.clipped}
+
+    def is_a_rail(each: RepeatedValue) -> bool:
+        # Amounts gather by nature at zero, or at what it became if most of them are zero.
+        is_a_zero = not each.value or (each.share >= 0.5 and each.value != values[each.channel, -1])
+        return each.channel not in stuck and not is_a_zero
+
+    worst = max(filter(is_a_rail, repeated), key=lambda each: each.share, default=None)
+    if worst is None or worst.share < _CLIPPED:
+        return None
+    return (
+        f"channel {_name(prepared, worst.channel)} is clipped in about {worst.share:.0%} of its "
+        "samples, which bends the mixture so that sources may stay mixed; record at a lower "
+        "level, or drop the clipped channels"
+    )
+
+
+def _drift(prepared: Prepared, channel: int) -> str:
+    remedy = "give a higher highpass (--highpass)"
+    if prepared.highpass is None:
+        remedy = (
+            "if the samples are in time order, give highpass= and rate= (--highpass and --rate) "
+            "to fit on a high-passed copy"
+        )
+    return (
+        f"channel {_name(prepared, channel)} drifts or jumps, which uses up components and leaves "
+        f"sources mixed; {remedy}"
+    )
+
+
+def _gain(prepared: Prepared, W: Floats) -> str | None:
+    change = gain_change(prepared, W)
+    if change is None:
+        return None
+    return (
+        f"the gain of channel {_name(prepared, change.channel)} changes about {change.when:.0%} of "
+        "the way through, so no one unmixing fits the whole; fit each part alone, or rescale the "
+        "channel"
+    )
 
 
 def _too_few_samples(prepared: Prepared) -> str | None:
@@ -115,7 +176,15 @@ def _like_gaussian_noise(prepared: Prepared, W: Floats, sums: Sums) -> Array:
     in_doubt = (scores >= 1) & (np.abs(sums.fourth - 3) < _NEAR_GAUSSIAN)
     if in_doubt.any() and np.count_nonzero(in_doubt | (scores < 1)) >= 2:
         scores[in_doubt] /= np.sqrt(_correlation_times(prepared, W[in_doubt]))
-    return scores < 1
+    noise = scores < 1
+    if (
+        np.count_nonzero(noise) >= 2
+    ):  # a few levels can have a Gaussian's tails, but not its entropy
+        Y = prepared.projection.then(W[noise])(
+            spread(prepared.summary.subsample, _ROWS_FOR_A_SHAPE)
+        )
+        noise[noise] = negentropies(Y) < _CLEAR_SHAPE + chance(1, Y.shape[1])
+    return noise
 
 
 def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
@@ -124,10 +193,9 @@ def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
     length = min(_STRETCH, n // 2, recording.resources.count("block", 32 * recording.shape[1]))
     starts = np.array([n // 4, 3 * n // 4]) - length // 2
     rows = prepared.selection.locate(runs_from(starts, length).clip(0, n - 1))
-    block = Block(recording.take(rows), 0, None, 1)
-    Y = projected(block, prepared.moments.standardizer, W @ prepared.whitening.scaled)
+    Y = prepared.projection.then(W)(recording.take(rows))
 
-    stretches = Y.T.reshape(len(W), len(starts), length)
+    stretches = Y.reshape(len(W), len(starts), length)
     power = np.abs(np.fft.rfft(stretches, 2 * length)) ** 2
     autocovariance = np.fft.irfft(power.sum(axis=1))[:, : length // 4 + 1]
     variance = np.maximum(autocovariance[:, :1], np.finfo(float).tiny)

@@ -17,7 +17,7 @@ from ..solvers import METHODS, Problem, Settings, Solution
 from ..solvers.densities import Densities
 from ..solvers.pairs import still_mixed
 from ..unmixing import Unmixing
-from . import arguments, diagnostics
+from . import arguments, diagnostics, drift
 from .canonical import Canonical, canonical
 
 _TINY = 1 << 16  # samples × channels², for which BLAS starts no threads
@@ -31,13 +31,22 @@ def fit(
     settings: Settings,
     rng: np.random.Generator,
     w_init: ArrayLike | None = None,
+    mend_at_rate: float | None = None,
 ) -> tuple[Unmixing, Prepared]:
-    """Return the components of a recording, and the prepared data in which they were found."""
+    """Return the components of a recording, and the prepared data in which they were found.
+
+    ``mend_at_rate`` says that the rows are a signal in time, and that the user has left the filter
+    to us. If drift then bends the fit, it is made again on a high-passed copy.
+    """
     n_samples, n_channels = recording.shape
     with single_blas(n_samples * n_channels**2 >= _TINY):
         prepared = prepare_for(settings, recording, options)
         problem, solution = solve(prepared, settings, rng, w_init)
-        result = finish(prepared, problem, solution, settings)
+        drifting = drift.drifting_channel(prepared, solution.W)
+        if drifting is not None and mend_at_rate and options.whiten and options.clean:
+            options = options._replace(highpass=drift.remedy(mend_at_rate))
+            return fit(recording, options, settings, rng, w_init)
+        result = finish(prepared, problem, solution, settings, drifting)
         may_be_blind = METHODS[settings.method].checked and result.converged
         if may_be_blind and still_mixed(problem, solution.W, beyond=_STILL_MIXED):
             warn(
@@ -84,7 +93,11 @@ def solve(
 
 
 def finish(
-    prepared: Prepared, problem: Problem, solution: Solution, settings: Settings
+    prepared: Prepared,
+    problem: Problem,
+    solution: Solution,
+    settings: Settings,
+    drifting: int | None,
 ) -> Unmixing:
     """Return the result of a solution, and warn of what is doubtful in it."""
     result, solution = as_result(prepared, problem, solution, settings)
@@ -96,7 +109,7 @@ def finish(
             ConvergenceWarning,
         )
     prior = settings.contrast if METHODS[result.method].likelihood else None
-    for message in diagnostics.warnings_for(prepared, solution, prior):
+    for message in diagnostics.warnings_for(prepared, solution, prior, drifting):
         warn(message)
     return result
 
@@ -125,6 +138,7 @@ def as_result(
         method=solution.method or settings.method,
         n_samples=prepared.moments.n,
         left_out=prepared.left_out,
+        highpass=prepared.highpass.hertz if prepared.highpass else None,
         at_noise=solution.converged and bool(history[-1] >= settings.tol),
         densities=densities,
         log_likelihood=log_likelihood,

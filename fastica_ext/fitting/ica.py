@@ -87,9 +87,11 @@ def ica(
         False keeps silence and glitches in the statistics.
     highpass : float, optional
         Fit on a copy without the drift that is slower than this many hertz. The fit is for X as
-        it is, so the sources keep their share of the drift.
+        it is, so the sources keep their share of the drift. By default, a signal in time is
+        filtered only if drift is found to bend the fit. 0 is no filter.
     rate : float, optional
-        Samples a second, which ``highpass`` needs unless X is a sound file.
+        Samples a second, which also says that the rows are a signal in time. A sound file and a
+        table's column of times give it.
     random_state : int, Generator or None
         Seeds the start.
     n_threads : int, optional
@@ -118,11 +120,15 @@ def ica(
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate, lags)
     recording = as_recording(X, resources(n_threads, max_memory))
-    drift_filter = Highpass.checked(highpass, recording.checked_rate(rate))
+    rate = recording.checked_rate(rate)
+    drift_filter = Highpass.checked(highpass, rate)
     options = Preprocessing(n_components, mask, bool(clean), drift_filter, whiten)
+    mend_at_rate = rate if highpass is None else None
     rng = np.random.default_rng(random_state)
     with observer(callback, progress) as observe:
-        result, _ = fit(recording, options, settings._replace(observe=observe), rng, w_init)
+        result, _ = fit(
+            recording, options, settings._replace(observe=observe), rng, w_init, mend_at_rate
+        )
     return result
 
 

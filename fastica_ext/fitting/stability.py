@@ -25,6 +25,7 @@ from ..solvers import METHODS, Problem, Settings, Solution
 from ..sums.blocks import projected
 from ..unmixing import Unmixing
 from . import arguments, clusters
+from .drift import drifting_channel
 from .fit import finish, prepare_for, solve
 
 MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
@@ -164,7 +165,8 @@ def repeat(
     worst = max(runs, key=lambda run: (not run.solution.converged, run.history[-1]))
     problem = settings.problem(data)
     problem.driver.history += worst.history
-    fit = finish(prepared, problem, worst.solution._replace(W=centres), settings)
+    drifting = drifting_channel(prepared, centres)
+    fit = finish(prepared, problem, worst.solution._replace(W=centres), settings, drifting)
 
     ordered = clusters.unit(fit.unmixing @ prepared.channel_whitening().inverse)
     labels = clusters.pairing(centres, ordered)[labels]

@@ -13,58 +13,21 @@ from ..sums.moments import Standardizer, power_of_two
 from ..sums.stretches import even_starts
 from .subsample import spread
 
+# The rows that are looked at: enough for a median, and more where that costs little beside a pass.
+_LEAST_ROWS, _MOST_ROWS, _MOST_VALUES = 96, 1024, 1 << 15
+_ONE_ROW_IN = 32
+_STUDY_ROWS, _STUDY_ROWS_PER_CHANNEL = 4096, 12
+
 _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are signal
-_PILE = 8  # times as common as its neighbours: chance all but never makes a value so
-
-
-class ChannelSummary:
-    """What a few evenly spread ``rows`` of a recording's subsample show, at almost no cost.
-
-    ``values`` holds them as ``[channel, value]``, sorted. ``width`` spans the middle three quarters
-    of each channel: about two standard deviations, whatever glitches there are.
-    """
-
-    def __init__(self, subsample: Recording, whole: Recording) -> None:
-        self.subsample, self.dtype, self.unit = subsample, whole.dtype, whole.unit
-        n, k = subsample.shape
-        # Enough for a median; more where that is a small cost beside a pass, and 256 KB at most.
-        count = min(max(min(whole.shape[0] // 32, 1024, 32768 // k), 96), n)
-        self.rows = np.array(subsample.take(even_starts(n, 1, count)).T, float, order="C").T
-        self.values = values = np.sort(self.rows.T)
-        self.width = values[:, -1 - count // 8] - values[:, count // 8]
-        if not self.width.all():
-            self.width = np.where(self.width, self.width, values[:, -1] - values[:, 0])
-        scale = power_of_two(self.width, narrow=subsample.dtype.itemsize <= 4, inverse=True)
-        # A value of the channel itself, so that a flat channel becomes exactly zero.
-        self.standardizer = Standardizer(values[:, count // 2].copy(), scale)
-        gaps = values[:, 1:] - values[:, :-1]
-        self.piles = [] if gaps.all() else piles(values)
-        self.least_gaps = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
-
-    @cached_property
-    def study(self) -> Floats:
-        """More of the rows, in short runs: enough to show a grid, a shape or a covariance."""
-        return spread(self.subsample, max(4096, 12 * len(self.values)))
-
-    def scores(self, X: Array) -> Floats:
-        """Return rows in deviations from the medians; 0 in a channel that is mostly still."""
-        values, half = self.values, self.values.shape[1] // 2
-        shortest = (values[:, half:] - values[:, : -half or None]).min(axis=1)  # 1.35 deviations
-        scores = (X - self.standardizer.centre) * np.where(shortest > 0, 1.35 / shortest, 0)
-        return scores.clip(-1e100, 1e100)
-
-    def amounts(self) -> bool:
-        """Return whether most channels pile up at their least value, which is then their zero."""
-        return bool((self.values[:, self.values.shape[1] // 20] == self.values[:, 0]).mean() > 0.5)
-
-    def sorted_table(self) -> bool:
-        """Return whether the rows were sorted or grouped by value, and so are in no time order."""
-        steps = np.diff(self.rows / 2, axis=0)  # halved, so that none overflows
-        if (((steps >= 0).all(axis=0) ^ (steps <= 0).all(axis=0)) & (self.width > 0)).any():
-            return True
-        runs = np.count_nonzero(steps.any(axis=1)) + 1
-        # Equal rows lie together: in time, a signal that repeats its values comes back to them.
-        return bool(runs < len(steps) / 2 and runs == len(np.unique(self.rows, axis=0)))
+_DISTINCT_ROWS = (
+    0.25  # if a smaller share of the rows differ, they are a few points again and again
+)
+_FAR_MORE_OFTEN = 8  # times as common as its neighbours: chance all but never makes a value so
+_AT_ZERO = 0.05  # of a channel's values at its least: that is the zero of an amount
+_TAILS = 0.005  # of a channel's values at either end, which lie outside its range
+_CLIPPING_LEVEL = 1.25  # of that range: a rail further out is one that the signal does not reach
+_SHORTEST_HALF = 1.35  # deviations that the shortest half of a Gaussian spans
+_LARGEST_SCORE = 1e100
 
 
 class RepeatedValue(NamedTuple):
@@ -72,32 +35,114 @@ class RepeatedValue(NamedTuple):
 
     channel: int
     value: float
-    share: float  # of the rows, in all of its channel's piles
+    share: float  # of the rows, in all of its channel's repeated values
     beyond: float  # how far out it is, where 99% of the channel's other values lie within 1
     clipped: bool  # whether it is where those values end
 
 
-def piles(values: Floats, times: int = _PILE) -> list[RepeatedValue]:
-    """Return those of sorted ``[channel, value]``."""
-    found, n = [], values.shape[1]
-    for channel in np.flatnonzero((values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)):
-        x = values[channel]
-        levels, counts = np.unique(x, return_counts=True)
-        c = np.concatenate([[1, 1], counts, [1, 1]])
-        piled = counts >= times * np.max([c[:-4], c[1:-3], c[3:-1], c[4:]], axis=0)
-        if len(counts) < _LEVELS or not piled.any():
+class ChannelSummary:
+    """What a few evenly spread ``rows`` of a recording's subsample show, at almost no cost.
+
+    Attributes
+    ----------
+    values : ndarray
+        Those rows as ``[channel, value]``, sorted.
+    width : ndarray
+        The span of the middle three quarters of each channel: about two standard deviations,
+        whatever outliers there are.
+    standardizer : Standardizer
+        Rough units, from the medians and the widths.
+    """
+
+    def __init__(self, subsample: Recording, whole: Recording) -> None:
+        self.subsample, self.dtype, self.unit = subsample, whole.dtype, whole.unit
+        n, k = subsample.shape
+        affordable = min(whole.shape[0] // _ONE_ROW_IN, _MOST_ROWS, _MOST_VALUES // k)
+        count = min(max(affordable, _LEAST_ROWS), n)
+        self.rows = np.array(subsample.take(even_starts(n, 1, count)), float, order="F")
+        self.values = values = np.sort(self.rows.T)
+
+        self.width = values[:, -1 - count // 8] - values[:, count // 8]
+        if not self.width.all():
+            self.width = np.where(self.width, self.width, values[:, -1] - values[:, 0])
+        scale = power_of_two(self.width, narrow=subsample.dtype.itemsize <= 4, inverse=True)
+        # The median is a value of the channel itself, so that a flat channel becomes exactly zero.
+        self.standardizer = Standardizer(values[:, count // 2].copy(), scale)
+
+        gaps = values[:, 1:] - values[:, :-1]
+        self.repeated = [] if gaps.all() else repeated_values(values, _FAR_MORE_OFTEN)
+        self.least_gaps = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
+
+    @cached_property
+    def study(self) -> Floats:
+        """More of the rows, in short runs: enough to show a grid, a shape or a covariance."""
+        most = max(_STUDY_ROWS, _STUDY_ROWS_PER_CHANNEL * len(self.values))
+        return spread(self.subsample, most).astype(float, copy=False)
+
+    @cached_property
+    def typical_row(self) -> Floats:
+        """The mean of the nearer half of the rows. Unlike the medians, it is a possible row."""
+        centre, scale = self.standardizer
+        sizes = np.abs((self.rows - centre) * scale).max(axis=1)
+        near = self.rows[sizes <= np.sort(sizes)[len(sizes) // 2]]
+        return (near / len(near)).sum(axis=0)
+
+    @cached_property
+    def is_discrete(self) -> bool:
+        """Whether the rows are counts or categories, in which ties and jumps are signal."""
+        rows = self.study[:: len(self.study) // _MOST_ROWS + 1]
+        levels = np.count_nonzero(np.diff(np.sort(rows.T)), axis=1)
+        fingerprints = rows @ np.cos(np.arange(rows.shape[1]))
+        if len(np.unique(fingerprints)) < _DISTINCT_ROWS * len(rows):
+            return True
+        return bool(np.median(levels[levels > 0]) < _LEVELS)
+
+    def scores(self, X: Array) -> Floats:
+        """Return rows in deviations from the medians; 0 in a channel that is mostly still."""
+        count = self.values.shape[1]
+        half = count // 2
+        shortest_half = (self.values[:, half:] - self.values[:, : count - half]).min(axis=1)
+        scale = np.where(shortest_half > 0, _SHORTEST_HALF / shortest_half, 0)
+        return ((X - self.standardizer.centre) * scale).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+
+    def are_amounts(self) -> bool:
+        """Return whether most channels often take their least value, which is then their zero."""
+        low = self.values[:, int(_AT_ZERO * self.values.shape[1])]
+        return bool(np.median(low == self.values[:, 0]) == 1)
+
+    def sorted_table(self) -> bool:
+        """Return whether the rows were sorted or grouped by value, and so are in no time order."""
+        if is_sorted(self.rows):
+            return True
+        n_runs = int(np.count_nonzero((self.rows[1:] != self.rows[:-1]).any(axis=1))) + 1
+        # Equal rows lie together: in time, a signal that repeats its values comes back to them.
+        return 2 * n_runs < len(self.rows) - 1 and n_runs == len(np.unique(self.rows, axis=0))
+
+
+def is_sorted(rows: Array) -> bool:
+    """Return whether some channel only rises or only falls."""
+    never_falls = (rows[1:] >= rows[:-1]).all(axis=0)
+    never_rises = (rows[1:] <= rows[:-1]).all(axis=0)
+    return bool((never_falls != never_rises).any())
+
+
+def repeated_values(values: Floats, times: int) -> list[RepeatedValue]:
+    """Return those of sorted ``[channel, value]`` that are so many ``times`` as common."""
+    has_repeats = (values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)
+    found = []
+    for channel in np.flatnonzero(has_repeats).tolist():
+        levels, counts = np.unique(values[channel], return_counts=True)
+        padded = np.concatenate([[1, 1], counts, [1, 1]])
+        beside = np.max([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)
+        is_repeated = counts >= times * beside
+        if len(levels) < _LEVELS or not is_repeated.any():
             continue
-        rest = x[np.repeat(~piled, counts)]
-        low, high = rest[len(rest) // 200], rest[-1 - len(rest) // 200]
-        for value in levels[piled]:
+        others = values[channel][np.repeat(~is_repeated, counts)]
+        n_outside = int(_TAILS * len(others))
+        low, high = others[n_outside], others[-1 - n_outside]
+        share = 1 - len(others) / values.shape[1]
+        for value in levels[is_repeated]:
             beyond = abs(2 * value - low - high) / (high - low)
-            clipped = beyond < 1.25 and not rest[0] < value < rest[-1]
-            found.append(RepeatedValue(int(channel), value, 1 - len(rest) / n, beyond, clipped))
+            clipped = beyond < _CLIPPING_LEVEL and not others[0] < value < others[-1]
+            found.append(RepeatedValue(channel, value, share, beyond, clipped))
     return found
-
-
-def discrete(rows: Array) -> bool:
-    """Return whether rows are a few points again and again, or their channels have few levels."""
-    levels = np.count_nonzero(np.diff(np.sort(rows.T)), axis=1)
-    points = len(np.unique(rows @ np.cos(np.arange(rows.shape[1]))))
-    return bool(points < len(rows) / 4 or np.median(levels[levels > 0]) < _LEVELS)

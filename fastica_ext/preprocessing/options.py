@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,13 @@ from ..recordings import MAX_CHANNELS, Recording
 from .highpass import Highpass
 from .subspace import ROUGH
 
-Cleaning = bool | Literal["proven"]  # "proven": even silence goes only if it bends the fit
-
 
 class Preprocessing(NamedTuple):
     """What to do to a recording before it is fitted. The first five are arguments of `ica`."""
 
     n_components: float | str | None = None
     mask: Any = None
-    clean: Cleaning = True
+    clean: bool = True
     highpass: Highpass | None = None
     whiten: bool = True
     ordered: bool = False  # whether the method pairs samples, and so must see each break in time

@@ -26,11 +26,12 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
     """Mask, silence, outliers, high-pass, rank, whitening: always in this order, for every caller.
 
     The order matters. A filter spreads a glitch over many samples and makes a dropout move, so
-    both are looked for first. Rank and whitening come last, as each earlier step changes the
-    covariance. A clean recording is read once, and once more by the filter.
+    both are looked for first; outliers that the drift hid are looked for again after it. Rank and
+    whitening come last, as each earlier step changes the covariance. A clean recording is read
+    once, and once more by the filter.
 
-    No step removes rows from the recording or changes its values. Each narrows a `Selection` of
-    the rows that count, and takes the statistics of those again.
+    No step removes rows. Each narrows a `Selection` of the rows that count, and takes the
+    statistics of those again. Only the filter writes, and never to the user's own array.
     """
     _check(recording, options)
     chosen = _masked(recording, options)
@@ -69,6 +70,7 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
         summary=stats.summary,
         subsample_moments=stats.subsample_moments,
         left_out=left_out.at(stats.selection.left_out()),
+        highpass=options.highpass,
         unfiltered_mean=unfiltered.mean if options.highpass else None,
     )
 

@@ -11,6 +11,8 @@ from ..recordings import Recording, Selection
 from ..sums.moments import Moments
 from ..sums.white import WhiteData
 from .channels import ChannelSummary
+from .highpass import Highpass
+from .projection import Projection
 from .subsample import enough_for
 from .whitening import Whitening
 from .wide import Reduced
@@ -31,7 +33,13 @@ class Prepared(NamedTuple):
     summary: ChannelSummary
     subsample_moments: Moments
     left_out: LeftOut
+    highpass: Highpass | None = None
     unfiltered_mean: Floats | None = None  # of the channels, if they were then high-passed
+
+    @property
+    def projection(self) -> Projection:
+        """The map from rows of the recording to the whitened data."""
+        return Projection(self.whitening.standardizer, self.whitening.scaled)
 
     def white(self, accuracy: float, wide: bool | None = None) -> WhiteData:
         """Return all the rows that count, whitened; see `WhiteData` for the arguments."""

@@ -14,6 +14,7 @@ from ..sums.moments import Moments
 from . import dimension, rank
 from .channels import ChannelSummary
 from .options import Preprocessing
+from .projection import Projection
 from .subsample import draw
 from .subspace import principal_subspace
 from .survey import survey
@@ -57,8 +58,7 @@ class Statistics:
         with np.errstate(all="ignore"):  # until the survey has refused NaN and infinity
             subsample = draw(recording, selection)
             summary = ChannelSummary(subsample, recording)
-            find_runs = options.clean is True
-            moments, runs = survey(recording, selection, summary.standardizer, find_runs)
+            moments, runs = survey(recording, selection, summary.standardizer, options.clean)
             if subsample.shape[0] == moments.n:
                 subsample_moments = moments
             else:
@@ -122,6 +122,17 @@ class Statistics:
         """The whitener of the components that are kept, acting on standardized channels."""
         assert self.whitening is not None
         return self.whitening.scaled
+
+    @property
+    def white(self) -> Projection:
+        """The map from rows to those components, whitened."""
+        return Projection(self.moments.standardizer, self.K)
+
+    @property
+    def drops_components(self) -> bool:
+        """Whether some directions that hold signal are not kept."""
+        assert self.whitening is not None
+        return len(self.K) < self.whitening.rank
 
     @property
     def flat_channels(self) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Array
 from ..recordings import Recording, Selection
 from ..recordings.subset import Subset
 from ..sums.stretches import even_starts, runs_from
@@ -48,10 +48,10 @@ def draw(recording: Recording, selection: Selection) -> Recording:
     return Subset(recording, selection.locate(ranks)).gathered()
 
 
-def spread(rows: Recording, most: int) -> Floats:
+def spread(rows: Recording, most: int) -> Array:
     """Return at most ``most`` of the rows, in evenly spread runs, as far as the budget allows."""
     n, k = rows.shape
     # Four copies fit; but the least budget does not weaken a trial, at 128 KB for each channel.
     runs = min(most, max(rows.resources.count("kept", 32 * k), 4096)) // RUN
     chosen = np.arange(n) if n <= runs * RUN else runs_from(even_starts(n, RUN, runs), RUN)
-    return rows.take(chosen).astype(float, copy=False)
+    return rows.take(chosen)

@@ -38,11 +38,14 @@ class Reduced(Recording):
         self.shape = n, k = table.shape[0], subspace.basis.shape[1]
         self.dtype, self.resources, self.name = np.dtype(float), table.resources, table.name
         # Not the mean, which a huge glitch would move so far that all other rows came out equal.
-        self.origin = np.median(_few_rows(table, selection), axis=0) * table.unit
+        self.origin = np.median(few_rows(table, selection), axis=0) * table.unit
         self.in_memory = table.resources.holds("copy", 8 * n * k)
         self.local = self.in_memory or table.local
         self.channels, self.skipped = table.channels, table.skipped
-        self.sensors = SensorInfo(samples_per_weight=table.sensors.samples_per_weight)
+        self.sensors = SensorInfo(
+            outlier_margin=table.sensors.outlier_margin,
+            samples_per_weight=table.sensors.samples_per_weight,
+        )
         self._step = affine_step(table, subspace.basis.T, self.origin)
         if self.in_memory:
             kept = apply(table, subspace.basis.T, self.origin, out=np.empty((n, k)))
@@ -94,26 +97,7 @@ class Reduced(Recording):
         )
 
 
-def _few_rows(table: Recording, selection: Selection) -> Floats:
+def few_rows(table: Recording, selection: Selection) -> Floats:
+    """Return a few of the selected rows, spread evenly."""
     ranks = np.unique(np.arange(_FEW) * selection.count() // _FEW)
     return table.take(selection.locate(ranks)).astype(float)
-
-
-def wild_cells(table: Recording, selection: Selection, basis: Floats) -> Array:
-    """Return the rows with one value that outweighs a hundred rows, and has taken a direction.
-
-    Among the coordinates such a value looks like a source's peak; only the features show it.
-    """
-    if not len(features := np.flatnonzero(np.square(basis).sum(axis=1) > 0.5)):
-        return features
-    few = _few_rows(table, selection)
-    origin = np.median(few, axis=0)
-    usual = np.median(np.hypot.reduce(few - origin, axis=1))
-    sizes = np.abs(
-        np.concatenate(table.reduce(lambda b: [b.samples[:, features]])) - origin[features]
-    )
-    if (keep := selection.keep(0, len(sizes))) is not None:
-        sizes[~keep] = 0
-    # Where more than ten rows share a feature's variance, it may well be a source.
-    wild = (sizes > 10 * usual) & (sizes > 0.3 * np.hypot.reduce(sizes, axis=0)) & (usual > 0)
-    return np.flatnonzero(wild.any(axis=1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from .._base.types import Array, Floats
@@ -15,4 +16,5 @@ class SensorInfo(NamedTuple):
     step: Floats | float = 0.0  # a grid that values may have been rounded to, before a filter
     types: Array | None = None  # channels of one type share a unit, and are scaled together
     offsets: Floats | float = 0.0  # what was subtracted from each channel before it was stored
+    outlier_margin: float = math.inf  # the most proof that far rows need; see the judge
     samples_per_weight: int = 0  # that each entry of W needs, where the field has a rule for it

@@ -26,7 +26,6 @@ class Fitted(NamedTuple):
     fit: Any
     reason: str  # why it has its model, as the summary says it
     prepared: Prepared | None = None  # the data of a new instantaneous fit
-    highpass: float | None = None  # hertz
 
 
 def check_choices(options: Options, default_method: str) -> None:
@@ -78,7 +77,7 @@ def _choose_model(opened: Format, part: Part) -> tuple[str, str]:
         return options.model, "as asked"
     if not opened.defaults.may_echo:
         return "instant", "as for all such input"
-    if options.method or options.lags or options.highpass:
+    if options.given_for_fitting():
         return "instant", "as the other options imply"
     if rate is None:
         return "instant", "since there is no sample rate"
@@ -94,11 +93,14 @@ def _fit_instant(opened: Format, part: Part, highpass: Highpass | None, reason: 
     options = opened.options
     settings = checked_settings(options.method or opened.defaults.method, lags=options.lags)
     preprocessing = Preprocessing(options.n_sources, clean=bool(options.clean), highpass=highpass)
+    # A format with a filter of its own has already decided on it.
+    is_left_to_us = options.highpass is None and not opened.defaults.highpass
+    mend_at_rate = opened.rate if is_left_to_us else None
     rng = np.random.default_rng(options.random_state)
     with observer(None, options.progress) as observe:
         settings = settings._replace(observe=observe)
-        unmixing, prepared = fit(part.recording, preprocessing, settings, rng)
+        unmixing, prepared = fit(part.recording, preprocessing, settings, rng, None, mend_at_rate)
     if part.stretches is not None:
         left_out = unmixing.left_out.within(part.stretches, opened.recording.shape[0])
         unmixing = replace(unmixing, left_out=left_out)
-    return Fitted(unmixing, reason, prepared, highpass.hertz if highpass else None)
+    return Fitted(unmixing, reason, prepared)

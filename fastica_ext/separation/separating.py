@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -14,7 +15,7 @@ from .._base.files import StrPath, location, staged, together
 from .._base.phrases import listed
 from .._base.resources import resources
 from ..formats import Format, Options
-from .model_choice import Fitted, check_choices, fit_model
+from .model_choice import MODELS, Fitted, check_choices, fit_model
 from .opening import format_for, given_fit, open_input, protect_named
 from .result import Separation
 from .summary import summarize
@@ -60,7 +61,7 @@ def separate(
     n_sources : int or "auto", optional
         By default, as many as there are independent channels. ``"auto"`` is as many as stand above
         the noise or, in a room, the default.
-    model : {"auto", "instant", "room"}, or a fit
+    model : {"auto", "instant", "room"}, or a fit or its path
         ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
         is.
@@ -103,26 +104,27 @@ def separate(
         If a file cannot be read or written, or exists and ``force`` is false. Nothing new is left
         in ``output_dir``.
     """
-    is_name = isinstance(model, str)
-    options = Options(
-        resources=resources(n_threads, max_memory),
-        output=None if output_dir is None else Path(output_dir),
-        force=force,
-        progress=progress,
-        rate=rate,
-        columns=columns,
-        sync=sync,
-        keep_names=keep_names,
-        fit=None if is_name else given_fit(model),
-        model=model if is_name else "auto",
-        n_sources=n_sources,
-        method=method,
-        lags=lags,
-        highpass=highpass,
-        clean=clean,
-        random_state=random_state,
-    )
-    result, _ = separate_with(inputs, options)
+    is_name = isinstance(model, str) and (model in MODELS or not os.path.isfile(model))
+    with together():  # from here on, so that no output replaces the file of an earlier fit
+        options = Options(
+            resources=resources(n_threads, max_memory),
+            output=None if output_dir is None else Path(output_dir),
+            force=force,
+            progress=progress,
+            rate=rate,
+            columns=columns,
+            sync=sync,
+            keep_names=keep_names,
+            fit=None if is_name else given_fit(model),
+            model=model if is_name else "auto",
+            n_sources=n_sources,
+            method=method,
+            lags=lags,
+            highpass=highpass,
+            clean=clean,
+            random_state=random_state,
+        )
+        result, _ = separate_with(inputs, options)
     return result
 
 

@@ -48,8 +48,10 @@ def _method(opened: Format, fitted: Fitted) -> list[str]:
     fit = fitted.fit
     state = "converged" if fit.converged else "not converged"
     line = f"Method: {fit.method} ({state}), on {counted(fit.n_samples, 'sample')}"
-    if fitted.highpass:
-        line += f", high-passed at {fitted.highpass:g} Hz"
+    if fit.highpass:
+        line += f", high-passed at {fit.highpass:g} Hz"
+        if opened.highpass() is None:
+            line += " since drift would bend the fit"
     elif opened.stated_highpass:
         line += f", with the header's high-pass of {opened.stated_highpass:g} Hz"
     return [line]

@@ -7,12 +7,11 @@ their dependence, and only the worst are turned.
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
 
-from .._base.entropy import entropies
+from .._base.information import entropies, fixed_noise, pair_dependence
 from .._base.types import Array, Floats
 from .problem import Problem
 
@@ -39,7 +38,7 @@ def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
     together at every angle, and no method would part them further.
     """
     Y = _sources(problem, W)
-    (k, n), D = Y.shape, _dependence(Y)
+    (k, n), D = Y.shape, pair_dependence(Y)
     # n D is χ² with three degrees of freedom for independent sources, and there are k² / 2 of them.
     chance = (12 + 4 * math.log(k)) / n
     for _ in range(_SWEEPS):
@@ -50,13 +49,13 @@ def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
         pairs, before = _worst(D, 6 + k // 8 + min(light, 12), chance), D
         for pair in pairs[_best_turns(Y[:, :: -(-n // _GLIMPSE)][pairs])[1] > _CLEAR]:
             turn, gain = _best_turns(Y[pair])
-            left = _dependence(turn @ Y[pair])[0, 1] / _dependence(Y[pair])[0, 1]
+            left = pair_dependence(turn @ Y[pair])[0, 1] / pair_dependence(Y[pair])[0, 1]
             wide = np.abs(turn).min() > math.sin(math.radians(beyond))
             if wide and (gain > _DECISIVE or (gain > _CLEAR and left < _APART)):
                 return True
             if gain > _CLEAR and left < _LOOSER:  # a mixture of many comes apart a little at a time
                 Y[pair] = turn @ Y[pair]
-                D = _dependence(Y)
+                D = pair_dependence(Y)
         if D is before:
             break
     return False
@@ -69,7 +68,7 @@ def turned(problem: Problem, W: Floats) -> Floats:
     for _ in range(_SWEEPS):
         if not moved.any():
             break
-        pairs = _worst(_dependence(Y), max(len(W), _ALL_PAIRS))
+        pairs = _worst(pair_dependence(Y), max(len(W), _ALL_PAIRS))
         pairs, moved = pairs[moved[pairs].any(axis=1)], np.zeros(len(W), bool)
         for pair in pairs:
             turn, gain = _best_turns(Y[pair])
@@ -82,21 +81,6 @@ def _sources(problem: Problem, W: Floats) -> Array:
     return (problem.subsample or problem.data).sample(W, 1, _ROWS)
 
 
-def _dependence(Y: Array) -> Array:
-    """Return how much each source's size says of another's size or sign, as a sum of r²."""
-    k, n = Y.shape
-    features = np.empty((2 * k, n), np.float32)
-    np.abs(Y.clip(-2.5, 2.5, out=features[k:]), out=features[:k])  # so that no few rows decide
-    means = features.dot(np.full(n, 1 / n, np.float32))
-    C = features[:k].dot(features.T) / n - means[:k, None] * means
-    C *= C
-    spread = np.sqrt(C.diagonal()) + 1e-3
-    D = C[:, k:] / spread[:, None]
-    D += D.T + C[:, :k] / spread / spread[:, None]
-    D.flat[:: k + 1] = 0
-    return D
-
-
 def _worst(D: Array, most: int, above: float = -1) -> Array:
     """Return the ``most`` dependent pairs, as rows of two indices."""
     pairs = np.argwhere(np.triu(np.greater(D, above), 1))
@@ -106,11 +90,6 @@ def _worst(D: Array, most: int, above: float = -1) -> Array:
 def _best_turns(pairs: Array) -> tuple[Array, Array]:
     """Return the turns of ``[..., 2, row]`` with least entropy, and their gain beyond luck."""
     n = pairs.shape[-1]
-    H = entropies(_DIRECTIONS @ (pairs + _noise()[:, :n]))
+    H = entropies(_DIRECTIONS @ (pairs + np.float32(_BLUR) * fixed_noise(2, n)))
     H = H[..., 0::2] + H[..., 1::2]
     return _TURNS[H.argmin(axis=-1)], H[..., 0] - H.min(axis=-1) - _CHANCE / n
-
-
-@functools.cache
-def _noise() -> Array:
-    return _BLUR * np.random.default_rng(0).standard_normal((2, _ROWS), np.float32)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,15 @@ class TableFormat(Format):
         if folder is not None:
             write_sources(folder / _SOURCES, fit, table, self.options.progress)
             write_mixing(folder / _MIXING, fit, table)
+
+        def opened(paths: Sequence[Path]) -> Any:
+            sources = Deferred(lambda: Sources(fit, table, progress=False).values())
+            # The owner of a DataFrame may change it before the sources are read.
+            return sources if table.paths else sources.values
+
         return Findings(
             files=[] if folder is None else [_SOURCES, _MIXING],
-            sources=lambda _: Deferred(lambda: Sources(fit, table, progress=False).values()),
+            sources=opened,
             notes={"source": source_names(fit)},
         )
 

@@ -1,47 +1,82 @@
-"""Outliers: rules suspect rows, and the judge leaves out those that bend the fit."""
+"""Outliers: detectors suspect rows, and the judge leaves out those that bend the fit.
+
+A detector yields candidates, each a rule that marks rows and the proof that they need. It may be
+simple and often wrong, since the trial has the last word, and never asks what kind of damage it
+has. The detectors are `repeated_values`, `far_rows` and `quiet_rows`. Each begins with a cheap
+look, so that clean data need no trial.
+"""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
+from ..._base.types import Array
+from ...recordings import Block, Selection
 from ..statistics import Statistics
-from ..wide import Reduced, wild_cells
-from .judge import verdict
-from .suspects import Suspicion, suspicions
+from .candidates import Candidate, Rule
+from .far_rows import far_rows
+from .quiet_rows import quiet_rows
+from .repeated_values import codes, stuck_values
+from .sample import Sample, far_rows_matter
+from .trial import is_convicted
+from .wild_values import rows_with_wild_values
 
 __all__ = ["without_outliers"]
 
-_WILD_CELL_ROUNDS = 7
+_MOST_ROUNDS = 32  # each takes two passes; real damage needs up to three, and random bits a dozen
+_RULE_BYTES = 512  # that a rule holds for each row, beside a few copies of it
 
 
 def without_outliers(stats: Statistics, drifting: bool = False) -> Statistics:
     """Return the statistics of the rows that are not outliers.
 
-    Rows that are ``drifting`` give poor trials, so what may be a source is then left alone.
+    If the rows are ``drifting``, and yet to be filtered, only gross faults can be told.
     """
-    for _ in range(_WILD_CELL_ROUNDS):
-        if stats.options.clean is not True or not isinstance(stats.recording, Reduced):
+    for done in range(_MOST_ROUNDS):  # gross faults hide lesser ones, so look again after each
+        with np.errstate(all="ignore"):  # an outlier may be as large as any float
+            fewer = _without_the_grossest(stats, drifting, damaged=done > 0)
+        if fewer.n_rows == stats.n_rows:
             break
-        wild = wild_cells(stats.source, stats.selection, stats.recording.subspace.basis)
-        if not len(wild):
-            break
-        stats = stats.narrowed(stats.selection.without(np.column_stack([wild, wild + 1])))
-
-    # Gross faults hide lesser ones, so look again after each.
-    while stats.whitening is not None:
-        proven = _first_proven(stats, drifting)
-        if proven is None:
-            break
-        rows_before = stats.n_rows
-        stats = stats.narrowed(proven.strike(stats), as_silence=proven.kind == "pause")
-        if stats.n_rows == rows_before:  # the rule found in a sample what is not in the recording
-            break
+        stats = fewer
     return stats
 
 
-def _first_proven(stats: Statistics, drifting: bool) -> Suspicion | None:
-    strict = stats.options.clean == "proven"
-    with np.errstate(all="ignore"):  # a glitch may be as large as any float
-        tried = (s for s in suspicions(stats) if not (drifting and s.kind in ("pulses", "event")))
-        verdicts = (verdict(suspicion, stats, strict) for suspicion in tried)
-        return next(filter(None, verdicts), None)
+def _without_the_grossest(stats: Statistics, drifting: bool, damaged: bool) -> Statistics:
+    if stats.whitening is None:
+        return stats
+    wild = rows_with_wild_values(stats)
+    if len(wild):
+        return stats.narrowed(stats.selection.without(np.column_stack([wild, wild + 1])))
+
+    sample = functools.cache(lambda: Sample.of(stats))  # drawn only if something is suspected
+    for candidate in _candidates(stats, sample, drifting, damaged):
+        if candidate.margin is None or is_convicted(candidate, stats, sample()):
+            return stats.narrowed(_without(stats, candidate.rule), candidate.is_silence)
+    return stats
+
+
+def _candidates(
+    stats: Statistics, sample: Callable[[], Sample], drifting: bool, damaged: bool
+) -> Iterator[Candidate]:
+    yield from codes(stats.summary, stats.summary.repeated)
+    yield from stuck_values(stats.summary)
+    if far_rows_matter(stats):
+        yield from far_rows(stats, sample(), only_wild=drifting, damaged=damaged)
+    yield from quiet_rows(stats)  # last, since all the signal is quiet beside wild rows
+
+
+def _without(stats: Statistics, rule: Rule) -> Selection:
+    """Return the selection less the rows that a rule marks; this takes a pass."""
+    recording = stats.recording
+    step = recording.resources.count("block", 32 * recording.shape[1] + _RULE_BYTES)
+
+    def marked(block: Block) -> list[tuple[int, Array]]:
+        X = block.samples
+        with np.errstate(all="ignore"):
+            marks = [rule(X[start : start + step]) for start in range(0, len(X), step)]
+        return Selection.packed(block.start, np.concatenate(marks))
+
+    return stats.selection.struck_out(recording.reduce(marked))

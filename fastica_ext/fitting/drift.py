@@ -1,0 +1,103 @@
+"""Whether drift bends a fit. The rival before the judge is a fit of the rows without it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._base.information import fixed_noise
+from .._base.linalg import eigh, inverse_root
+from .._base.types import Array, Floats
+from ..preprocessing import Prepared, judge
+from ..preprocessing.channels import is_sorted
+from ..preprocessing.highpass import Highpass
+from ..sums.stretches import even_starts, runs_from
+
+_PERIOD = 250  # samples: slower waves are drift, which is 1 Hz at a usual rate of EEG
+_MOST_HERTZ = 20  # faster waves are sound, at any rate
+
+_WINDOWS, _ROWS_IN_A_WINDOW = 64, 16  # whose means show the slow waves
+_MOST_DEVIATIONS = 3  # that a row counts with there, or one peak would pass for a wave
+_SLOW_SHARE = 0.05  # of a direction's variance: less does little harm
+_BY_CHANCE = 1.2  # times the Marchenko–Pastur edge, which white noise stays under
+
+_RUN = 32  # rows, over which even a strong drift is a straight line
+_LEAST_ROWS, _ROWS_PER_COMPONENT = 2048, 128  # of a trial
+_RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
+_MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
+
+
+def remedy(rate: float) -> Highpass:
+    """Return the filter that takes out what counts as drift here."""
+    highpass = Highpass.checked(min(rate / _PERIOD, _MOST_HERTZ), rate)
+    assert highpass is not None
+    return highpass
+
+
+def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
+    """Return the channel that drifts most, if drift makes the fit W lose sources."""
+    n, k = prepared.moments.n, len(W)
+    if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, 10 * judge.ROWS_PER_COMPONENT * k):
+        return None
+    means = _window_means(prepared)
+    chance = _BY_CHANCE * (1 + math.sqrt(k / _WINDOWS)) ** 2 / _ROWS_IN_A_WINDOW
+    if eigh(means @ means.T / _WINDOWS)[0][-1] < _SLOW_SHARE + chance:
+        return None
+    rows = runs_of(prepared)
+    if (
+        is_sorted(rows) or prepared.summary.is_discrete
+    ):  # a table in the order of a key, not of time
+        return None
+
+    Z = detrended(prepared.projection(rows))
+    Z = _without_jumps(Z).reshape(k, -1)
+    rival = judge.rough_unmixing(Z, judge.QUICK, start=W) @ Z
+    if len(rival) < 2 or not judge.loses_sources(W @ Z, rival, _MARGIN):
+        return None
+    inverse = prepared.channel_whitening().inverse
+    variances = np.maximum(np.square(inverse).sum(axis=1), np.finfo(float).tiny)
+    return int((np.square(inverse @ means).sum(axis=1) / variances).argmax())
+
+
+def runs_of(prepared: Prepared) -> Array:
+    """Return runs of consecutive rows, spread evenly over those that count."""
+    wanted = max(_LEAST_ROWS, _ROWS_PER_COMPONENT * len(prepared.whitening.scaled))
+    affordable = prepared.recording.resources.count("kept", 32 * prepared.recording.shape[1])
+    starts = even_starts(
+        prepared.moments.n, _RUN, max(min(wanted, affordable), _LEAST_ROWS) // _RUN
+    )
+    return prepared.recording.take(prepared.selection.locate(runs_from(starts, _RUN)))
+
+
+def detrended(Z: Floats) -> Floats:
+    """Return ``[direction, run, row]`` of `runs_of`, less the straight line through each run."""
+    runs = Z.reshape(len(Z), -1, _RUN)
+    ramp = np.arange(_RUN) - (_RUN - 1) / 2
+    ramp /= np.linalg.norm(ramp)
+    return runs - runs.mean(axis=2, keepdims=True) - (runs @ ramp)[:, :, None] * ramp
+
+
+def _window_means(prepared: Prepared) -> Floats:
+    """Return ``[direction, window]``: the whitened means of a few rows within each period."""
+    n = prepared.moments.n
+    span = min(_PERIOD, n // _WINDOWS)
+    step = span // _ROWS_IN_A_WINDOW
+    # At uneven steps, so that they keep no time with a fast wave.
+    jitter = (fixed_noise(1, _ROWS_IN_A_WINDOW)[0] % 1 * step).astype(int) % step
+    offsets = np.arange(_ROWS_IN_A_WINDOW) * step + jitter
+    ranks = (even_starts(n, span, _WINDOWS)[:, None] + offsets).ravel()
+    Z = prepared.projection(prepared.recording.take(prepared.selection.locate(ranks)))
+    Z = Z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    return Z.reshape(len(Z), _WINDOWS, _ROWS_IN_A_WINDOW).mean(axis=2)
+
+
+def _without_jumps(runs: Floats) -> Floats:
+    rows = runs.reshape(len(runs), -1)
+    covariance = rows @ rows.T
+    white = (
+        inverse_root(covariance, max(judge.EMPTY * covariance.trace(), np.finfo(float).tiny))[0]
+        @ rows
+    )
+    energies = np.square(white).reshape(runs.shape).sum(axis=(0, 2))
+    return runs[:, energies <= np.quantile(energies, _RUNS_WITHOUT_JUMPS)]

@@ -1,0 +1,70 @@
+"""The trial of a candidate: fit a sample with and without its suspects, and ask the judge."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._base.columns import standardized
+from ..._base.types import Floats
+from ...recordings import ArrayRecording, Selection
+from .. import judge
+from ..projection import Projection
+from ..statistics import Statistics
+from .candidates import Candidate
+from .quiet_rows import QUIET
+from .sample import Sample
+
+_USUAL = 3  # times the size that a tenth of the values pass, or 5 deviations: the take begins there
+_LIGHT_TAILS = 4  # E y⁴ of such values: a Gaussian's is 3, and a Laplacian's about 5
+
+
+def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> bool:
+    """Return whether a fit with the suspects loses sources that a fit without them finds."""
+    assert candidate.margin is not None
+    everything = sample.shrunk()
+    trusted = everything[~candidate.rule(sample.rows)]
+    if not judge.ROWS_PER_COMPONENT * len(stats.K) <= len(trusted) < len(everything):
+        return False
+    kept = stats.white.about(sample.centre)
+    space = kept if candidate.may_be_a_source and stats.drops_components else _own(trusted, stats)
+    if space is None or _are_mostly_hiss(trusted, kept):
+        return False
+
+    Z = space(trusted)
+    rival = judge.rough_unmixing(Z, judge.THOROUGH) @ Z
+    if len(rival) < len(stats.K) and not candidate.may_be_a_source:
+        # They fill a direction of their own, which would be a spurious component. Among counts
+        # and categories, though, a few rows may well do so.
+        return not stats.summary.is_discrete
+    fitted = judge.rough_unmixing(kept(everything), judge.PLAIN) @ kept(trusted)
+    return judge.loses_sources(fitted, rival, candidate.margin)
+
+
+def _own(trusted: Floats, stats: Statistics) -> Projection | None:
+    """Return the components that the trusted rows would get by themselves; None for none."""
+    rows = ArrayRecording(trusted, stats.recording.resources)
+    rows.sensors = stats.recording.sensors
+    options = stats.options._replace(n_components=stats.n_components, clean=False)
+    own = Statistics.of(rows, Selection(len(trusted)), options)
+    return None if own.whitening is None else own.white
+
+
+def _are_mostly_hiss(rows: Floats, white: Projection) -> bool:
+    """Return whether most rows are only a converter's noise: faint, and nothing to unmix.
+
+    The suspects are then the recording itself, such as a short take in a long silence.
+    """
+    faint = rows[white.squares(rows) < QUIET * len(white.matrix)]
+    if 2 * len(faint) < len(rows):
+        return False
+    sizes = np.abs(faint - np.median(faint, axis=0))
+    is_usual = (sizes <= _USUAL * np.quantile(sizes, 0.9, axis=0)).all(axis=1)
+    channels = standardized(faint[is_usual]).T
+    channels = channels[channels.any(axis=1)]
+    if not len(channels):
+        return True
+    if np.square(np.square(channels)).mean() > _LIGHT_TAILS:
+        return False
+    sources = judge.rough_unmixing(channels, judge.QUICK) @ channels
+    without_unmixing = max(judge.likelihood(channels), 0)
+    return judge.likelihood(sources) < without_unmixing + judge.chance(*sources.shape)
