@@ -15,8 +15,12 @@ from mne.preprocessing.ica import _check_start_stop
 
 from .._base.types import Array, Floats
 from ..preprocessing.highpass import Highpass
+from .mixed_rates import readable_in_pieces
 
 PIECE = 1 << 18  # values handled at a time, so that no second copy of the recording is made
+# How annotations of a break in time begin: MNE's, EEGLAB's, and two of BrainVision's. After a DC
+# correction no time is lost, but the channels step just as they do after a pause.
+_BREAKS = ("edge", "boundary", "new segment", "dc correction")
 
 
 @dataclass
@@ -81,10 +85,22 @@ def outside_limits(
     return np.asarray(outside[:, is_good].any(axis=1))
 
 
+def is_break(description: str) -> bool:
+    """Whether an annotation says that the samples after it do not follow on from those before."""
+    return description.lower().startswith(_BREAKS)
+
+
+def first_sample_after(position: float) -> int:
+    """Return the sample that follows a break. Most formats mark it; EEGLAB marks half before it."""
+    return round(position + 0.25)  # as far from rounding wrongly for the one as for the other
+
+
 def stretches(raw: Any, start: int, stop: int, by_annotation: bool = True) -> Array:
     """Return the ``[start, stop)`` pairs of unbroken recording outside bad segments."""
     onsets, ends = map(np.sort, _annotations_starts_stops(raw, ["bad"] if by_annotation else []))
-    joins, _ = _annotations_starts_stops(raw, ["edge", "boundary"])  # MNE's name, and EEGLAB's
+    positions = (raw.annotations.onset - raw.first_time) * raw.info["sfreq"]
+    annotated = zip(positions, raw.annotations.description, strict=True)
+    joins = [first_sample_after(position) for position, text in annotated if is_break(text)]
     cuts = np.unique(np.r_[start, stop, onsets, ends, joins].clip(start, stop)).astype(int)
     good = onsets.searchsorted(cuts[:-1], "right") == ends.searchsorted(cuts[:-1], "right")
     return np.column_stack([cuts[:-1], cuts[1:]])[good]
@@ -100,6 +116,7 @@ def chosen_stretches(
 
 def of_raw(raw: Any, picks: Array, good: Array, decim: int) -> Samples:
     """Return every ``decim``-th of the samples in the ``good`` stretches."""
+    raw = readable_in_pieces(raw)
     length = max(PIECE // len(picks), decim)
 
     def pieces() -> Iterator[tuple[bool, Floats]]:
