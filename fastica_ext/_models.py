@@ -103,6 +103,9 @@ def _load_mne_ica(path: str | os.PathLike[str]) -> Any:
     os.stat(path)  # a missing file gets the usual error
     read_ica = require("mne.preprocessing", "mne", f"the fit {path}").read_ica
     try:
-        return read_ica(path, verbose="error")
+        ica = read_ica(path, verbose="error")
     except Exception as error:  # the reader fails in many ways
         raise ValueError(f"{path} is damaged, or holds no ICA; give fit-ica.fif") from error
+    if ica.info is not None:  # the reader cuts its own list of names at each colon, as in C3:M1
+        ica.ch_names = ica.info["ch_names"]
+    return ica

@@ -24,7 +24,8 @@ from ...recordings.storage import is_path
 from ...unmixing import Unmixing
 from ..base import Defaults, Findings, Format, Part
 from ..sources import Deferred
-from . import reading, saved, writing
+from . import computed, edf, reading, saved, writing
+from .channels import BRAIN, channel_types
 from .marks import RawExcerpt, find_marks
 from .recording import RawRecording
 
@@ -56,10 +57,10 @@ class EegFormat(Format):
         """Read the header, and choose the channels. No samples are loaded."""
         (given,) = self.inputs
         self._path = Path(given) if is_path(given) else None
-        self._original = reading.read(given) if self._path else given
+        self._original = reading.read(self._path) if self._path else reading.adopted(given)
         name = str(self._path or "the Raw")
         with mne.use_log_level("error"):
-            types = reading.types(self._original)
+            types = channel_types(self._original)
             channels = self._channels(types, name)
             raw = reading.for_fit(self._original, self._path, types, channels)
         self.stated_highpass = raw.info["highpass"]
@@ -72,7 +73,7 @@ class EegFormat(Format):
     def _channels(self, types: dict[str, str], name: str) -> list[str]:
         raw, fit, columns = self._original, self.options.fit, self.options.columns
         good = [channel for channel in types if channel not in raw.info["bads"]]
-        channels = [channel for channel in good if types[channel] in reading.BRAIN]
+        channels = [channel for channel in good if types[channel] in BRAIN]
         if fit is not None:
             if columns is not None:
                 raise ValueError("a fit of EEG or MEG finds its own channels; leave columns out")
@@ -113,15 +114,16 @@ class EegFormat(Format):
                 ica, left_out = saved.as_ica(fit, raw, channels), None
             else:
                 ica, left_out = self._as_mne(fit, prepared), fit.left_out.rows
+            ica.info = saved.needed_info(ica.info)
             linear = matrices.Linear.of(ica)
             excerpt = RawExcerpt.of(raw, linear, self.highpass(), left_out)
             marks = find_marks(ica, excerpt)
-            sources = writing.sources(raw, linear)
+            sources = computed.sources(raw, linear)
             if raw.preload:  # its owner may change it before the sources are read
                 sources.load_data()
             if folder is not None:
                 ica.save(folder / _FIT)
-                sources.save(folder / _SOURCES)
+                writing.write_fif(sources, folder / _SOURCES)
 
         def write_report(summary: list[Paragraph]) -> None:
             from . import report
@@ -161,20 +163,20 @@ class EegFormat(Format):
         """Return a new Raw, loaded, with all the channels."""
         with mne.use_log_level("warning"):
             linear = self._linear(fit).only(sources)
-            return writing.loaded_without(self._original, linear)
+            return computed.loaded_without(self._original, linear)
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write the recording in the format that the name asks for."""
-        if not path.name.lower().endswith(writing.KINDS):
-            raise ValueError(
-                f"{path.name} is no EEG file; end its name in {', '.join(writing.KINDS)}"
-            )
+        writing.check_name(path)
         assert self.options.output is not None
         beside = writing.BESIDE.get(path.suffix.lower(), ())
         check_replaceable([*map(self.options.output.with_suffix, beside)], self.options.force)
         with mne.use_log_level("warning"):
             linear = self._linear(fit).only(sources)
-            writing.write_without(self._original, self._path, linear, path)
+            # An EDF file keeps each channel's rate. Other formats give them all the highest.
+            keeps_rates = edf.is_edf(path) and writing.keeps_format(self._path, path)
+            raw = self.recording.raw if keeps_rates else self._original
+            writing.write_without(raw, self._path, linear, path)
 
     def _linear(self, fit: Any) -> matrices.Linear:
         return saved.linear(fit, list(self.recording.channels))

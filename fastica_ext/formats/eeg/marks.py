@@ -14,7 +14,7 @@ from ...mne.matrices import Linear
 from ...mne.samples import stretches
 from ...preprocessing.highpass import Highpass, bridged, unbroken_stretches
 from ...recordings.selection import Selection, no_spans
-from .reading import electrode
+from .channels import electrode
 
 _SECONDS, _WINDOWS = 30, 20  # ten minutes in all: over a hundred blinks, and a steady spectrum
 _BRIDGED = 0.5  # seconds: a shorter gap, such as a glitch, does not end a window

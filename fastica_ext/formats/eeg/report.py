@@ -17,8 +17,8 @@ from tqdm import tqdm
 
 from ..._base.types import Array, Floats, Paragraph
 from ...mne.matrices import Linear
+from .channels import has_position
 from .marks import RawExcerpt
-from .reading import has_position
 
 _TRACE_SECONDS = 10
 _TOP_HERTZ = 80  # enough to show mains hum and muscle

@@ -3,26 +3,55 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from mne.io.constants import FIFF
 
 from ..._base.choices import are_real_names
 from ..._base.files import atomic
 from ...mne import matrices
+from ...recordings.kinds import FIF, ends_in
 from ...recordings.storage import StrPath
 from ...unmixing import Unmixing
-from .reading import is_fif
+from .writing import check_name
 
 _UNLIKE = 300  # times: a second of any recording is nearer its fit, and millivolts are farther
 _PROBES = 16  # seconds, spread over the recording
 _DROPOUT = 1e-10  # a source's deviation where the channels hold still: only float64's rounding
+# What MNE needs of a header to apply a fit, and to draw its maps.
+_NEEDED = (
+    "chs",
+    "bads",
+    "projs",
+    "highpass",
+    "lowpass",
+    "custom_ref_applied",
+    "dev_head_t",
+    "kit_system_id",
+)
+_NEEDED_POINTS = (FIFF.FIFFV_POINT_CARDINAL, FIFF.FIFFV_POINT_EEG)  # and not the shape of the head
+
+
+def needed_info(info: Any) -> Any:
+    """Return a new header with only the fields that a fit needs.
+
+    Fits get passed around, and any other field may tell who was recorded, when or where.
+    """
+    needed = mne.create_info(info["ch_names"], info["sfreq"])
+    points = [point for point in info["dig"] or () if point["kind"] in _NEEDED_POINTS]
+    with needed._unlock(check_after=True):
+        needed.update({field: info[field] for field in _NEEDED if field in info})
+        needed["dig"] = points or None
+    return needed
 
 
 def save(ica: Any, fit: Unmixing | None, path: StrPath) -> None:
     """Write a fit in the format that the name asks for: MNE's ``ica``, or else our ``fit``."""
-    if is_fif(path):
+    if ends_in(path, FIF):
+        check_name(Path(path))
         with atomic(path) as partial:
             ica.save(partial, verbose="error")
     elif fit is None:

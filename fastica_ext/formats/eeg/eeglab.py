@@ -1,0 +1,110 @@
+"""EEGLAB files: a MATLAB structure (``.set``) that holds the samples, or names their ``.fdt``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import scipy.io
+from scipy.io.matlab import MatlabFunction, MatlabOpaque, matfile_version
+
+from ..._base.extras import require
+from ..._base.phrases import listed
+from ..._base.types import Array, warn
+from ...mne.samples import first_sample_after, is_break
+from .pieces import annotations_from_start, write_floats
+from .sizes import check_size
+
+_MICROVOLT = 1e-6  # EEGLAB's unit for every channel
+_FLOAT_BYTES = 4
+_EMPTY = np.empty((0, 0))  # MATLAB's []
+
+
+def read(path: Path) -> Any:
+    """Return the file as a Raw, which is not loaded if its samples are in a file of their own."""
+    if _is_hdf5(path):
+        require("pymatreader", "mne", f"reading {path.name}, a MATLAB 7.3 file,")
+    raw = mne.io.read_raw(path)
+    data = Path(raw.filenames[0])
+    if data.suffix.lower() == ".fdt":
+        check_size(data, int(raw.n_times) * len(raw.ch_names) * _FLOAT_BYTES)
+    return raw
+
+
+def _is_hdf5(path: Path) -> bool:
+    major, _ = matfile_version(path)
+    return bool(major > 1)
+
+
+def rewrite(cleaned: Any, path: Path, target: Path) -> None:
+    """Copy a file's fields, and write these samples beside them."""
+    if _is_hdf5(path):
+        raise ValueError(f"{path} is in MATLAB's HDF5 format; name a .fif file to write")
+    _write(cleaned, path, {}, target)
+
+
+def export(raw: Any, template: Path, target: Path) -> None:
+    """Write all channels and annotations, with the other fields of a file of a few samples."""
+    changes = {
+        "setname": target.stem,
+        "pnts": float(raw.n_times),
+        "xmax": (raw.n_times - 1) / raw.info["sfreq"],
+        "event": _events(raw),
+    }
+    _write(raw, template, changes, target)
+
+
+def _events(raw: Any) -> Array:
+    """Return the annotations as EEGLAB's events, whose latencies count samples from 1."""
+    rate = raw.info["sfreq"]
+    events = []
+    for annotation in annotations_from_start(raw, rate):
+        name, position = annotation["description"], annotation["onset"] * rate
+        if is_break(name):  # EEGLAB puts it midway between two samples
+            name, position = "boundary", max(first_sample_after(position) - 0.5, 0)
+        events.append((str(name), position + 1, annotation["duration"] * rate))
+    fields = [("type", object), ("latency", float), ("duration", float)]
+    return np.array(events, fields) if events else _EMPTY
+
+
+def _write(raw: Any, source: Path, changes: dict[str, Any], target: Path) -> None:
+    """Write the fields of ``source`` with these changes, and the samples as a ``.fdt`` file."""
+    loaded = scipy.io.loadmat(source, mat_dtype=True)
+    fields = {name: value for name, value in loaded.items() if not name.startswith("__")}
+    is_nested = "EEG" in fields
+    if is_nested:
+        fields = {name: loaded["EEG"][0, 0][name] for name in loaded["EEG"].dtype.names}
+    lost: list[str] = []
+    fields = {name: _writable(value, f"EEG.{name}", lost) for name, value in fields.items()}
+    if lost:
+        warn(
+            f"only MATLAB can write function handles and objects, so {target.name} has nothing in "
+            f"{listed(list(dict.fromkeys(lost)))}; copy that over in MATLAB if you need it"
+        )
+
+    data = target.with_suffix(".fdt")
+    fields.update(changes, data=data.name, datfile=data.name, filename=target.name)
+    fields["icaact"] = _EMPTY  # activations of the old samples, which EEGLAB computes again
+    with target.open("wb") as file:
+        scipy.io.savemat(file, {"EEG": fields} if is_nested else fields, long_field_names=True)
+    write_floats(raw, _MICROVOLT, data)
+
+
+def _writable(value: Any, name: str, lost: list[str]) -> Any:
+    """Return a field with nothing in it that SciPy reads but cannot write, and list what went."""
+    if isinstance(value, MatlabFunction | MatlabOpaque):
+        lost.append(name)
+        return _EMPTY
+    if not isinstance(value, np.ndarray) or not value.dtype.hasobject:
+        return value
+    if value.dtype.names:  # a structure
+        for field in value.dtype.names:
+            _writable(value[field], f"{name}.{field}", lost)
+    elif value.size and value.flat[0] is None:  # a structure with no fields
+        return {}
+    else:  # a cell array, or one field of a structure
+        for index in np.ndindex(value.shape):
+            value[index] = _writable(value[index], name, lost)
+    return value
