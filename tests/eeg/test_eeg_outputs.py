@@ -154,6 +154,12 @@ def test_a_channel_that_is_no_voltage_fits_into_edf(fit):
     assert np.allclose(edfio.read_edf("b.edf").get_signal("Sat").data, other.data, atol=1e-3)
 
 
+def test_rounding_in_a_flat_channel_does_not_stop_an_export(fit):
+    raw = mixture()[0]
+    flat = mne.io.RawArray(1e-16 * raw.get_data([0]), mne.create_info(["Ref"], RATE, "eeg"))
+    assert remove(fit, saved(raw.add_channels([flat]), "a.fif"), "b.edf") == 0
+
+
 PEAK_MEMORY = """
 import pathlib, re, sys
 from fastica_ext.cli import main

@@ -118,6 +118,12 @@ def test_a_raw_that_was_filtered_is_not_filtered_again():
     assert "header's high-pass of 2 Hz" in "".join(fx.separate(raw).describe()[0])
 
 
+def test_a_headsets_housekeeping_is_no_eeg():
+    raw = mixture()[0]
+    others = raw.copy().rename_channels({"C3": "COUNTER", "C4": "CQ_C3", "O1": "RAW_CQ"})
+    assert fx.separate(saved(raw.add_channels([others]), "a.edf")).fit.ch_names == NAMES
+
+
 def test_channel_names_with_colons():
     raw = mixture()[0].rename_channels(lambda name: f"{name}:M1")
     result = fx.separate(path := saved(raw, "a.edf"))

@@ -17,7 +17,10 @@ _TYPES = {
     "eog": r"eog|(?<![a-z])[lr]oc(?![a-z])",
     "ecg": r"e[ck]g",
     "emg": r"emg|chin",
-    "misc": r"(?<![a-z])(resp|s[ap]o2|pulse|plet|temp\b|gsr|erg\d|acc|gyro|phot|trig|event|mark)",
+    "misc": (
+        r"(?<![a-z])(resp|s[ap]o2|pulse|plet|temp\b|gsr|erg\d|acc|gyro|phot|trig|event|mark"
+        r"|counter|interpolated|battery|cq(?![a-z]))"  # a headset's own, and its contact qualities
+    ),
 }
 # As in "EEG Fp1-REF" and "Fc5..". "Fp1-F7" is the difference of two places, and does not match.
 _ELECTRODE = re.compile(r"(?:eeg[ _-]*)?([a-z]+\d*h?)\.*(?:[-:](?:ref|le|ar|avg?|[am][12]))?")

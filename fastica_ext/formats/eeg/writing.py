@@ -13,6 +13,7 @@ from typing import Any
 
 import mne
 import numpy as np
+from mne.io.constants import FIFF
 
 from ..._base.extras import require
 from ..._base.phrases import counted
@@ -33,6 +34,7 @@ _EXPORTS = {
 }
 _LOWER_CASE_ONLY = (*FIF, ".set", ".vhdr")  # MNE stumbles over these endings in capitals
 _MOST_CHANGE = 1e-3  # of a channel's peak: 16 bits round by 1e-5, so more is a value lost
+_NO_VOLTAGE = 1e-13  # volts: far below any noise, and above what rounding adds to a flat channel
 
 
 def check_name(path: Path) -> None:
@@ -119,6 +121,7 @@ def _check_unchanged(raw: Any, written: Any) -> None:
         ours, theirs = np.nan_to_num(ours), np.nan_to_num(padded[:, : ours.shape[1]])
         peaks = np.maximum(peaks, np.abs(ours).max(axis=1))
         changes = np.maximum(changes, np.abs(theirs - ours).max(axis=1))
-    for name, peak, change in zip(raw.ch_names, peaks, changes, strict=True):
-        if change > _MOST_CHANGE * peak:
-            raise ValueError(f"the values of {name} would change")
+    for channel, peak, change in zip(raw.info["chs"], peaks, changes, strict=True):
+        floor = _NO_VOLTAGE if channel["unit"] == FIFF.FIFF_UNIT_V else 0
+        if change > max(_MOST_CHANGE * peak, floor):
+            raise ValueError(f"the values of {channel['ch_name']} would change")
