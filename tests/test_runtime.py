@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -88,6 +89,31 @@ def test_default_thread_count(tmp_path, monkeypatch):
     assert threads.default_threads() == 1
 
 
+@linux
+@pytest.mark.skipif(not _kernels.OPENMP, reason="needs OpenMP")
+@pytest.mark.parametrize(
+    ("name", "value", "count"),
+    [
+        ("OMP_PROC_BIND", "true", 2),
+        ("OMP_PLACES", "threads", 2),
+        ("GOMP_CPU_AFFINITY", "{0} {1}", 2),
+        ("GOMP_CPU_AFFINITY", "{1}", 1),
+    ],
+)
+def test_threads_that_openmp_binds_are_all_used(tmp_path, name, value, count):
+    if threads.default_threads() < 2:
+        pytest.skip("needs two CPUs")
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    code = f"""
+import os
+os.sched_setaffinity(0, {cpus})
+from fastica_ext._base import parallel, threads
+(of_a_worker,) = parallel.side_by_side(os.sched_getaffinity, [0], threads=2)
+print(threads.default_threads(), len(of_a_worker))
+"""
+    assert run(code, tmp_path, **{name: value.format(*cpus)}).stdout == f"{count} {count}\n"
+
+
 @pytest.mark.parametrize(
     ("files", "cpus"),
     [
@@ -143,6 +169,22 @@ def test_limits_that_act_per_thread_are_set_and_restored_in_each(monkeypatch, bl
             assert state() == other.submit(state).result() == (1, default)
         other.submit(hold.__exit__).result()
         assert state() == other.submit(state).result() == (4, default)
+
+
+def test_too_many_lags_are_refused_before_they_are_made(X):
+    class Lags(Sequence):  # as range(10**9), without its 8 GB if the test fails
+        def __len__(self):
+            return 10**9
+
+        def __getitem__(self, index):
+            return index + 1
+
+        def __array__(self, *_, **__):
+            pytest.fail("all of the lags were asked for")
+
+    for lags in Lags(), range(10**9), 10**9:
+        with pytest.raises(ValueError, match="past the limit"):
+            fx.ica(X[:1000], method="sobi", lags=lags)
 
 
 def test_ctrl_c_stops_a_fit_that_would_never_end(X):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
+
+from .threads import thread_pool
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -18,7 +20,7 @@ def side_by_side(
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads, "fastica_ext")
+    pool = thread_pool(threads, "worker")
     coming: deque[Future[B]] = deque()
     try:
         for item in items:

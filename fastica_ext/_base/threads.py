@@ -3,23 +3,63 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from .compiled import kernels
+
+# Values of OpenMP's omp_proc_bind_t.
+_NOT_BOUND = 0
+_BOUND_TO_PRIMARY = 2  # all threads share the first place
 
 
 def default_threads() -> int:
     """OpenMP's count (OMP_NUM_THREADS, threadpoolctl), within the CPUs that we may use."""
     threads = _hold.own.openmp if _hold.own.depth else kernels.default_threads()
     if sys.platform == "linux":
-        threads = min(threads, len(os.sched_getaffinity(0)), _cpu_quota() or threads)
+        cpus = _bound_cpus() or os.sched_getaffinity(0)
+        threads = min(threads, len(cpus), _cpu_quota() or threads)
     return threads
+
+
+def thread_pool(threads: int, job: str) -> ThreadPoolExecutor:
+    """Return Python threads that may run on all our CPUs, though OpenMP has bound their parent."""
+    return ThreadPoolExecutor(threads, f"fastica_ext {job}", initializer=_unbind)
+
+
+def _unbind() -> None:
+    if sys.platform == "linux" and _bound_cpus():
+        with contextlib.suppress(OSError):  # the user's list may name CPUs that are not ours
+            os.sched_setaffinity(0, _bound_cpus())
+
+
+@functools.cache
+def _bound_cpus() -> set[int]:
+    """Return the CPUs to which OpenMP binds its threads; none, if it does not.
+
+    OMP_PROC_BIND, OMP_PLACES and GOMP_CPU_AFFINITY make it bind the main thread to its first place
+    as it loads. From then on, that thread's affinity no longer says what the process may use.
+    """
+    if not kernels.OPENMP:
+        return set()
+    openmp = ctypes.CDLL(kernels.__file__)  # also finds the symbols of what the kernels link to
+    binding = openmp.omp_get_proc_bind()
+    if binding == _NOT_BOUND:
+        return set()
+    n_places = 1 if binding == _BOUND_TO_PRIMARY else openmp.omp_get_num_places()
+    cpus: set[int] = set()
+    for place in range(n_places):
+        numbers = (ctypes.c_int * openmp.omp_get_place_num_procs(place))()
+        openmp.omp_get_place_proc_ids(place, numbers)
+        cpus.update(numbers)
+    return cpus
 
 
 @functools.cache

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.resources import Resources
+from .._base.threads import thread_pool
 from .._base.types import Array
 from .arrays import ArrayRecording, block_rows
 from .base import Recording, readable
@@ -88,7 +88,7 @@ class StreamedRecording(Recording):
             read(start, samples)
             return samples
 
-        with self.open() as read, ThreadPoolExecutor(1, "fastica_ext reader") as thread:
+        with self.open() as read, thread_pool(1, "reader") as thread:
             coming = thread.submit(fetch, 0)
             for start in range(0, n, rows):
                 samples = coming.result()
