@@ -23,6 +23,9 @@ from ..recordings import as_recording
 from ..recordings.storage import is_path
 from ..unmixing import Unmixing
 
+# These shape a stream's memory or its components, so they hold from its first block on.
+_FIXED_IN_A_STREAM = ("n_components", "window", "highpass", "rate", "random_state", "max_memory")
+
 
 def _stored(X: Any) -> bool:
     """Whether X is in files or in chunks, which scikit-learn's checks would load or refuse."""
@@ -130,6 +133,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         fit = ica(X, mask=mask, **options | {"random_state": self._seed()})
         for name in ("_stream", "n_samples_seen_"):
             self.__dict__.pop(name, None)
+        self._fixed = {"n_components": self.n_components}  # a stream would go on from this fit
         return self._holding(fit)
 
     def partial_fit(self, X: Any, y: object = None, mask: ArrayLike | None = None) -> Self:
@@ -138,6 +142,10 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Components keep their places and signs. They are zeros until 2 · n_features + 16 samples
         have come, and after `fit` they stay as they are until as many have as that had, or fill
         the memory. ``max_iter`` bounds the steps of one call, to 30 by default.
+
+        Between calls, `set_params` may change the solver's settings, ``clean`` and ``n_threads``.
+        A new ``n_components``, ``window``, ``highpass``, ``rate``, ``random_state`` or
+        ``max_memory`` is refused.
 
         Parameters
         ----------
@@ -152,6 +160,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         -------
         ICA
         """
+        self._check_fixed()
         first = not hasattr(self, "result_")
         least = {"ensure_min_features": 2 if first else 1}
         X = validate_data(
@@ -177,8 +186,19 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         stream.push(block, checked_mask(mask, block), settings, bool(self.clean))
         self._stream = stream
+        self._fixed = {name: getattr(self, name) for name in _FIXED_IN_A_STREAM}
         self.n_samples_seen_ = getattr(self, "n_samples_seen_", 0) + X.shape[0]
         return self._holding(stream.fit)
+
+    def _check_fixed(self) -> None:
+        """Refuse a new value of a parameter that the stream, or the fit before it, has settled."""
+        for name, before in getattr(self, "_fixed", {}).items():
+            now = getattr(self, name)
+            if now != before:
+                raise ValueError(
+                    f"{name} was changed from {before!r} to {now!r}, which partial_fit cannot "
+                    "follow; set it back, or start anew with fit or sklearn.base.clone"
+                )
 
     def _seed(self) -> int | np.random.Generator | None:
         if isinstance(self.random_state, np.random.RandomState):

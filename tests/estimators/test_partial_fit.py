@@ -166,6 +166,41 @@ def test_refusals(options, message):
         fx.ICA(**options).partial_fit(stream(100)[0])
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("n_components", 2),
+        ("window", 500),
+        ("highpass", 5),
+        ("rate", 200),
+        ("random_state", 1),
+        ("max_memory", 1 << 20),
+    ],
+)
+def test_a_change_that_a_stream_cannot_follow_is_refused(name, value):
+    X = stream(500)[0]
+    model = fx.ICA(rate=100).partial_fit(X)
+    before = model.get_params()
+    with pytest.raises(ValueError, match=f"{name} was changed from {before[name]} to {value}"):
+        model.set_params(**{name: value}).partial_fit(X)
+    assert model.set_params(**before).partial_fit(X).n_samples_seen_ == 2 * len(X)
+
+
+def test_a_fit_settles_only_the_number_of_components():
+    X = stream(2000)[0]
+    model = fx.ICA(3).partial_fit(X).fit(X)
+    with pytest.raises(ValueError, match="n_components was changed from 3 to 2"):
+        model.set_params(n_components=2).partial_fit(X)
+    assert model.set_params(n_components=3, window=500).partial_fit(X).result_.n_samples == 500
+
+
+def test_a_stream_follows_new_settings_of_the_solver():
+    X = stream(2000)[0]
+    model = fx.ICA().partial_fit(X)
+    model.set_params(method="infomax", tol=0, max_iter=2).partial_fit(X)
+    assert (model.result_.method, model.n_iter_) == ("infomax", 2)
+
+
 def test_switches_are_separated_by_default():
     rng, model = np.random.default_rng(0), fx.ICA(window=3000)
     S = (rng.random((6000, 3)) < 0.21) + 0.15 * rng.standard_normal((6000, 3))
