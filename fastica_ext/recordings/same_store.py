@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import gc
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import CellType, FunctionType, MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .storage import StrPath, is_path
 
 _CONTAINERS = (dict, list, tuple, set, frozenset, partial, MethodType, CellType)
+
+
+class _DiskPlace(NamedTuple):
+    """A file or a folder, by whatever name, or an array inside it."""
+
+    device: int
+    file: int | str
+    inside: str
 
 
 def same_store(inputs: Any, out: Any) -> bool:
@@ -24,7 +33,7 @@ def same_store(inputs: Any, out: Any) -> bool:
     places = {place for target in targets for place in _places(target)}
     return inputs is out or any(
         (isinstance(holder, np.ndarray) and any(np.shares_memory(holder, a) for a in arrays))
-        or not places.isdisjoint(_places(holder))
+        or not places.isdisjoint(_with_whole_files(_places(holder)))
         for holder in _holders(inputs)
     )
 
@@ -88,7 +97,10 @@ def _places(holder: Any) -> Iterable[Any]:
         zipped: list[Any] = _on_disk(root, holder.path) if is_path(root) else []
         return zipped or [f"{root}/{holder.path}".strip("/")]
     if library == "h5py":
-        return [holder.id, *_on_disk(holder.file.filename, holder.name or "?")]
+        from .hdf5 import storage_of
+
+        stored = [_on_disk(path, inside) for path, inside in storage_of(holder)]
+        return [holder.id, *itertools.chain.from_iterable(stored)]
     if library == "tables":
         return _on_disk(holder._v_file.filename, holder._v_pathname)
     if library == "netCDF4":
@@ -96,10 +108,19 @@ def _places(holder: Any) -> Iterable[Any]:
     return [id(holder)]
 
 
-def _on_disk(path: StrPath, inside: str = "") -> list[tuple[Any, ...]]:
+def _with_whole_files(places: Iterable[Any]) -> Iterator[Any]:
+    """Yield the places and their files: to write a file is to write all that lies in it."""
+    for place in places:
+        yield place
+        if isinstance(place, _DiskPlace):
+            yield place._replace(inside="")
+
+
+def _on_disk(path: StrPath, inside: str = "") -> list[_DiskPlace]:
     with suppress(OSError, ValueError):
-        status = os.stat(path)  # some network file systems number no file
-        return [(status.st_dev, status.st_ino or os.path.realpath(path), inside.strip("/"))]
+        status = os.stat(path)
+        file = status.st_ino or os.path.realpath(path)  # some network file systems number no file
+        return [_DiskPlace(status.st_dev, file, inside.strip("/"))]
     return []
 
 
