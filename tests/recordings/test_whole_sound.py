@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from scipy.io import savemat
 
 import fastica_ext as fx
 from fastica_ext import IcaWarning
@@ -33,18 +34,18 @@ def written(format, samples=X, rate=RATE):
     return content.getvalue()
 
 
-def encoded(path, codec, parts=(X,), variable=False, pause=0, **options):
+def encoded(path, codec, parts=(X,), variable=False, pause=0, starts=(0, 0), **options):
     av = pytest.importorskip("av")
     with av.open(str(path), "w", options=options) as container:
         streams = [container.add_stream(codec, RATE, layout="stereo") for _ in parts]
         for stream in streams:
             if variable:
                 stream.codec_context.options = {"flags": "+qscale", "global_quality": "236"}
-        for stream, part in zip(streams, parts, strict=True):
+        for stream, part, first in zip(streams, parts, starts, strict=False):
             for start in range(0, len(part), RATE):
                 piece = (part[start : start + RATE] * 2**15).astype("i2").reshape(1, -1)
                 frame = av.AudioFrame.from_ndarray(piece, "s16", "stereo")
-                frame.rate, frame.pts = RATE, start + pause * (start > 0)
+                frame.rate, frame.pts = RATE, first + start + pause * (start > 0)
                 container.mux(stream.encode(frame))
             container.mux(stream.encode(None))
     return path
@@ -84,6 +85,67 @@ def test_sound_past_the_end_of_a_wav_is_pointed_out(tmp_path):
     (tmp_path / "a.wav").write_bytes(2 * written("WAV"))
     with pytest.warns(IcaWarning, match=r"bytes of .*a\.wav lie past the end"):
         assert len(values(tmp_path / "a.wav")) == len(X)
+
+
+@pytest.mark.parametrize("format", ["AIFF", "CAF", "AU"])
+def test_so_it_is_in_other_joined_files(tmp_path, format):
+    pytest.importorskip("av")
+    (tmp_path / "a").write_bytes(2 * written(format))
+    with pytest.warns(IcaWarning, match="lie past the end"):
+        assert len(values(tmp_path / "a")) == len(X)
+
+
+@pytest.mark.parametrize("tag", [b"", ID3V1], ids=["no", "ID3"])
+@pytest.mark.parametrize("format", ["WAV", "RF64", "AIFF", "MP3"])
+def test_zeros_past_the_end_are_no_sound(tmp_path, format, tag):
+    (tmp_path / "a").write_bytes(written(format) + bytes(70_000) + tag)
+    assert len(values(tmp_path / "a")) == len(X)
+
+
+def test_a_large_chunk_after_an_aiff_s_samples_is_no_sound(tmp_path):
+    chunk = b"APPL" + struct.pack(">I", 70_000) + b"\1" * 70_000
+    (tmp_path / "a").write_bytes(written("AIFF") + chunk)
+    assert len(values(tmp_path / "a")) == len(X)
+
+
+def damaged(format, share):
+    content = bytearray(written(format, _noise / 10))
+    place = int(share * len(content))
+    content[place : place + 300] = bytes(300)
+    return content
+
+
+@pytest.mark.parametrize("gives_length", [True, False])
+def test_damage_in_a_flac_is_reported_where_it_is(tmp_path, gives_length):
+    content = damaged("FLAC", share=2.05 / 3)
+    if not gives_length:
+        content[22:26] = bytes(4)  # STREAMINFO's sample count
+    (tmp_path / "a.flac").write_bytes(content)
+    with pytest.raises(ValueError, match=r"a\.flac is damaged after 2\.0 s"):
+        values(tmp_path / "a.flac")
+
+
+def test_sound_after_a_damaged_ogg_page_keeps_its_time(tmp_path, monkeypatch):
+    pytest.importorskip("av")
+    (tmp_path / "whole.ogg").write_bytes(written("OGG", _noise / 10))
+    (tmp_path / "a.ogg").write_bytes(damaged("OGG", share=0.4))
+    read, whole = values(tmp_path / "a.ogg"), values(tmp_path / "whole.ogg")
+    last_second = slice(2 * RATE, 3 * RATE - 2048)
+    np.testing.assert_allclose(read[last_second], whole[last_second], atol=1e-4)
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(ValueError, match=r"a\.ogg is damaged, and lacks"):
+        as_recording(tmp_path / "a.ogg")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.mat", {}), ("a.mat", {"do_compression": True}), ("a.MAT", {"format": "4"}), ("a", {})],
+)
+def test_a_matlab_file_is_not_taken_for_sound(tmp_path, name, options):
+    with open(tmp_path / name, "wb") as file:
+        savemat(file, {"val": (X.T * 2**15).astype("int16")}, **options)
+    with pytest.raises(ValueError, match=f"{name} is a MATLAB file.*loadmat"):
+        fx.separate(tmp_path / name)
 
 
 @pytest.mark.parametrize("tag", [b"", ID3V1, APE, APE + ID3V1], ids=["no", "ID3", "APE", "both"])
@@ -135,6 +197,29 @@ def test_aac_starts_on_time_and_is_called_lossy(tmp_path):
 def test_a_camera_s_streams_lie_side_by_side(tmp_path):
     path = encoded(tmp_path / "a.mov", "pcm_s16le", [X, -X])
     np.testing.assert_array_equal(values(path), np.hstack([X, -X]))
+
+
+@pytest.mark.parametrize("late", [0, 1])
+@pytest.mark.parametrize("name", ["a.mov", "a.mkv"])
+def test_each_stream_starts_at_its_own_time(tmp_path, name, late):
+    delay = RATE // 50
+    parts, starts = [X, -X], [0, 0]
+    parts[late], starts[late] = parts[late][delay:], delay
+    expected = np.hstack([X, -X])
+    expected[:delay, 2 * late : 2 * late + 2] = 0
+    path = encoded(tmp_path / name, "pcm_s16le", parts, starts=starts)
+    np.testing.assert_array_equal(values(path), expected)
+
+
+@pytest.mark.parametrize("delay", [RATE // 50, RATE])
+def test_streams_are_separated_where_all_of_them_run(tmp_path, delay):
+    rng = np.random.default_rng(0)
+    S = rng.laplace(size=(3 * RATE, 4)) / 100
+    mixed = S @ (np.eye(4) + 0.5)
+    parts = [mixed[:, :2], mixed[delay:, 2:]]
+    result = fx.separate(encoded(tmp_path / "a.mov", "pcm_s16le", parts, starts=[0, delay]))
+    assert (result.model, result.fit.n_samples) == ("instant", len(S) - delay)
+    assert fx.metrics.match(result.sources[delay:], S[delay:]).correlation.min() > 0.999
 
 
 def test_a_pause_that_was_not_stored_keeps_its_length(tmp_path):

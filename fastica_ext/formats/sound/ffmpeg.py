@@ -43,7 +43,9 @@ def tracks(name: str, path: str) -> list[Track]:
             decoders[packet.stream.index].decode(packet)
         # One demuxer may serve several formats, and is then named like "mov,mp4,m4a".
         format_name = container.format.name.partition(",")[0].upper()
-        return [decoder.track(path, format_name) for decoder in decoders.values()]
+        starts = [decoder.start for decoder in decoders.values() if decoder.start is not None]
+        earliest = min(starts, default=0.0)
+        return [decoder.track(path, format_name, earliest) for decoder in decoders.values()]
 
 
 class _PacketDecoder:
@@ -51,6 +53,11 @@ class _PacketDecoder:
 
     Silence stands in for packets that are damaged or missing. So the later samples keep their
     times, and stay aligned with those of other microphones.
+
+    Attributes
+    ----------
+    start : float or None
+        The time of the first sample, in seconds on the file's clock.
     """
 
     def __init__(self, name: str, stream: Any) -> None:
@@ -67,6 +74,7 @@ class _PacketDecoder:
         self._depth = "PCM_16" if self._lossy else depth
         self._converter = av.AudioResampler(sample_format)  # interleaves, and keeps the rate
         self._spool = Spool(name, self._channels, np.dtype(_DTYPES[sample_format]))
+        self.start: float | None = None
         self._next_time: float | None = None  # of the sample after those decoded so far
         self._last_frame_rows = 0
         self._damaged_rows = 0
@@ -87,24 +95,28 @@ class _PacketDecoder:
             for converted in self._converter.resample(frame):
                 self._spool.append(converted.to_ndarray().reshape(-1, self._channels))
 
-    def track(self, path: str, format_name: str) -> Track:
-        """Return all that was decoded."""
+    def track(self, path: str, format_name: str, origin: float) -> Track:
+        """Return all that was decoded, after silence from the time ``origin`` to its start."""
         if self._damaged_rows:
             seconds = self._damaged_rows / self._rate
             warn(f"{seconds:.2g} s of {self._name} cannot be decoded, and are taken as silence")
         spool = self._spool
+        delay = 0.0 if self.start is None else self.start - origin
+        late_frames = round(delay * self._rate) if delay < _LONGEST_PAUSE else 0
         file = AudioFile(
             name=self._name,
             path=path,
             rate=self._rate,
             channels=self._channels,
-            frames=spool.frames,
+            frames=late_frames + spool.frames,
             format=format_name,
             subtype=self._codec,
             depth=self._depth,
             lossy=self._lossy,
+            late_frames=late_frames,
         )
-        return Track(file, spool.frames, self._rate, spool.dtype, spool.open)
+        decoded = Track(file, spool.frames, self._rate, spool.dtype, spool.open)
+        return decoded.shifted(late_frames, file.frames)
 
     def _check_unchanged(self, frame: Any) -> None:
         """Refuse a frame whose rate or number of channels is not the stream's."""
@@ -118,7 +130,9 @@ class _PacketDecoder:
         """Fill any pause before this frame with silence, and note when the next frame is due."""
         if frame.time is None:
             return
-        if self._next_time is not None:
+        if self._next_time is None:
+            self.start = frame.time - self._spool.frames / self._rate
+        else:
             leap = frame.time - self._next_time
             if _SHORTEST_PAUSE < leap < _LONGEST_PAUSE:
                 self._append_silence(round(leap * self._rate))

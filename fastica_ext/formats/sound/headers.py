@@ -1,13 +1,14 @@
 """Finding all the sound in files that libsndfile would read wrongly or only in part.
 
 Real programs write WAV files whose sizes overflowed or were never filled in, and 24-bit samples
-padded to four bytes. Users join MP3, Ogg and FLAC files end to end. libsndfile reports none of
-this as an error, so the functions here look at the bytes themselves.
+padded to four bytes. Users join files end to end. libsndfile reports none of this as an error, so
+the functions here look at the bytes themselves.
 """
 
 from __future__ import annotations
 
 import io
+import math
 import os
 import re
 import struct
@@ -17,6 +18,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from ..._base.files import StrPath
 from ..._base.types import warn
 
 WRAP = 1 << 32  # a size in a RIFF or AIFF header has 32 bits, so it is stored modulo this
@@ -33,19 +35,47 @@ _FLAC_START_BYTES = 8
 
 # The starts of ID3v2, APE, Lyrics3 and ID3v1 tags.
 _TAG_START = re.compile(rb"ID3[\2-\4]|APETAGEX|LYRICSBEGIN|TAG")
-# Zero padding, followed by such a tag or by nothing. "TAG" could occur by chance, so it counts
-# only with the exact length of an ID3v1 tag, plain or extended.
-_PADDING_AND_TAG = re.compile(
-    rb"\0*(?P<tag>ID3[\2-\4]|APETAGEX|LYRICSBEGIN|TAG.{125}\Z|TAG\+.{351}\Z|\Z)", re.DOTALL
-)
+# The tags that end a file. "TAG" could occur by chance, so it counts only with the exact length of
+# an ID3v1 tag, plain or extended.
+_LAST_TAG = re.compile(rb"APETAGEX|LYRICSBEGIN|TAG.{125}\Z|TAG\+.{351}\Z", re.DOTALL)
+_ID3_START = re.compile(rb"ID3[\2-\4]")
 _ID3_HEADER_BYTES = 10
 _ID3_SIZE_FIELD = slice(6, 10)
-# A RIFF chunk's name and size, perhaps after a pad byte. The name "RIFF" would start another file.
-_CHUNK_HEADER = re.compile(rb"\0?(?!RIFF)[ -~]{4}(?P<size>.{4})", re.DOTALL)
 
-_RIFF_HEADER_BYTES = 12
-_CHUNK_FIELDS = struct.Struct("<4sI")  # name, size
+_WAV_MAGIC = (b"RIFF", b"RF64")
+SAMPLE_CHUNKS = (b"data", b"SSND")
+_CHUNK_NAME = re.compile(rb"[ -~]{4}")
+
+_AU_MAGIC = b".snd"
+_AU_FIELDS = struct.Struct(">II")  # after the magic: where the samples start, and their size
 _FORMAT_FIELDS = struct.Struct("<2xH8xHH2xH")  # channels, bytes in a frame, bits, valid bits
+
+
+class ChunkStyle(NamedTuple):
+    """How a kind of file lays out its chunks."""
+
+    header: struct.Struct  # a chunk's name and size
+    first: int  # where the first chunk begins
+    alignment: int  # a chunk is padded to a multiple of this
+
+
+# By the magic, which is the first four bytes of a file.
+CHUNK_STYLES = {
+    b"RIFF": ChunkStyle(struct.Struct("<4sI"), first=12, alignment=2),
+    b"RF64": ChunkStyle(struct.Struct("<4sI"), first=12, alignment=2),
+    b"RIFX": ChunkStyle(struct.Struct(">4sI"), first=12, alignment=2),
+    b"FORM": ChunkStyle(struct.Struct(">4sI"), first=12, alignment=2),
+    b"caff": ChunkStyle(struct.Struct(">4sQ"), first=8, alignment=1),
+}
+
+
+class Chunk(NamedTuple):
+    """A named part of a WAV, AIFF or CAF file."""
+
+    name: bytes
+    start: int  # of its content
+    stop: int  # as declared
+    true_stop: int  # within the file, and past `stop` if the header understates the samples
 
 
 class RawLayout(NamedTuple):
@@ -58,21 +88,24 @@ class RawLayout(NamedTuple):
 
 
 class FileSlice(io.FileIO):
-    """A file that seems to begin at byte ``start`` and to end at byte ``stop``.
+    """A file that seems to begin at byte ``start``, and to end at byte ``stop`` if that is given.
 
     Only positions are translated. That is enough for libsndfile, which takes the length from a
     seek to the end.
     """
 
-    def __init__(self, path: str, start: int, stop: int) -> None:
-        super().__init__(path)
+    def __init__(
+        self, path: StrPath, start: int = 0, stop: int | None = None, mode: str = "r"
+    ) -> None:
+        super().__init__(path, mode)
         self._start = start
         self._stop = stop
         self.seek(0)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         """Move within the slice, and return the new position."""
-        origins = {os.SEEK_SET: self._start, os.SEEK_CUR: super().tell(), os.SEEK_END: self._stop}
+        end = os.fstat(self.fileno()).st_size if self._stop is None else self._stop
+        origins = {os.SEEK_SET: self._start, os.SEEK_CUR: super().tell(), os.SEEK_END: end}
         # An exception cannot pass through libsndfile, but it does notice an unchanged position.
         with suppress(OSError):
             super().seek(origins[whence] + offset)
@@ -96,6 +129,21 @@ def sound_ends_near(file: IO[bytes], position: int) -> bool:
     return any(_only_metadata_from(file, end) for end in possible_ends)
 
 
+def warn_of_unread_sound(path: str, shown: str) -> None:
+    """Warn if more than metadata follows the samples. ``shown`` is the file's name for the user."""
+    with open(path, "rb") as file:
+        stop = _stated_end(file)
+        if stop is None:
+            return
+        n_unread = file.seek(0, os.SEEK_END) - stop
+        if n_unread <= _NEGLIGIBLE_BYTES or _only_metadata_from(file, stop):
+            return
+    warn(
+        f"{n_unread:,} bytes of {shown} lie past the end that its header gives, and are not read; "
+        "if they are sound, mend the file with `sox --ignore-length`, or join its parts with sox"
+    )
+
+
 def joined_flac(path: str) -> bool:
     """Return whether the file holds more than one FLAC stream. A seek could land in any of them."""
     n_streams = 0
@@ -107,29 +155,76 @@ def joined_flac(path: str) -> bool:
     return n_streams > 1
 
 
-def _only_metadata_from(file: IO[bytes], position: int) -> bool:
-    """Return whether the rest of the file is nothing but whole RIFF chunks, padding and tags."""
+def magic_of(file: IO[bytes]) -> bytes:
+    """Return the bytes that say which kind of file this is."""
+    file.seek(0)
+    return file.read(4)
+
+
+def chunks(file: IO[bytes]) -> Iterator[Chunk]:
+    """Yield a file's chunks, if it has any, each with the file at the start of its content."""
+    style = CHUNK_STYLES.get(magic_of(file))
+    if style is None:
+        return
+    header = style.header
     length = file.seek(0, os.SEEK_END)
-    while position <= length:
+    rf64_data_size = None
+    position = style.first
+    while position + header.size <= length:
+        file.seek(position)
+        name, size = header.unpack(file.read(header.size))
+        if not _CHUNK_NAME.match(name):
+            return
+        start = position + header.size
+        true_stop = min(start + size, length)
+        if name == b"ds64":  # 64-bit sizes: first that of the file, then that of the samples
+            rf64_data_size = int.from_bytes(file.read(16)[8:], "little")
+        elif name in SAMPLE_CHUNKS:
+            size = size if rf64_data_size is None else rf64_data_size
+            true_stop = _end_of_samples(file, start, size)
+        file.seek(start)
+        yield Chunk(name, start, start + size, true_stop)
+        position = true_stop + (true_stop - start) % style.alignment
+
+
+def _stated_end(file: IO[bytes]) -> int | None:
+    """Return where the header says that the samples end, if it is of a kind that does."""
+    if magic_of(file) == _AU_MAGIC:
+        start, size = _AU_FIELDS.unpack(file.read(_AU_FIELDS.size))
+        return _end_of_samples(file, start, size)
+    ends = (chunk.true_stop for chunk in chunks(file) if chunk.name in SAMPLE_CHUNKS)
+    return next(ends, None)
+
+
+def _only_metadata_from(file: IO[bytes], position: int, most_padding: float = math.inf) -> bool:
+    """Return whether the rest of the file is nothing but whole chunks, tags and zero padding."""
+    header = CHUNK_STYLES.get(magic_of(file), CHUNK_STYLES[b"RIFF"]).header
+    length = file.seek(0, os.SEEK_END)
+    while position < length:
         file.seek(position)
         ahead = file.read(_TAG_SEARCH_BYTES)
-
-        found = _PADDING_AND_TAG.match(ahead)
-        if found and found["tag"].startswith(b"ID3"):
-            # This tag may be the start of another MP3 file, so what follows it is checked too.
-            tag_start = found.start("tag")
-            position += tag_start + _id3_length(ahead[tag_start:])
-            continue
-        if found and found["tag"]:  # the other kinds of tag come at the end of a file
+        n_zeros = len(ahead) - len(ahead.lstrip(b"\0"))
+        if n_zeros:
+            position += n_zeros
+            most_padding -= n_zeros
+            if most_padding < 0:
+                return False
+        elif _ID3_START.match(ahead):  # it may be the start of another MP3 file
+            position += _id3_length(ahead)
+        elif _LAST_TAG.match(ahead):
             return True
-        if found and position + len(ahead) == length:  # there is only padding up to the end
-            return True
-
-        chunk = _CHUNK_HEADER.match(ahead)
-        if not chunk:
+        elif _is_chunk(ahead, header):
+            _, size = header.unpack_from(ahead)
+            position += header.size + size
+        else:
             return False
-        position += chunk.end() + int.from_bytes(chunk["size"], "little")
-    return False
+    return position == length
+
+
+def _is_chunk(ahead: bytes, header: struct.Struct) -> bool:
+    """Return whether these bytes begin a chunk, and not another file."""
+    name = _CHUNK_NAME.match(ahead)
+    return name is not None and name[0] not in CHUNK_STYLES and len(ahead) >= header.size
 
 
 def _id3_length(tag: bytes) -> int:
@@ -140,38 +235,21 @@ def _id3_length(tag: bytes) -> int:
     return _ID3_HEADER_BYTES + size
 
 
-def raw_layout(path: str, shown: str) -> RawLayout | None:
+def raw_layout(path: str) -> RawLayout | None:
     """Return the layout of a WAV file that understates its size or has padded samples.
 
-    For any other file, return None. ``shown`` is the file's name in a warning.
+    For any other file, return None.
     """
     with open(path, "rb") as file:
-        magic = file.read(_RIFF_HEADER_BYTES)[:4]
-        if magic not in (b"RIFF", b"RF64"):
+        if magic_of(file) not in _WAV_MAGIC:
             return None
         padded = False
-        rf64_data_size = 0
-        for name, size in _chunks(file):
-            if name == b"fmt ":
-                padded = _is_padded_24_bit(file.read(size))
-            elif name == b"ds64":  # 64-bit sizes: first that of the file, then that of the samples
-                rf64_data_size = int.from_bytes(file.read(16)[8:], "little")
-            elif name == b"data":
-                declared_size = rf64_data_size if magic == b"RF64" else size
-                return _data_layout(file, declared_size, padded, shown)
+        for chunk in chunks(file):
+            if chunk.name == b"fmt ":
+                padded = _is_padded_24_bit(file.read(chunk.true_stop - chunk.start))
+            elif chunk.name == b"data":
+                return _data_layout(file, chunk, padded)
     return None
-
-
-def _chunks(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
-    """Yield the name and size of each RIFF chunk, with the file at the start of its content."""
-    while True:
-        header = file.read(_CHUNK_FIELDS.size)
-        if len(header) < _CHUNK_FIELDS.size:
-            return
-        name, size = _CHUNK_FIELDS.unpack(header)
-        next_chunk = file.tell() + size + size % 2  # chunks are padded to an even length
-        yield name, size
-        file.seek(next_chunk)
 
 
 def _is_padded_24_bit(format_chunk: bytes) -> bool:
@@ -182,18 +260,17 @@ def _is_padded_24_bit(format_chunk: bytes) -> bool:
     return frame_bytes == 4 * channels and 24 in (bits, valid_bits)
 
 
-def _data_layout(file: IO[bytes], declared_size: int, padded: bool, shown: str) -> RawLayout | None:
-    """Return the layout of the samples that start here, or None if the header will do."""
-    start = file.tell()
-    stop = _end_of_samples(file, start, declared_size, shown)
+def _data_layout(file: IO[bytes], data: Chunk, padded: bool) -> RawLayout | None:
+    """Return the layout of the samples in this chunk, or None if the header will do."""
+    start, stop = data.start, data.true_stop
     if padded:
         return RawLayout(start, stop, padded=True, shift=_padding_shift(file, start, stop))
-    if stop > start + declared_size:
+    if stop > data.stop:
         return RawLayout(start, stop, padded=False, shift=0)
     return None
 
 
-def _end_of_samples(file: IO[bytes], start: int, declared_size: int, shown: str) -> int:
+def _end_of_samples(file: IO[bytes], start: int, declared_size: int) -> int:
     """Return where the samples end, given a size that may have wrapped or been left open."""
     length = file.seek(0, os.SEEK_END)
     declared_stop = start + declared_size
@@ -203,16 +280,10 @@ def _end_of_samples(file: IO[bytes], start: int, declared_size: int, shown: str)
     # The size is taken to have wrapped as many times as the file has room for.
     n_wraps = (length - declared_stop) // WRAP
     stop = declared_stop + n_wraps * WRAP
-    if _only_metadata_from(file, stop):
+    if not _is_placeholder(declared_size):
         return stop
-    if _is_placeholder(declared_size):
-        return length
-    if length - stop > _NEGLIGIBLE_BYTES:
-        warn(
-            f"{length - stop:,} bytes of {shown} lie past the end that its header gives, and are "
-            "not read; if they are sound, mend the file with `sox --ignore-length`"
-        )
-    return stop
+    # Here a long run of zeros is silence, and no padding.
+    return stop if _only_metadata_from(file, stop, _NEGLIGIBLE_BYTES) else length
 
 
 def _is_placeholder(size: int) -> bool:

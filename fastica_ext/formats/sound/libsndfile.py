@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
 
 from ..._base.types import Array
+from ...recordings.kinds import ends_in
 from ...recordings.spool import Spool
 from ...recordings.storage import StrPath, Watch
 from ...recordings.streamed import Reader
@@ -33,13 +34,22 @@ _PERCEPTUAL_CODECS = ("VORBIS", "OPUS", "MPEG")  # decoded to floats, and not ex
 _LOSSY_CODECS = (*_PERCEPTUAL_CODECS, "ADPCM", "GSM", "G72")
 _WAV_FORMATS = ("WAV", "WAVEX", "RF64")
 _STREAM_FORMATS = ("MP3", "OGG")  # these may run on past the length that they begin with
+_MATLAB_FORMATS = ("MAT4", "MAT5")  # libsndfile takes any matrix in them for sound
 
+_UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a file that gives none
 _DECODE_ROWS = 1024  # few, since a read that runs into damage loses all its rows
 _INT32_UNIT = 2.0**-31  # one step of a 32-bit sample, with full scale at 1
 
 
 class UnreadableError(ValueError):
     """libsndfile cannot give all of a file's sound, though FFmpeg may."""
+
+
+class _Decoded(NamedTuple):
+    """How far a decoder came."""
+
+    n_rows: int
+    failed: bool
 
 
 class PlainSoundFile(soundfile.SoundFile):  # type: ignore[misc,unused-ignore]
@@ -73,6 +83,8 @@ class Decoder:
         self._name = name
         self._path = path
         self._watch = watch
+        if ends_in(name, (".mat",)):  # libsndfile knows only the uncompressed ones
+            raise _matlab_error(name)
         try:
             with PlainSoundFile(native(path)) as file:
                 self._rate = file.samplerate
@@ -84,6 +96,8 @@ class Decoder:
             # soundfile raises TypeError for a file named *.raw, as it is told no format.
             cause = getattr(error, "error_string", "it has no header").rstrip(".")
             raise UnreadableError(f"{name} cannot be read as audio ({cause})") from None
+        if self._format in _MATLAB_FORMATS:
+            raise _matlab_error(name)
         if self._format == "FLAC" and joined_flac(path):
             raise UnreadableError(f"{name} goes on past its first FLAC stream")
 
@@ -91,7 +105,7 @@ class Decoder:
         self._seeks_exactly = can_seek and not self._lossy
         self._raw_layout = None  # set if the samples must be read without the header
         if self._format in _WAV_FORMATS and not self._lossy:
-            self._raw_layout = raw_layout(path, name)
+            self._raw_layout = raw_layout(path)
         if self._raw_layout and self._raw_layout.padded and self._subtype != "FLOAT":
             self._subtype = "PCM_24"
         self._depth = _DEPTHS.get(self._subtype, "PCM_16")
@@ -139,14 +153,37 @@ class Decoder:
     def _decode_all(self) -> Spool:
         """Decode from start to end. A file that is cut off gives what it holds."""
         spool = Spool(self._name, self._channels, self._dtype)
-        buffer = np.empty((_DECODE_ROWS, self._channels), self._dtype)
-        with self._open_and_check_end() as file, suppress(soundfile.LibsndfileError):
-            while True:
-                rows = file.read(_DECODE_ROWS, out=buffer)
-                if len(rows) == 0:
-                    break
-                spool.append(rows)
+        with self._open_and_check_end() as file:
+            stated_frames = file.frames
+            failed = self._decode(file, spool.append).failed
+        if failed and self._format == "FLAC" and not self._is_cut_off():
+            raise self._damage_error(spool.frames)
+        # An Ogg file's length is the time of its last page, so what is missing lies before that.
+        if self._format == "OGG" and spool.frames < stated_frames < _UNKNOWN_FRAMES:
+            seconds = (stated_frames - spool.frames) / self._rate
+            raise UnreadableError(f"{self._name} is damaged, and lacks {seconds:.2g} s of sound")
         return spool
+
+    def _decode(
+        self, file: PlainSoundFile, keep: Callable[[Array], None] | None = None
+    ) -> _Decoded:
+        """Read on to the end or to the first error, and hand the rows to ``keep``."""
+        buffer = np.empty((_DECODE_ROWS, self._channels), self._dtype)
+        n_rows = 0
+        try:
+            while len(rows := file.read(_DECODE_ROWS, out=buffer)):
+                n_rows += len(rows)
+                if keep:
+                    keep(rows)
+        except soundfile.LibsndfileError:
+            return _Decoded(n_rows, failed=True)
+        return _Decoded(n_rows, failed=False)
+
+    def _is_cut_off(self) -> bool:
+        """Return whether a file that fails to decode does so at its end, and not before."""
+        with FileSlice(self._path) as source, PlainSoundFile(source) as file:
+            self._decode(file)
+            return sound_ends_near(source, source.tell())
 
     def _open_and_check_end(self) -> AbstractContextManager[PlainSoundFile]:
         """Open the file for a caller that reads its last frame; on closing, refuse sound beyond.
@@ -163,7 +200,7 @@ class Decoder:
     @contextmanager
     def _open_with_end_check(self, length: int) -> Iterator[PlainSoundFile]:
         """Yield the file through a Python file object, which shows how far libsndfile has read."""
-        with FileSlice(self._path, 0, length) as source:
+        with FileSlice(self._path) as source:
             try:
                 file = PlainSoundFile(source)
             except soundfile.LibsndfileError:  # by its path, it was recognised only by the ending
@@ -220,11 +257,11 @@ class Decoder:
                 if start != position:
                     file.seek(start)
                 rows = file.read(len(out), out=out)
-            except soundfile.LibsndfileError as error:
-                raise ValueError(f"{self._damaged_at(start)} ({error.error_string})") from None
+            except soundfile.LibsndfileError:
+                raise self._damage_error(start + self._n_whole_rows(start)) from None
             position = start + len(rows)
             if len(rows) != len(out):
-                raise ValueError(self._damaged_at(position))
+                raise self._damage_error(position)
 
         def read(start: int, out: Array) -> None:
             if shift:
@@ -241,8 +278,25 @@ class Decoder:
         with self._watch.unchanged(), self._open_file() as file:
             yield read
 
-    def _damaged_at(self, frame: int) -> str:
-        return f"{self._name} is damaged after {frame / self._rate:.1f} s"
+    def _n_whole_rows(self, start: int) -> int:
+        """Return how many rows can be read from ``start`` on. A read that fails does not say."""
+        with self._open_file() as file, suppress(soundfile.LibsndfileError):
+            file.seek(start)
+            return self._decode(file).n_rows
+        return 0
+
+    def _damage_error(self, frame: int) -> ValueError:
+        return ValueError(
+            f"{self._name} is damaged after {frame / self._rate:.1f} s; use another copy, or "
+            "cut the damage out in a sound editor"
+        )
+
+
+def _matlab_error(name: str) -> ValueError:
+    return ValueError(
+        f"{name} is a MATLAB file, which is not read; load its matrix with scipy.io.loadmat, and "
+        "save it with a column for each channel as .npy or .csv"
+    )
 
 
 def _exact_dtype(depth: str, subtype: str) -> np.dtype[Any]:

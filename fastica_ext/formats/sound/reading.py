@@ -16,7 +16,7 @@ from ...recordings.kinds import READ
 from ...recordings.spool import INT16_UNIT
 from ...recordings.storage import StrPath, Watch, check_file
 from ...recordings.streamed import Reader, StreamedRecording
-from .headers import raw_layout
+from .headers import raw_layout, warn_of_unread_sound
 from .libsndfile import Decoder, UnreadableError
 from .tracks import AudioFile, Track
 
@@ -55,14 +55,16 @@ def _tracks_of(given: StrPath) -> list[Track]:
     open(given, "rb").close()
     with watch.unchanged():
         try:
-            return [Decoder(name, path, watch).track()]
+            tracks = [Decoder(name, path, watch).track()]
         except UnreadableError as refusal:
-            return _tracks_by_ffmpeg(name, path, refusal)
+            tracks = _tracks_by_ffmpeg(name, path, refusal)
+        warn_of_unread_sound(path, name)
+    return tracks
 
 
 def _tracks_by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Track]:
     """Decode a file that libsndfile gave this ``refusal`` for."""
-    if raw_layout(path, name):  # FFmpeg would believe a WAV header that understates its size
+    if raw_layout(path):  # FFmpeg would believe a WAV header that understates its size
         raise ValueError(f"{refusal}; convert it to WAV or FLAC")
     try:
         av = require("av", "video", "FFmpeg, which reads more,")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..._base.types import Array
 from ...recordings.streamed import Reader
 
 
@@ -32,6 +33,9 @@ class AudioFile:
         The seconds by which `separate` found it to start after the first file, and moved it.
     drift : float
         The parts per million by which `separate` found its clock to run fast, and slowed it.
+    late_frames : int
+        The frames by which this stream starts after the earliest in its file. They are silent,
+        and count among its ``frames``.
     """
 
     name: str
@@ -45,6 +49,7 @@ class AudioFile:
     lossy: bool
     offset: float = 0.0
     drift: float = 0.0
+    late_frames: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,23 @@ class Track:
     rate: int
     dtype: np.dtype[Any]
     open: Callable[[], AbstractContextManager[Reader]]
+
+    def shifted(self, delay: int, frames: int) -> Track:
+        """Return so many ``frames`` of the track, ``delay`` rows later, with silence around it."""
+
+        @contextmanager
+        def open_shifted() -> Iterator[Reader]:
+            with self.open() as read_track:
+
+                def read(start: int, out: Array) -> None:
+                    # The track covers out[begin:end].
+                    begin = min(max(delay - start, 0), len(out))
+                    end = min(max(delay + self.frames - start, 0), len(out))
+                    out[:begin] = 0
+                    out[end:] = 0
+                    if begin < end:
+                        read_track(int(start + begin - delay), out[begin:end])
+
+                yield read
+
+        return replace(self, frames=frames, open=open_shifted)

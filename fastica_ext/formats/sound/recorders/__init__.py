@@ -50,7 +50,7 @@ def shared_span(files: Sequence[AudioFile]) -> tuple[float, float]:
     for file in files:
         clock = Clock(file.offset, file.drift * PPM)
         start, stop = clock.overlap(file.frames / file.rate, reference_seconds)
-        starts.append(start)
+        starts.append(max(start, file.offset + file.late_frames / file.rate))
         stops.append(stop)
     return max(starts), min(stops)
 
@@ -60,8 +60,10 @@ def shared_part(recording: Recording) -> Recording:
 
     While a recorder is off its channels are silent, so the mixing is not the same as elsewhere.
     """
-    if not (isinstance(recording, AudioRecording) and were_joined(recording.files)):
+    if not isinstance(recording, AudioRecording):
         return recording
+    if not were_joined(recording.files):
+        return _after_late_streams(recording)
     start, stop = shared_span(recording.files)
     # If no recorder started late, all ran together at the start, however briefly.
     if start > 0 and stop - start < MIN_OVERLAP:
@@ -70,6 +72,18 @@ def shared_part(recording: Recording) -> Recording:
             "separate those that did"
         )
     return Window(recording, round(start * recording.rate), round(stop * recording.rate))
+
+
+def _after_late_streams(recording: AudioRecording) -> Recording:
+    """Return the rows from the start of the stream that starts last."""
+    start = max(file.late_frames for file in recording.files)
+    n_rows = recording.shape[0]
+    if start >= n_rows:
+        raise ValueError(
+            f"at no time do all sound streams of {recording.name} run together; "
+            "save those that do as files of their own"
+        )
+    return Window(recording, start, n_rows) if start else recording
 
 
 def _synchronised(tracks: Sequence[Track]) -> list[Track]:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import soxr
 
-from ...._base.types import Array
 from ....recordings.spool import Spool
-from ....recordings.streamed import Reader
 from ..tracks import Track
 from .analysis import BLOCK_VALUES
 from .clock import Clock
@@ -33,25 +29,7 @@ def aligned(track: Track, clock: Clock, reference: Track) -> Track:
         spool = _resampled(track, skipped, clock.drift, reference.rate, wanted)
         track = Track(file, spool.frames, reference.rate, spool.dtype, spool.open)
         skipped = 0
-    available = track.frames - skipped
-
-    @contextmanager
-    def open_shifted() -> Iterator[Reader]:
-        with track.open() as read_track:
-
-            def read(start: int, out: Array) -> None:
-                # The recorder ran during out[begin:end].
-                begin = min(max(leading - start, 0), len(out))
-                end = min(max(leading + available - start, 0), len(out))
-                out[:begin] = 0
-                out[end:] = 0
-                if begin < end:
-                    track_row = int(start + begin - leading + skipped)
-                    read_track(track_row, out[begin:end])
-
-            yield read
-
-    return Track(file, reference.frames, reference.rate, track.dtype, open_shifted)
+    return replace(track, file=file).shifted(leading - skipped, reference.frames)
 
 
 def _resampled(track: Track, first_row: int, drift: float, rate: int, wanted: int) -> Spool:
