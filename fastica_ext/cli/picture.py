@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,9 @@ def draw(
     lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
     try:
         with atomic(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:].lower())
+            # Given a file, Pillow's encoders do not notice if their last write is cut short.
+            picture = io.BytesIO()
+            figure.savefig(picture, format=path.suffix[1:].lower())
+            partial.write_bytes(picture.getvalue())
     finally:
         pyplot.close(figure)

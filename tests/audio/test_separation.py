@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 import fastica_ext as fx
-from fastica_ext.formats.sound import writing
+from fastica_ext.formats.sound import encoder
 from fastica_ext.metrics import match
 
 RATE = 8000
@@ -118,7 +118,7 @@ def test_an_array_with_a_rate_gives_wav_files(tmp_path):
 
 
 def test_rf64_is_written_past_the_limit_of_wav(tmp_path, mix, monkeypatch):
-    monkeypatch.setattr(writing, "_WAV_LIMIT", 2 * len(X))
+    monkeypatch.setattr(encoder, "_WAV_LIMIT", 2 * len(X))
     result = fx.separate(mix, tmp_path / "out")
     assert soundfile.info(result.paths[0]).format == "RF64"
     np.testing.assert_allclose(written(result), result.sources, atol=2**-16)

@@ -68,6 +68,24 @@ def test_a_room_s_source_goes_from_every_microphone():
     np.testing.assert_allclose(soundfile.read("c.wav")[0], second + 0.1, atol=1e-4)
 
 
+def test_swapped_microphones_get_the_warning_that_apply_gives(capsys):
+    sources = np.random.default_rng(1).laplace(size=(40_000, 2)) / 30
+    mixed = sources @ np.array([[1, 0.6], [0.3, -0.4]]).T
+    fx.ica(mixed).save("fit.npz")
+    for name, channel in zip(["a.wav", "b.wav"], mixed.T, strict=True):
+        soundfile.write(name, channel, 8000)
+    assert remove("a.wav b.wav --sources 1 -o right.wav") == 0
+    assert capsys.readouterr().err == ""
+
+    assert main(["apply", "fit.npz", "b.wav", "a.wav"]) == 0
+    warning = capsys.readouterr().err
+    assert remove("b.wav a.wav --sources 1 -o swapped.wav") == 0
+    assert capsys.readouterr().err == warning
+    assert "in the same order" in warning
+    with pytest.warns(fx.IcaWarning, match="in the same order"):
+        fx.remove("fit.npz", ["b.wav", "a.wav"], 0)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -21,14 +21,16 @@ from ...recordings.subset import Window
 from ..array import ArrayFormat
 from ..base import Findings, Part
 from . import names
-from .checking import check_separation
+from .checking import SeparationCheck, check_separation
 from .levelling import LevelledSources
+from .metadata import NO_METADATA, timecode_of
 from .reading import AudioFile, AudioRecording
 from .recorders import join, shared_part, shared_span, were_joined
 from .rewriting import container_of, write_like
 from .writing import WavColumns, deepest, write_wavs
 
 _HIGHEST_RATE = 2**28  # a WAV header holds the bytes a second in 32 bits
+_EARLIER_FIT_ADVICE = "An earlier fit also needs the same microphones, in the same order"
 
 
 class SoundFormat(ArrayFormat):
@@ -76,17 +78,16 @@ class SoundFormat(ArrayFormat):
         assert self.rate is not None
         self._check_names()
         rate, n_samples = int(self.rate), self.recording.shape[0]
-        check = check_separation(fit, self._shared, rate)
-        if check and check.warning:
-            warn(check.warning)
+        check = self._check_separation(fit)
         files = [] if folder is None else self._file_names(fit)
 
         def write(blocks: Blocks) -> None:
             assert folder is not None
             paths = [folder / name for name in files]
-            write_wavs(
-                paths, blocks, n_samples, rate, self._depth(), self.options.resources.threads
-            )
+            # The sources start with the first file, and have its rate.
+            timecode = timecode_of(self.files[0].path) if self.files else NO_METADATA
+            threads = self.options.resources.threads
+            write_wavs(paths, blocks, n_samples, rate, self._depth(), threads, timecode)
 
         sources = LevelledSources(fit, self.recording, self.options.progress)
         # An earlier fit's glitches were another recording's.
@@ -142,8 +143,14 @@ class SoundFormat(ArrayFormat):
         """Return the name of each channel's file."""
         return names.of_channels(self.files) if self.files else super().channel_names()
 
+    def without(self, fit: Any, sources: list[int]) -> Any:
+        """Return all channels, less these sources."""
+        self._check_separation(fit)
+        return super().without(fit, sources)
+
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write all channels to one file, as like the inputs as its kind allows."""
+        self._check_separation(fit)
         if is_npy(path) or not self.files:
             return super().write_without(fit, sources, path)
 
@@ -151,6 +158,15 @@ class SoundFormat(ArrayFormat):
             return self.blocks_without(fit, sources)
 
         write_like(path, container_of(Path(path.name)), self.files, self.recording.shape, blocks)
+
+    def _check_separation(self, fit: Model) -> SeparationCheck | None:
+        """Warn if the fit does not seem to separate this recording."""
+        assert self.rate is not None
+        check = check_separation(fit, self._shared, int(self.rate))
+        if check and check.warning:
+            is_earlier = fit is self.options.fit
+            warn(f"{check.warning}. {_EARLIER_FIT_ADVICE}" if is_earlier else check.warning)
+        return check
 
     def _check_names(self) -> None:
         """Refuse, before the work, names after the inputs that could not be written."""

@@ -2,87 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
+from ..._base.threads import thread_pool
 from ..._base.types import Array
 from ...recordings.saving import Blocks
+from .encoder import BYTES, Encoder
 from .libsndfile import PlainSoundFile, native
+from .metadata import NO_METADATA, Metadata
 from .tracks import AudioFile
 
-# The bytes in a sample of each WAV encoding, from the shallowest to the deepest.
-BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
-
-_WAV_LIMIT = 2**32 - 4096  # bytes of samples: a RIFF size has 32 bits, and counts the header too
-_TRIAL_WRITE_BYTES = 1 << 20  # large enough not to fit in what a full disk has left of a block
 _READ_ROWS = 1 << 20  # read at a time, so that a slice with a long step takes little memory
 
 
 def write_wavs(
-    paths: Sequence[Path], blocks: Blocks, frames: int, rate: int, depth: str, threads: int = 1
+    paths: Sequence[Path],
+    blocks: Blocks,
+    frames: int,
+    rate: int,
+    depth: str,
+    threads: int = 1,
+    metadata: Metadata = NO_METADATA,
 ) -> None:
     """Write each column of the blocks, which lie within ±1, to a file of its own."""
-
-    def write(file: PlainSoundFile, source: Array) -> None:
-        file.write(encoded(source, depth))
-
-    container = wav_container(frames, depth)
-    with explained(paths[0]), ExitStack() as stack:
-        files = []
-        for path in paths:
-            file = PlainSoundFile(
-                native(path), "w", samplerate=rate, channels=1, subtype=depth, format=container
-            )
-            files.append(stack.enter_context(file))
-        pool = stack.enter_context(ThreadPoolExecutor(threads, "fastica_ext writer"))
+    with ExitStack() as stack:
+        encoders = [
+            stack.enter_context(Encoder(path, "WAV", depth, rate, (frames, 1), metadata))
+            for path in paths
+        ]
+        pool = stack.enter_context(thread_pool(threads, "writer"))
         for _, sources in blocks:
             # Taking the results waits for the writes, and raises their errors.
-            list(pool.map(write, files, sources.T))
+            list(pool.map(Encoder.write, encoders, sources.T))
 
 
 def deepest(files: Sequence[AudioFile]) -> str:
     """Return the WAV encoding of the file with the greatest bit depth."""
     by_depth = list(BYTES)
     return max((file.depth for file in files), key=by_depth.index)
-
-
-def wav_container(samples: int, depth: str) -> str:
-    """Return "WAV" if a plain WAV file holds so many samples, and "RF64" if it does not."""
-    return "WAV" if samples * BYTES[depth] < _WAV_LIMIT else "RF64"
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn libsndfile's failure to write into an `OSError` that gives the cause.
-
-    libsndfile says only "System error". So Python writes to the same file, which should fail in
-    the same way and name the cause, such as a full disk.
-    """
-    try:
-        yield
-    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts a full write
-        with open(path, "ab") as file:
-            file.write(bytes(_TRIAL_WRITE_BYTES))
-        raise OSError(f"the sound could not be written: {error}") from None
-
-
-def encoded(source: Array, depth: str) -> Array:
-    """Round to the nearest step of a PCM encoding; libsndfile would round down, and slowly."""
-    if not depth.startswith("PCM"):
-        return source
-    bits = 8 * BYTES[depth]
-    full_scale = 2.0 ** (bits - 1)
-    integer_type = np.int16 if depth == "PCM_16" else np.int32
-    steps: Array = np.rint(source * full_scale).astype(integer_type)
-    if depth == "PCM_24":
-        return steps << 8  # libsndfile takes the top three bytes of each word
-    return steps
 
 
 class WavColumns:
