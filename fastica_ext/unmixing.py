@@ -265,10 +265,10 @@ class Unmixing:
             table, scale, total = (arrays[name].astype(float, casting="safe") for name in _LEARNED)
             densities, likelihood = Densities.checked(table, scale, r), total.item()
         return cls(
-            at_noise=bool(arrays.get("at_noise", False)),
+            at_noise=bool(arrays.get("at_noise", np.False_).item()),
             densities=densities,
             log_likelihood=likelihood,
-            converged=bool(arrays["converged"]),
+            converged=bool(arrays["converged"].item()),
             method=str(arrays["method"]),
             n_samples=int(arrays["n_samples"]),
             left_out=LeftOut.from_arrays(arrays),
