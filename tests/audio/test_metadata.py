@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 import fastica_ext as fx
+from fastica_ext.cli import main
 
 RATE = 8000
 X = np.random.default_rng(0).laplace(size=(4001, 2)) @ [[1, 0.7], [0.4, 0.6]] / 30
@@ -68,7 +69,9 @@ def fit(tmp_path, monkeypatch):
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 def test_remove_keeps_timecode_ixml_and_cues(fit, after):
     recorded("x.wav", CHUNKS | {b"MD5 ": bytes(16)}, after)
-    found = chunks_of(fx.remove(fit, "x.wav", 0, "c.wav"))
+    fit.save("fit.npz")
+    assert main(["remove", "fit.npz", "x.wav", "--sources", "1", "-o", "c.wav"]) == 0
+    found = chunks_of("c.wav")
     assert found.items() >= CHUNKS.items()
     assert b"MD5 " not in found
     np.testing.assert_allclose(soundfile.read("c.wav")[0], fit.remove(X, [0]), atol=1e-6)
