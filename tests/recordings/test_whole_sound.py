@@ -194,6 +194,14 @@ def test_aac_starts_on_time_and_is_called_lossy(tmp_path):
     assert np.corrcoef(read[: len(X), 0], X[:, 0])[0, 1] > 0.3
 
 
+def test_a_tag_in_another_encoding_does_no_harm(tmp_path):
+    path = encoded(tmp_path / "a.mkv", "pcm_s16le")
+    content = path.read_bytes()
+    assert b"Lavf" in content  # the writer's name
+    path.write_bytes(content.replace(b"Lavf", "Lävf".encode("cp1252")))
+    np.testing.assert_array_equal(values(path), X)
+
+
 def test_a_camera_s_streams_lie_side_by_side(tmp_path):
     path = encoded(tmp_path / "a.mov", "pcm_s16le", [X, -X])
     np.testing.assert_array_equal(values(path), np.hstack([X, -X]))

@@ -26,6 +26,11 @@ _LONGEST_PAUSE = 3600  # a larger leap is a clock that was set
 
 _SILENCE_ROWS = 1 << 16  # appended at a time, so that a long pause takes no more memory
 
+# Before version 19, PyAV fails on a tag that is not UTF-8 unless it is given this option. From then
+# on it reads any tag, and refuses the option.
+_PYAV_VERSION = int(av.__version__.partition(".")[0])
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV_VERSION < 19 else {}
+
 
 def tracks(name: str, path: str) -> list[Track]:
     """Decode every sound stream of a file into a temporary file of its own."""
@@ -33,7 +38,7 @@ def tracks(name: str, path: str) -> list[Track]:
     options = {"protocol_whitelist": "none"}
     with (
         open(path, "rb") as source,
-        av.open(source, "r", options=options, metadata_errors="ignore") as container,
+        av.open(source, "r", options=options, **_ANY_TAGS) as container,
     ):
         streams = [stream for stream in container.streams.audio if stream.codec_context]
         if not streams:
