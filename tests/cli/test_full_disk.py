@@ -3,18 +3,18 @@
 import os
 import signal
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from full_disk import files_limited_to
 
 import fastica_ext as fx
 from fastica_ext.cli import main
 from fastica_ext.formats.sound.headers import FileSlice
 
-resource = pytest.importorskip("resource")
+pytest.importorskip("resource")
 X = np.random.default_rng(0).laplace(size=(3001, 2)) @ [[1, 0.7], [0.4, 0.6]] / 30
 
 
@@ -30,17 +30,6 @@ def inputs(tmp_path, monkeypatch):
     fx.ica(X).save("fit.npz")
 
 
-@contextmanager
-def largest_file(size):
-    """As ``ulimit -f``. Python ignores the signal, so a write is cut short and the next fails."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
 def contents():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
@@ -52,7 +41,7 @@ def assert_fails_when_cut(line, output, capsys, shares=(0, 0.5), missing=(1, 2, 
     size = len(before[Path(output)])
     for limit in [int(share * size) for share in shares] + [size - n for n in missing]:
         capsys.readouterr()
-        with largest_file(limit):
+        with files_limited_to(limit):
             status = main(arguments)
         assert status == 1, f"{limit} of {size} bytes"
         assert "File too large" in capsys.readouterr().err
@@ -64,7 +53,7 @@ def assert_fails_when_cut(line, output, capsys, shares=(0, 0.5), missing=(1, 2, 
 def test_remove(ending, capsys):
     line = f"remove fit.npz x.wav --sources 1 -o c.{ending}"
     size = assert_fails_when_cut(line, f"c.{ending}", capsys)
-    with largest_file(size):
+    with files_limited_to(size):
         assert main([*line.split(), "--force"]) == 0
 
 

@@ -1,6 +1,5 @@
 """Outputs are whole, replace no input, hold only what they need, and are written in pieces."""
 
-import contextlib
 import datetime
 import subprocess
 import sys
@@ -11,19 +10,9 @@ import mne
 import numpy as np
 import pytest
 from eeg.scenes import NAMES, RATE, contents, mixture, remove, run, saved, signals, without_first
+from full_disk import files_limited_to
 
 import fastica_ext as fx
-
-
-@contextlib.contextmanager
-def files_limited_to(size):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.mark.parametrize(
