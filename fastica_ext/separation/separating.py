@@ -84,7 +84,8 @@ def separate(
         For audio files of people with a microphone each: name every track after its input, in
         place of ``source_N.wav``.
     force : bool
-        Whether to replace the sources in ``output_dir``; none of the earlier ones is left.
+        Whether to replace the sources in ``output_dir``. No earlier ``source_N.wav`` is left; WAV
+        files of other names stay, and the summary lists them.
     n_threads, max_memory : int, optional
         As in `ica`.
     progress : bool

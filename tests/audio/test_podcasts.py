@@ -58,6 +58,18 @@ def test_tracks_can_be_named_after_the_inputs(tmp_path, result, inputs, outputs)
         fx.separate(paths, out, keep_names=True)
 
 
+def test_earlier_tracks_of_other_names_stay_and_are_listed(tmp_path, result):
+    out = tmp_path / "out"
+    fx.separate(saved(tmp_path, ["ann.wav", "bo.wav"]), out, model=result.fit, keep_names=True)
+    (out / "source_3.wav").touch()
+    paths = saved(tmp_path, ["ann.wav", "cy.wav"])
+    again = fx.separate(paths, out, model=result.fit, keep_names=True, force=True)
+    assert sorted(os.listdir(out)) == ["ann.wav", "bo.wav", "cy.wav"]
+    assert f"Not from this run, and left in {out}: bo.wav" in again.describe()[-2]
+    from_there = fx.separate(saved(out, ["ann.wav", "bo.wav"]), out, model=result.fit)
+    assert f"Not from this run, and left in {out}: cy.wav" in from_there.describe()[-2]
+
+
 def test_names_never_replace_the_inputs_and_need_a_microphone_each(tmp_path):
     paths = saved(tmp_path, ["a.wav", "b.wav"], BAND[:, :2] @ [[0.05, 0.03], [0.02, 0.05]])
     with pytest.raises(ValueError, match="is an input"):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.files import check_replaceable
+from ..._base.phrases import listed
 from ..._base.types import Paragraph, warn
 from ..._models import Model
 from ...preprocessing import Prepared
@@ -116,7 +117,8 @@ class SoundFormat(ArrayFormat):
             "active": active,
             "nearest": nearest,
         }
-        return Findings(files, opened, notes, self._where_heard(fit), attributes)
+        remarks = [*self._where_heard(fit), *self._other_tracks(files)]
+        return Findings(files, opened, notes, remarks, attributes)
 
     def describe_input(self) -> list[Paragraph]:
         """Return a row for each file, and how separate recorders were joined."""
@@ -200,6 +202,24 @@ class SoundFormat(ArrayFormat):
         own = _own_microphones(fit)
         where = "its own microphone" if own else self.channel_names()[fit.microphones[0]]
         return [f"Each source is as {where} hears it"]
+
+    def _other_tracks(self, written: list[str]) -> list[str]:
+        """Name the WAV files that will lie among the sources, and could be taken for some.
+
+        They stay even with ``force``: a track that an earlier run named after its input cannot be
+        told from a file of the user's own.
+        """
+        folder = self.options.output
+        if folder is None:
+            return []
+        others = [
+            path.name
+            for path in sorted(folder.glob("*.wav"))
+            if path.name not in written
+            and not self.outputs.fullmatch(path.name)
+            and not self.recording.stored_in(path)
+        ]
+        return [f"Not from this run, and left in {folder}: {listed(others)}"] if others else []
 
 
 def _own_microphones(fit: Model) -> tuple[int, ...] | None:
