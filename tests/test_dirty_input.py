@@ -111,7 +111,7 @@ def test_mask_equals_fitting_those_rows_and_may_hide_nan():
         fx.ica(X, mask=np.flatnonzero(mask))
 
 
-@pytest.mark.filterwarnings("ignore:.*Gaussian noise")
+@pytest.mark.filterwarnings("ignore:.*(Gaussian noise|drifts)")  # the EEG is not high-passed
 def test_real_recordings_lose_nothing(data):
     recordings = [
         np.loadtxt(data / "biosignals" / "foetal_ecg.dat")[:, 1:],

@@ -193,3 +193,28 @@ def test_the_manuals_new_format_works_everywhere(monkeypatch):
     assert match(np.load("sources/sources.npy"), S).correlation.min() > 0.99
     assert main(["remove", "fit", "x.npz", "--sources", "1", "-o", "y.npz"]) == 0
     assert np.allclose(np.load("y.npz")["samples"], fx.load("fit").remove(X, [0]))
+
+
+def test_a_fit_can_be_given_by_its_path_and_is_not_replaced(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.laplace(size=(4000, 3)) @ rng.standard_normal((3, 3))
+    fit = fx.ica(X)
+    fit.save(tmp_path / "fit.npz")
+    np.testing.assert_allclose(
+        fx.separate(X, model=str(tmp_path / "fit.npz")).sources, fit.transform(X)
+    )
+
+    (tmp_path / "out").mkdir()
+    in_the_way = (tmp_path / "fit.npz").rename(tmp_path / "out" / "sources.npy")
+    with pytest.raises(ValueError, match="input"):
+        fx.separate(X, tmp_path / "out", model=in_the_way, force=True)
+    np.testing.assert_array_equal(fx.load(in_the_way).unmixing, fit.unmixing)
+
+
+def test_sources_do_not_follow_a_frame_that_changes_later():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.laplace(size=(4000, 3)) @ rng.standard_normal((3, 3)))
+    result = fx.separate(frame)
+    expected = result.fit.transform(frame)
+    frame.iloc[:, :] = 0.0
+    np.testing.assert_allclose(result.sources, expected)

@@ -59,8 +59,8 @@ class FastICA(decomposition.FastICA):
     """scikit-learn's ``FastICA``, on compiled kernels.
 
     From the same ``random_state`` or ``w_init`` it takes the same steps, and stops after the same
-    one. It departs from them in two cases, and then warns: numerically empty directions give no
-    component, and samples that are proven to leave the sources mixed are left out of the fit.
+    one. It departs from them in one case, and then warns: numerically empty directions give no
+    component. Every sample counts; `ICA` leaves outliers out.
 
     Parameters
     ----------

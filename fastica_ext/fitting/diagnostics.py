@@ -177,12 +177,10 @@ def _like_gaussian_noise(prepared: Prepared, W: Floats, sums: Sums) -> Array:
     if in_doubt.any() and np.count_nonzero(in_doubt | (scores < 1)) >= 2:
         scores[in_doubt] /= np.sqrt(_correlation_times(prepared, W[in_doubt]))
     noise = scores < 1
-    if (
-        np.count_nonzero(noise) >= 2
-    ):  # a few levels can have a Gaussian's tails, but not its entropy
-        Y = prepared.projection.then(W[noise])(
-            spread(prepared.summary.subsample, _ROWS_FOR_A_SHAPE)
-        )
+    if np.count_nonzero(noise) >= 2:
+        # A few levels can have a Gaussian's tails, but not its entropy.
+        rows = spread(prepared.summary.subsample, _ROWS_FOR_A_SHAPE)
+        Y = prepared.projection.then(W[noise])(rows)
         noise[noise] = negentropies(Y) < _CLEAR_SHAPE + chance(1, Y.shape[1])
     return noise
 

@@ -12,6 +12,7 @@ from .._base.types import Array, Floats
 from ..preprocessing import Prepared, judge
 from ..preprocessing.channels import is_sorted
 from ..preprocessing.highpass import Highpass
+from ..preprocessing.subsample import RUN, spread
 from ..sums.stretches import even_starts, runs_from
 
 _PERIOD = 250  # samples: slower waves are drift, which is 1 Hz at a usual rate of EEG
@@ -22,7 +23,7 @@ _MOST_DEVIATIONS = 3  # that a row counts with there, or one peak would pass for
 _SLOW_SHARE = 0.05  # of a direction's variance: less does little harm
 _BY_CHANCE = 1.2  # times the Marchenko–Pastur edge, which white noise stays under
 
-_RUN = 32  # rows, over which even a strong drift is a straight line
+_LINE = 32  # rows, over which even a strong drift is a straight line
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 2048, 128  # of a trial
 _RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
 _MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
@@ -40,9 +41,12 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     n, k = prepared.moments.n, len(W)
     if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, 10 * judge.ROWS_PER_COMPONENT * k):
         return None
-    means = _window_means(prepared)
-    chance = _BY_CHANCE * (1 + math.sqrt(k / _WINDOWS)) ** 2 / _ROWS_IN_A_WINDOW
-    if eigh(means @ means.T / _WINDOWS)[0][-1] < _SLOW_SHARE + chance:
+    # The subsample's runs are at hand, and clear most tables; the windows must be fetched.
+    runs = spread(prepared.summary.subsample, _WINDOWS * _ROWS_IN_A_WINDOW)
+    if not _vary(_means(prepared, runs[: len(runs) // RUN * RUN], RUN), RUN):
+        return None
+    means = _means(prepared, _windows(prepared), _ROWS_IN_A_WINDOW)
+    if not _vary(means, _ROWS_IN_A_WINDOW):
         return None
     rows = runs_of(prepared)
     if (
@@ -65,21 +69,21 @@ def runs_of(prepared: Prepared) -> Array:
     wanted = max(_LEAST_ROWS, _ROWS_PER_COMPONENT * len(prepared.whitening.scaled))
     affordable = prepared.recording.resources.count("kept", 32 * prepared.recording.shape[1])
     starts = even_starts(
-        prepared.moments.n, _RUN, max(min(wanted, affordable), _LEAST_ROWS) // _RUN
+        prepared.moments.n, _LINE, max(min(wanted, affordable), _LEAST_ROWS) // _LINE
     )
-    return prepared.recording.take(prepared.selection.locate(runs_from(starts, _RUN)))
+    return prepared.recording.take(prepared.selection.locate(runs_from(starts, _LINE)))
 
 
 def detrended(Z: Floats) -> Floats:
     """Return ``[direction, run, row]`` of `runs_of`, less the straight line through each run."""
-    runs = Z.reshape(len(Z), -1, _RUN)
-    ramp = np.arange(_RUN) - (_RUN - 1) / 2
+    runs = Z.reshape(len(Z), -1, _LINE)
+    ramp = np.arange(_LINE) - (_LINE - 1) / 2
     ramp /= np.linalg.norm(ramp)
     return runs - runs.mean(axis=2, keepdims=True) - (runs @ ramp)[:, :, None] * ramp
 
 
-def _window_means(prepared: Prepared) -> Floats:
-    """Return ``[direction, window]``: the whitened means of a few rows within each period."""
+def _windows(prepared: Prepared) -> Array:
+    """Return a few rows from each of many windows that are one period long."""
     n = prepared.moments.n
     span = min(_PERIOD, n // _WINDOWS)
     step = span // _ROWS_IN_A_WINDOW
@@ -87,9 +91,20 @@ def _window_means(prepared: Prepared) -> Floats:
     jitter = (fixed_noise(1, _ROWS_IN_A_WINDOW)[0] % 1 * step).astype(int) % step
     offsets = np.arange(_ROWS_IN_A_WINDOW) * step + jitter
     ranks = (even_starts(n, span, _WINDOWS)[:, None] + offsets).ravel()
-    Z = prepared.projection(prepared.recording.take(prepared.selection.locate(ranks)))
-    Z = Z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    return Z.reshape(len(Z), _WINDOWS, _ROWS_IN_A_WINDOW).mean(axis=2)
+    return prepared.recording.take(prepared.selection.locate(ranks))
+
+
+def _means(prepared: Prepared, rows: Array, length: int) -> Floats:
+    """Return ``[direction, group]``: the whitened means of so many rows at a time."""
+    Z = prepared.projection(rows).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    return Z.reshape(len(Z), -1, length).mean(axis=2)
+
+
+def _vary(means: Floats, length: int) -> bool:
+    """Return whether means of so many rows vary clearly more than those of white noise do."""
+    k, count = means.shape
+    chance = _BY_CHANCE * (1 + math.sqrt(k / count)) ** 2 / length
+    return bool(eigh(means @ means.T / count)[0][-1] >= _SLOW_SHARE + chance)
 
 
 def _without_jumps(runs: Floats) -> Floats:

@@ -19,9 +19,7 @@ _ONE_ROW_IN = 32
 _STUDY_ROWS, _STUDY_ROWS_PER_CHANNEL = 4096, 12
 
 _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are signal
-_DISTINCT_ROWS = (
-    0.25  # if a smaller share of the rows differ, they are a few points again and again
-)
+_DISTINCT_ROWS = 0.25  # if a smaller share differ, the rows are a few points again and again
 _FAR_MORE_OFTEN = 8  # times as common as its neighbours: chance all but never makes a value so
 _AT_ZERO = 0.05  # of a channel's values at its least: that is the zero of an amount
 _TAILS = 0.005  # of a channel's values at either end, which lie outside its range

@@ -30,16 +30,18 @@ EMPTY = 1e-10  # of the largest variance: a direction with less holds only round
 # A quick fit finds clearly independent sources. A thorough one also finds counts and switches, to
 # which FastICA's contrast is blind. Sources that take longer than that to emerge prove nothing.
 QUICK = Settings("fastica", tol=1e-3, max_iter=15)
-THOROUGH = Settings("auto", tol=3e-4, max_iter=60)
+THOROUGH = Settings("auto", tol=3e-5, max_iter=60)
 # The fit on trial. Learned densities may get round damage in a sample, and not in the whole.
 PLAIN = THOROUGH._replace(method="fastica")
 
 _BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all
 _SAME_SOURCE = 0.997  # a correlation that two fits of the same source reach
-_LEAST_GAIN = 0.015  # what a Laplacian source loses to a leak that nobody would notice
+_FAINT = 0.25  # of the largest variance: a component with less belongs to the suspects
+_LOST = 0.5  # of an average source's negentropy; blinks and loud takes cost up to 0.4
+_LEAST_GAIN = 0.01  # what a Laplacian source loses to a leak that nobody would notice
 _LEAST_NEGENTROPY = 0.01  # with less, a source's direction is too vague to be lost
 _ESTIMATE_ERROR = 20  # over the number of rows: that of the entropies themselves
-_MOST_GAIN = 2  # times the rival's likelihood: a fit can lose it all, and be correlated too
+_BETTER_FIT = 1.5  # times the likelihood of a quick fit, which a thorough one may reach
 
 
 def rough_unmixing(Z: Array, effort: Settings, start: Floats | None = None) -> Floats:
@@ -69,16 +71,23 @@ def rough_unmixing(Z: Array, effort: Settings, start: Floats | None = None) -> F
     return at_unit_variance @ K
 
 
-def loses_sources(fitted: Array, rival: Array, margin: float) -> bool:
+def loses_sources(fitted: Array, rival: Array, margin: float, lenient: bool = True) -> bool:
     """Return whether the ``rival`` sources explain the same rows clearly better than ``fitted``.
 
-    ``fitted`` has the scale at which it has unit variance in all rows, trusted or not.
+    ``fitted`` has the scale at which it has unit variance in all rows, trusted or not. A
+    ``lenient`` verdict allows that what the rival did not see is a source too. The fit is then
+    imprecise in these rows for a good reason, and only the loss of whole sources counts.
     """
     k, n = rival.shape
     rival = standardized(rival.T).T
-    fitted = _distinct(fitted)
-    gain = likelihood(rival) - likelihood(fitted)
-    if not gain > chance(k, n) + margin * dependence(rival):
+    fitted = _on_their_own(fitted, _FAINT if lenient else 0)
+    best = likelihood(rival)
+    gain = best - likelihood(fitted)
+    needed = chance(k, n) + margin * dependence(rival)
+    if lenient:
+        gain = min(gain, best)  # the rest comes from correlation, which noise may cause
+        needed = max(needed, _LOST * best / k)
+    if not gain > needed:
         return False
     # Choosing rows gives the rival some gain even if both fits have the same sources.
     correlations = np.abs(rival @ fitted.T).max(axis=1) / n
@@ -87,9 +96,9 @@ def loses_sources(fitted: Array, rival: Array, margin: float) -> bool:
 
 
 def largest_margin(rival: Array) -> float:
-    """Return a margin that no fit can lose by to these sources, which have unit variance."""
+    """Return a margin by which no lenient verdict goes to these sources, of unit variance."""
     shared = dependence(rival - rival.mean(axis=1, keepdims=True))
-    return _MOST_GAIN * max(likelihood(rival), 0) / shared if shared else math.inf
+    return _BETTER_FIT * max(likelihood(rival), 0) / shared if shared else math.inf
 
 
 def chance(k: int, n: int) -> float:
@@ -121,12 +130,17 @@ def _blurred(Y: Array) -> Array:
     return standardized(Y.T).T.astype(np.float32) + np.float32(_BLUR) * fixed_noise(*Y.shape)
 
 
-def _distinct(fitted: Array) -> Array:
-    """Return the fitted sources at unit variance, less those that only repeat louder ones.
+def _on_their_own(fitted: Array, faint: float) -> Array:
+    """Return the fitted sources at unit variance, each faint one less what the louder ones explain.
 
-    A component that fills a direction of its own with suspects is mere leakage in other rows.
+    A source that sounds mostly in other rows has under a ``faint`` share of the largest variance
+    in these, and much of that is leakage. One that is nothing but leakage is dropped.
     """
-    loudest_first = np.argsort(-fitted.var(axis=1))
+    variances = fitted.var(axis=1)
+    loudest_first = np.argsort(-variances)
+    is_faint = variances[loudest_first] < faint * variances.max()
     sources = standardized(fitted[loudest_first].T)
-    own_parts = np.linalg.qr(sources, "r").diagonal()
-    return sources.T[np.square(own_parts) > EMPTY * len(sources)]
+    Q, R = np.linalg.qr(sources)
+    sources[:, is_faint] = Q[:, is_faint] * math.sqrt(len(sources))
+    is_left = np.square(R.diagonal()) > EMPTY * len(sources)
+    return sources.T[is_left]

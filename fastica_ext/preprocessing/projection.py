@@ -11,7 +11,7 @@ from ..recordings import Block
 from ..sums.blocks import projected, square_norms
 from ..sums.moments import Standardizer
 
-_LARGEST = 2.0**40  # results are cut here, so that their squares add up safely even in float32
+LARGEST = 2.0**40  # results are cut here, so that their squares add up safely even in float32
 
 
 class Projection(NamedTuple):
@@ -23,13 +23,13 @@ class Projection(NamedTuple):
     def __call__(self, X: Array) -> Floats:
         """Return ``[y, row]``."""
         Y = projected(Block(X, 0, None, 1), self.standardizer, self.matrix).T
-        np.fmin(Y, _LARGEST, out=Y)  # which also replaces the NaN of an overflow
-        return np.fmax(Y, -_LARGEST, out=Y)
+        np.fmin(Y, LARGEST, out=Y)  # which also replaces the NaN of an overflow
+        return np.fmax(Y, -LARGEST, out=Y)
 
     def squares(self, X: Array, in_float64: bool = True) -> Array:
         """Return |y|² of each row: its squared Mahalanobis distance, if the matrix whitens."""
         squares = square_norms(Block(X, 0, None, 1), self.standardizer, self.matrix, in_float64)
-        return np.fmin(squares, _LARGEST**2, out=squares)
+        return np.fmin(squares, LARGEST**2, out=squares)
 
     def about(self, centre: Floats) -> Projection:
         """Return the same map, about another centre."""

@@ -74,8 +74,9 @@ def separate(
         ``["Fp1", 4]``. By default, those that hold signals.
     highpass : float, optional
         Fit on a copy without what is slower than this many hertz, and apply the fit to the data as
-        they are. An array or a table needs ``rate`` too. By default it is 1 for EEG and MEG, and 0
-        is no filter. For sound, it implies the instant model.
+        they are. An array, or a table with no column of times, needs ``rate`` too. By default it
+        is 1 for EEG and MEG; other signals in time are filtered if drift bends the fit. 0 is no
+        filter. For sound, it implies the instant model.
     clean, random_state
         As for `ica`. The room model chooses its own samples, and draws no random numbers.
     sync : bool
@@ -106,35 +107,38 @@ def separate(
         in ``output_dir``.
     """
     is_name = isinstance(model, str) and (model in MODELS or not os.path.isfile(model))
-    with together():  # from here on, so that no output replaces the file of an earlier fit
-        options = Options(
-            resources=resources(n_threads, max_memory),
-            output=None if output_dir is None else Path(output_dir),
-            force=force,
-            progress=progress,
-            rate=rate,
-            columns=columns,
-            sync=sync,
-            keep_names=keep_names,
-            fit=None if is_name else given_fit(model),
-            model=model if is_name else "auto",
-            n_sources=n_sources,
-            method=method,
-            lags=lags,
-            highpass=highpass,
-            clean=clean,
-            random_state=random_state,
-        )
-        result, _ = separate_with(inputs, options)
+    options = Options(
+        resources=resources(n_threads, max_memory),
+        output=None if output_dir is None else Path(output_dir),
+        force=force,
+        progress=progress,
+        rate=rate,
+        columns=columns,
+        sync=sync,
+        keep_names=keep_names,
+        fit=None if is_name else given_fit(model),
+        model=model if is_name else "auto",
+        n_sources=n_sources,
+        method=method,
+        lags=lags,
+        highpass=highpass,
+        clean=clean,
+        random_state=random_state,
+    )
+    result, _ = separate_with(inputs, options, fit_file=None if is_name else model)
     return result
 
 
-def separate_with(inputs: Any, options: Options) -> tuple[Separation, Format]:
-    """Do what `separate` does, and also return the opened input."""
+def separate_with(inputs: Any, options: Options, fit_file: Any = None) -> tuple[Separation, Format]:
+    """Do what `separate` does, and also return the opened input.
+
+    No output may replace the inputs, or the ``fit_file`` from which an earlier fit was read.
+    """
     format = format_for(inputs, options)
     check_choices(options, format.defaults.method)
     with together():  # what is written within waits in a hidden folder until all is complete
         protect_named(inputs)
+        protect_named(fit_file)
         with _output_folder(format, options) as folder:
             opened = open_input(format, inputs, options)
             if options.fit is None:

@@ -155,12 +155,10 @@ def test_a_flat_first_channel_does_not_zero_the_whitening():
     assert amari_distance(model.components_[:, 1:], A) < 0.05
 
 
-def test_silence_that_bends_the_fit_is_left_out():
+def test_silence_counts_as_in_scikit_learn():
     rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, (3000, 5)) @ rng.standard_normal((5, 5))
-    with pytest.warns(fx.IcaWarning, match="5,000 of the 8,000 samples are left out"):
-        padded = fx.FastICA(random_state=0).fit(np.r_[np.zeros((5000, 5)), X])
-    close(padded.components_, decomposition.FastICA(random_state=0).fit(X).components_)
+    X = rng.laplace(size=(3000, 5)) @ rng.standard_normal((5, 5))
+    same_fit(np.r_[np.zeros((5000, 5)), X])
 
 
 def test_harmless_silence_and_far_rows_count():
@@ -169,13 +167,11 @@ def test_harmless_silence_and_far_rows_count():
     same_fit(np.r_[np.zeros((2000, 4)), S @ rng.standard_normal((4, 4))])
 
 
-def test_a_glitch_that_bends_the_fit_is_left_out():
-    X, A = mixture()
+def test_a_glitch_counts_as_in_scikit_learn():
+    X, _ = mixture()
     X[1234, 2] = 500
-    with pytest.warns(fx.IcaWarning, match="1 of the 3,000 samples"):
-        model = fx.FastICA(random_state=0).fit(X)
-    assert amari_distance(model.components_, A) < 0.05
-    close(model.mean_, np.delete(X, 1234, axis=0).mean(axis=0))
+    same_fit(X)
+    close(fx.FastICA(random_state=0).fit(X).mean_, X.mean(axis=0))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

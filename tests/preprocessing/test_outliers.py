@@ -5,6 +5,8 @@ import warnings
 import dask.array as da
 import numpy as np
 import pytest
+import skimage.data
+import statsmodels.datasets
 from damage import DAMAGE, N, garbage, high_pass, pops, scattered
 from dirty_cases import average_reference, counts, flat, mixed, peaked
 from scipy import signal
@@ -215,3 +217,45 @@ def test_a_take_beside_long_dither_stays(k, dither, lengths):
         X = 2000 * S @ np.linalg.qr(rng.standard_normal((k, k)))[0]
         fit = fx.ica(np.rint(np.vstack([X, rng.normal(0, dither, (lengths * len(X), k))])))
         assert match(fit.transform(X), S).correlation.min() > 0.98
+
+
+@pytest.mark.parametrize("n_components", [8, None])
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+def test_modules_that_stand_out_from_each_columns_noise_stay(n_components):
+    rng = np.random.default_rng(3)
+    S = rng.laplace(size=(2000, 6)) * (rng.random((2000, 6)) < 0.02)
+    X = S @ rng.standard_normal((6, 16)) + 0.02 * rng.laplace(size=(2000, 16))
+    fit = fx.ica(X, n_components)
+    assert fit.left_out.glitches == 0
+    assert match(fit.transform(X), S).correlation.min() > 0.98
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.parametrize("name", ["astronaut", "hubble_deep_field", "retina"])
+def test_pictures_keep_their_pixels_and_their_method_for_any_seed(name):
+    X = getattr(skimage.data, name)().reshape(-1, 3)
+    fits = [fx.ica(X, random_state=seed) for seed in range(4)]
+    assert {fit.left_out.glitches for fit in fits} == {0}
+    assert len({fit.method for fit in fits}) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*too few")
+@pytest.mark.parametrize("name", ["fair", "star98", "modechoice"])
+def test_surveys_keep_their_rows_and_get_no_false_warning(name):
+    X = getattr(statsmodels.datasets, name).load_pandas().data.to_numpy(float)
+    assert fx.ica(X).n_samples == len(X)
+
+
+@pytest.mark.parametrize("value", [1e-205, 1.0, 0.0])
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+def test_a_few_values_of_any_size_among_equal_ones_give_a_fit_or_a_message(value):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        X = np.full((rng.integers(20, 200), 3), value)
+        count = rng.integers(1, 30)
+        places = rng.integers(X.size, size=count)
+        X.flat[places] = rng.choice([-1, 1], count) * 10 ** rng.uniform(-300, 300, count)
+        try:
+            assert np.isfinite(fx.ica(X, method="fastica").unmixing).all()
+        except ValueError as error:
+            assert type(error) is ValueError

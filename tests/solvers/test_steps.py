@@ -161,7 +161,7 @@ def test_a_callable_gives_what_its_name_gives(method):
 
 
 @pytest.mark.parametrize("method", ["fastica", "infomax", "deflation"])
-@pytest.mark.filterwarnings("ignore:.*Gaussian noise")
+@pytest.mark.filterwarnings("ignore:.*(Gaussian noise|drifts)")  # it is not high-passed
 def test_real_eeg_converges_from_ten_seeds(data, method):
     X = np.fromfile(data / "biosignals" / "eeglab_data.fdt", "<f4").reshape(-1, 32)
     assert all(fx.ica(X, method=method, random_state=seed).converged for seed in range(10))

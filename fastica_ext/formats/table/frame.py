@@ -20,7 +20,7 @@ from .source import Source
 
 _NUMERIC_KINDS = "biufc"  # of dtypes; complex numbers are taken so as to be refused by name
 _HEAD_ROWS = 1000  # show whether a column of objects holds numbers, as a file's first rows do
-_LABELS_AT_ONCE = 1 << 14
+_LABELS_AT_ONCE = 1 << 10
 
 
 class _Matrix(NamedTuple):

@@ -15,6 +15,7 @@ from ..._base.resources import Resources
 from ..._base.types import Array
 from ...recordings.base import Recording
 from ...recordings.storage import is_path
+from .clock import sample_rate
 from .families import warn_of_unlike_kinds
 from .frame import FrameSource
 from .matching import columns_for_count, columns_for_names, signal_columns
@@ -107,6 +108,10 @@ class Table(Recording):
     def labels(self) -> Iterator[bytes]:
         """Yield the rows' labels, many at a time, as lines of UTF-8. A footer's come last."""
         return self.source.labels()
+
+    def checked_rate(self, given: Any) -> float | None:
+        """Return the rate that the user gave, or else that of the column of times."""
+        return super().checked_rate(given) or sample_rate(self.source)
 
     def rows_left_out(self) -> list[str]:
         """Return a phrase for each kind of row that is no sample."""

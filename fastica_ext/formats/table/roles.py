@@ -107,6 +107,11 @@ def label_column(grid: Grid, roles: Sequence[str], headings: Sequence[str] | Non
     return next(iter(names + times + texts + counters), None)
 
 
+def is_named_as_time(heading: str) -> bool:
+    """Return whether a column that rises under this heading tells the time."""
+    return bool(_HINT_OF_TIME.search(heading))
+
+
 def _steps(sample: Floats) -> _Steps:
     is_number = np.isfinite(sample)
     if is_number.all():
@@ -193,7 +198,7 @@ def _suits_a_clock(values: Floats, columns: Array, headings: Sequence[str] | Non
     earliest = values[is_number.argmax(axis=0), np.arange(len(columns))]
     suits = (columns == 0) | (earliest > _EPOCH_SECONDS)
     if headings is not None:
-        suits |= [bool(_HINT_OF_TIME.search(headings[column])) for column in columns]
+        suits |= [is_named_as_time(headings[column]) for column in columns]
     if suits.all():
         return suits
 

@@ -17,6 +17,7 @@ import numpy as np
 from ..._base.linalg import eigh
 from ..._base.types import Array, Floats
 from ..judge import QUICK, ROWS_PER_COMPONENT, THOROUGH, largest_margin, rough_unmixing
+from ..projection import Projection
 from ..statistics import Statistics
 from .candidates import LEAST_MARGIN, STRONG_MARGIN, Candidate
 from .inliers import Inliers

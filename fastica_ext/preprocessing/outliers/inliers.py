@@ -10,7 +10,7 @@ from ..._base.linalg import eigh
 from ..._base.types import Floats
 from ...sums.moments import Standardizer
 from ..judge import EMPTY
-from ..projection import Projection
+from ..projection import LARGEST, Projection
 from ..statistics import Statistics
 from .sample import Sample, radius_squared
 
@@ -43,8 +43,8 @@ class Inliers(NamedTuple):
         sizes = np.abs(V)
         widths = _quantile(sizes)
         widths = np.where(widths > 0, widths, _NO_WIDTH * sizes.max(axis=1))
-        scale = 1 / np.where(widths > 0, widths, 1)
-        V *= scale[:, None]
+        scale = 1 / np.where(widths > 1 / LARGEST**2, widths, 1)
+        V = (V * scale[:, None]).clip(-LARGEST, LARGEST)
         squares = np.einsum("ij,ij->j", V, V)
 
         radius = 0.0
@@ -54,7 +54,7 @@ class Inliers(NamedTuple):
             mean = T.mean(axis=1, keepdims=True)
             T -= mean
             variances, axes = eigh(T @ T.T / T.shape[1])
-            if not variances[-1] > 0:
+            if not variances[-1] > EMPTY:  # in units of the widths, so they are all equal
                 return None
             floor = EMPTY * variances[-1]
             n_live = int(np.count_nonzero(variances > floor))

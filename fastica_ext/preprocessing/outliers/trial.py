@@ -11,11 +11,11 @@ from .. import judge
 from ..projection import Projection
 from ..statistics import Statistics
 from .candidates import Candidate
-from .quiet_rows import QUIET
 from .sample import Sample
 
-_USUAL = 3  # times the size that a tenth of the values pass, or 5 deviations: the take begins there
-_LIGHT_TAILS = 4  # E y⁴ of such values: a Gaussian's is 3, and a Laplacian's about 5
+_SAME_PEAKS = 0.99  # a correlation: two fits of one source reach it, where its peaks count too
+_RESEMBLANCE = 0.5  # a correlation that leakage between two true sources stays far below
+_USUAL = 3  # times the size that a tenth of the values pass, or 5 deviations: a take begins there
 
 
 def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> bool:
@@ -27,7 +27,7 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
         return False
     kept = stats.white.about(sample.centre)
     space = kept if candidate.may_be_a_source and stats.drops_components else _own(trusted, stats)
-    if space is None or _are_mostly_hiss(trusted, kept):
+    if space is None or _are_mostly_noise(trusted):
         return False
 
     Z = space(trusted)
@@ -37,7 +37,9 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
         # and categories, though, a few rows may well do so.
         return not stats.summary.is_discrete
     fitted = judge.rough_unmixing(kept(everything), judge.PLAIN) @ kept(trusted)
-    return judge.loses_sources(fitted, rival, candidate.margin)
+    # Where components are dropped, there is room for any rows to be a source.
+    lenient = candidate.may_be_a_source or stats.drops_components
+    return judge.loses_sources(fitted, rival, candidate.margin, lenient)
 
 
 def _own(trusted: Floats, stats: Statistics) -> Projection | None:
@@ -49,21 +51,19 @@ def _own(trusted: Floats, stats: Statistics) -> Projection | None:
     return None if own.whitening is None else own.white
 
 
-def _are_mostly_hiss(rows: Floats, white: Projection) -> bool:
-    """Return whether most rows are only a converter's noise: faint, and nothing to unmix.
+def _are_mostly_noise(rows: Floats) -> bool:
+    """Return whether most rows hold only each channel's own noise, with nothing to unmix.
 
-    The suspects are then the recording itself, such as a short take in a long silence.
+    The suspects are then the recording itself: a short take in a long hiss, or the few genes that
+    stand out from a table's background.
     """
-    faint = rows[white.squares(rows) < QUIET * len(white.matrix)]
-    if 2 * len(faint) < len(rows):
-        return False
-    sizes = np.abs(faint - np.median(faint, axis=0))
+    sizes = np.abs(rows - np.median(rows, axis=0))
     is_usual = (sizes <= _USUAL * np.quantile(sizes, 0.9, axis=0)).all(axis=1)
-    channels = standardized(faint[is_usual]).T
+    channels = standardized(rows[is_usual]).T
     channels = channels[channels.any(axis=1)]
     if not len(channels):
         return True
-    if np.square(np.square(channels)).mean() > _LIGHT_TAILS:
+    if len(channels) * judge.ROWS_PER_COMPONENT > channels.shape[1]:
         return False
     sources = judge.rough_unmixing(channels, judge.QUICK) @ channels
     without_unmixing = max(judge.likelihood(channels), 0)
