@@ -39,7 +39,7 @@ def test_times_give_the_rate_and_drift_is_mended(name, tmp_path):
     for table in frame, tmp_path / "a.csv":
         result = fx.separate(table)
         assert result.rate == pytest.approx(RATE, rel=0.005)
-        assert "since drift would bend the fit" in result.summary()
+        assert "since drift would bend the fit" in str(result.describe())
         assert amari_distance(result.fit.unmixing, MIXING) < 0.05
     assert fx.ica(frame).highpass == pytest.approx(1, rel=0.005)
 
