@@ -31,6 +31,15 @@ cdef enum:
     SUMS_BYTES = 1 << 22  # for the chunks' sums that wait to be added
     CHUNK_WORK = 1 << 20  # multiply-adds that make a chunk worth handing to a thread
     SAMPLE_WORK = 24  # the cost of loading and scoring a value, in multiply-adds
+    CHUNK_SAMPLES = 4096  # that pay for clearing and adding a chunk's sums, if those are large
+    LARGE_SUMS = 1 << 15  # values, which no longer stay in the second-level cache
+    FEW_CHUNKS = 8  # that even a short block is cut into, for the threads' sake
+    TILE_BYTES = 1 << 19  # half of a second-level cache
+    LEAST_TILE_BYTES = 2048  # in a row: with fewer, the sums across lanes outweigh the products
+    # Rows of scores that are made at a time. A small panel stays in the first-level cache while
+    # the tile passes by. If the tile must come from further off, a large one fetches it less often.
+    SMALL_PANEL = 8
+    LARGE_PANEL = 96
 
 
 cdef struct Job:
@@ -46,6 +55,7 @@ cdef struct Job:
     double *blocks
     Py_ssize_t rows  # of the matrix
     Py_ssize_t length, stride  # of a tile
+    Py_ssize_t panel  # rows
     ScoreKind kind
     bint detail, against_input, pairs
 
@@ -94,9 +104,9 @@ def use_architecture(name):
     build = tile_build(architectures().index(name))
 
 
-def packs_quickly():
-    """Return whether `Pass.pack` makes a pass faster with the build in use."""
-    return build.packed.quick
+def packs_quickly(rows):
+    """Return whether `Pass.pack` speeds up a pass for so many rows, with the build in use."""
+    return 0 < build.packed.quick_rows <= rows
 
 
 def default_threads():
@@ -250,6 +260,8 @@ cdef class Pass:
         cdef Py_ssize_t tiles = (n + job.length - 1) // job.length
         cdef Py_ssize_t work = n * (k + job.rows) * (min(k, job.rows) + SAMPLE_WORK // 2)
         cdef Py_ssize_t chunks = max(min(work // CHUNK_WORK, MAX_CHUNKS, (tiles + 1) // 2), 1)
+        if size >= LARGE_SUMS:
+            chunks = min(chunks, max(n // CHUNK_SAMPLES, FEW_CHUNKS))
         if 1 < chunks < MAX_CHUNKS and step != add_block:
             # Few chunks keep threads busy only if they are equal, and a multiple of four.
             chunks = (chunks + 3) // 4 * 4
@@ -259,7 +271,8 @@ cdef class Pass:
         # One more cache line per row keeps the rows out of each other's cache sets.
         job.stride = padded(job.length) + 64 // job.ops.itemsize
         cdef Py_ssize_t row_bytes = job.stride * job.ops.itemsize
-        cdef Py_ssize_t each = (k + (1 + job.pairs) * job.rows + 2 * TILE_PANEL) * row_bytes
+        job.panel = LARGE_PANEL if job.rows * row_bytes > TILE_BYTES else SMALL_PANEL
+        cdef Py_ssize_t each = (k + (1 + job.pairs) * job.rows + 2 * job.panel) * row_bytes
         each += TILE_STAGE + 512 * k + 64
 
         cdef int threads = team_size(<int> min(self.threads, (chunks + 1) // 2))
@@ -310,7 +323,7 @@ cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, P
     tiles.ahead = ahead
     tiles.x = buffer + 64
     tiles.panel = tiles.x + job.x.channels * row_bytes
-    tiles.y = tiles.panel + 2 * TILE_PANEL * row_bytes
+    tiles.y = tiles.panel + 2 * job.panel * row_bytes
     tiles.squares = tiles.y + job.rows * row_bytes
     tiles.stage = tiles.squares + job.pairs * job.rows * row_bytes
     if job.matrix == NULL:
@@ -344,7 +357,7 @@ cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssiz
     cdef Py_ssize_t width = padded(count), r, rows, row_bytes = job.stride * job.ops.itemsize
     cdef Py_ssize_t columns = job.x.channels if job.against_input else job.rows
     cdef const char *u = tiles.x if job.against_input else tiles.y
-    cdef char *slopes = tiles.panel + TILE_PANEL * row_bytes if job.pairs else NULL
+    cdef char *slopes = tiles.panel + job.panel * row_bytes if job.pairs else NULL
     cdef double *per_row = sums + job.rows * columns
     cdef double *pairs = per_row + 4 * job.rows
     cdef float most = 0, unit = 0, square_unit = 0
@@ -362,7 +375,7 @@ cdef void add_sums(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_ssiz
                                           job.stride, width, most * most, False)
     r = 0
     while r < job.rows and count:
-        rows = min(TILE_PANEL, job.rows - r)
+        rows = min(job.panel, job.rows - r)
         job.ops.score(job.kind, job.detail, table_of(job, r), tiles.y + r * row_bytes, tiles.panel,
                       slopes, rows, job.stride, width, per_row + 4 * r, tiles.ahead)
         add_panel(job, tiles, tiles.panel, rows, u, columns, width, unit, sums + r * columns)
@@ -447,7 +460,7 @@ cdef void add_triangle(const Job *job, const Tiles *tiles, Py_ssize_t width,
     """Add the lower triangle of Σ y yᵀ."""
     cdef Py_ssize_t r = 0, rows
     while r < job.rows and width:
-        rows = min(TILE_BLOCK, job.rows - r)
+        rows = min(TILE_BLOCK if job.panel == SMALL_PANEL else job.panel // 2, job.rows - r)
         job.ops.products(tiles.y + r * job.stride * job.ops.itemsize, rows, tiles.y, r + rows,
                          job.stride, width, out + r * job.rows, job.rows, tiles.ahead)
         r += rows
@@ -475,7 +488,8 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
 
 cdef Py_ssize_t tile_length(Py_ssize_t rows, Py_ssize_t itemsize) noexcept:
     """Long enough to pay for the sums across lanes, short enough for the second-level cache."""
-    return padded(max(min(2048 if rows < 64 else 3072, (1 << 19) // rows) // itemsize, 1))
+    cdef Py_ssize_t longest = 2048 if rows < 64 else 3072
+    return padded(max(min(longest, TILE_BYTES // rows), LEAST_TILE_BYTES) // itemsize)
 
 
 cdef describe(array, Samples *samples, int flags):

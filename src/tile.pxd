@@ -5,7 +5,6 @@ cdef extern from "tile/ops.h" nogil:
     enum:
         TILE_UNIT
         TILE_BLOCK
-        TILE_PANEL
         TILE_STAGE
         TABLE_PIECES
         HISTOGRAM_BINS
@@ -47,7 +46,7 @@ cdef extern from "tile/ops.h" nogil:
         void (*norms)(void *, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
 
     ctypedef struct PackedOps:
-        bint quick
+        int quick_rows
         float (*project)(const int16_t *, Py_ssize_t, Py_ssize_t, float *, float *, Py_ssize_t,
                       Py_ssize_t, float) noexcept nogil
         float (*pack)(const float *, void *, Py_ssize_t, Py_ssize_t, Py_ssize_t, float, int) noexcept nogil

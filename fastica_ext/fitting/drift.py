@@ -20,11 +20,11 @@ _MOST_HERTZ = 20  # faster waves are sound, at any rate
 
 _WINDOWS, _ROWS_IN_A_WINDOW = 64, 16  # whose means show the slow waves
 _MOST_DEVIATIONS = 3  # that a row counts with there, or one peak would pass for a wave
-_SLOW_SHARE = 0.05  # of a direction's variance: less does little harm
+_SLOW_SHARE = 0.3  # of a direction's variance: less turns a source by about 5° at the most
 _BY_CHANCE = 1.2  # times the Marchenko–Pastur edge, which white noise stays under
 
 _LINE = 32  # rows, over which even a strong drift is a straight line
-_LEAST_ROWS, _ROWS_PER_COMPONENT = 2048, 128  # of a trial
+_LEAST_ROWS, _ROWS_PER_COMPONENT = 2048, 48  # of a trial: drift that matters shows in few
 _RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
 _MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
 
@@ -48,7 +48,7 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     means = _means(prepared, _windows(prepared), _ROWS_IN_A_WINDOW)
     if not _vary(means, _ROWS_IN_A_WINDOW):
         return None
-    rows = runs_of(prepared)
+    rows = runs_of(prepared, _ROWS_PER_COMPONENT * k)
     if (
         is_sorted(rows) or prepared.summary.is_discrete
     ):  # a table in the order of a key, not of time
@@ -64,9 +64,8 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     return int((np.square(inverse @ means).sum(axis=1) / variances).argmax())
 
 
-def runs_of(prepared: Prepared) -> Array:
-    """Return runs of consecutive rows, spread evenly over those that count."""
-    wanted = max(_LEAST_ROWS, _ROWS_PER_COMPONENT * len(prepared.whitening.scaled))
+def runs_of(prepared: Prepared, wanted: int = _LEAST_ROWS) -> Array:
+    """Return about so many rows in consecutive runs, spread evenly over those that count."""
     affordable = prepared.recording.resources.count("kept", 32 * prepared.recording.shape[1])
     starts = even_starts(
         prepared.moments.n, _LINE, max(min(wanted, affordable), _LEAST_ROWS) // _LINE

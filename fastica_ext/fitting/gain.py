@@ -18,6 +18,7 @@ _LEAST_GAIN = 1.5  # a smaller change does little harm, and is lost among the so
 _SUDDEN = 0.6  # of a level's variance that one step explains; a swell and fade has less
 _FAINT = 1e-3  # of a channel's usual size, below which a level is silence
 _ROWS_PER_COMPONENT = 50  # in a part that is fitted by itself
+_TRIAL_ROWS = 128  # for each component, so that the longer part has those
 _GUESSES = (0.7, 1, 1.3)  # times the step in the level, which is only roughly known
 _MARGIN = 1
 
@@ -49,7 +50,7 @@ def gain_change(prepared: Prepared, W: Floats) -> GainChange | None:
     if change is None or summary.sorted_table():
         return None
 
-    Z = prepared.projection(rows)
+    Z = prepared.projection(runs_of(prepared, _TRIAL_ROWS * k))
     margin = Z.shape[1] // (2 * _PARTS)  # the step lies somewhere in the parts beside the cut
     cut = round(change.when * Z.shape[1])
     before, after = Z[:, : cut - margin], Z[:, cut + margin :]

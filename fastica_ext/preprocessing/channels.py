@@ -16,6 +16,7 @@ from .subsample import spread
 # The rows that are looked at: enough for a median, and more where that costs little beside a pass.
 _LEAST_ROWS, _MOST_ROWS, _MOST_VALUES = 96, 1024, 1 << 15
 _ONE_ROW_IN = 32
+_MOST_CHANNELS = 64  # enough for a median
 _STUDY_ROWS, _STUDY_ROWS_PER_CHANNEL = 4096, 12
 
 _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are signal
@@ -89,11 +90,13 @@ class ChannelSummary:
     def is_discrete(self) -> bool:
         """Whether the rows are counts or categories, in which ties and jumps are signal."""
         rows = self.study[:: len(self.study) // _MOST_ROWS + 1]
-        levels = np.count_nonzero(np.diff(np.sort(rows.T)), axis=1)
+        varying = np.flatnonzero((rows != rows[0]).any(axis=0))
+        some = rows.T[varying[:: len(varying) // _MOST_CHANNELS + 1]]
+        levels = np.count_nonzero(np.diff(np.sort(some)), axis=1)
         fingerprints = rows @ np.cos(np.arange(rows.shape[1]))
         if len(np.unique(fingerprints)) < _DISTINCT_ROWS * len(rows):
             return True
-        return bool(np.median(levels[levels > 0]) < _LEVELS)
+        return bool(np.median(levels) < _LEVELS)
 
     def scores(self, X: Array) -> Floats:
         """Return rows in deviations from the medians; 0 in a channel that is mostly still."""

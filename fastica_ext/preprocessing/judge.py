@@ -16,7 +16,7 @@ import numpy as np
 
 from .._base.columns import standardized
 from .._base.information import dependence, entropies, fixed_noise, gaussian_entropy
-from .._base.linalg import eigh, log_det, orthonormal
+from .._base.linalg import eigh, log_det, orthonormal, whitener
 from .._base.resources import Resources
 from .._base.types import Array, Floats
 from ..recordings import ArrayRecording
@@ -34,6 +34,7 @@ THOROUGH = Settings("auto", tol=3e-5, max_iter=60)
 # The fit on trial. Learned densities may get round damage in a sample, and not in the whole.
 PLAIN = THOROUGH._replace(method="fastica")
 
+_RIDGE = EMPTY / 1000  # far above the rounding of a correlation, so that the factor exists
 _BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all
 _SAME_SOURCE = 0.997  # a correlation that two fits of the same source reach
 _FAINT = 0.25  # of the largest variance: a component with less belongs to the suspects
@@ -65,7 +66,7 @@ def rough_unmixing(Z: Array, effort: Settings, start: Floats | None = None) -> F
     white = ArrayRecording((K @ centred).astype(np.float32).T, Resources())
     as_it_is = Standardizer(np.zeros(k), np.ones(k))
     moments = Moments(as_it_is, n, np.eye(k))
-    data = WhiteData(white, None, moments, as_it_is, np.eye(k), effort.tol, wide=False)
+    data = WhiteData(white, None, moments, as_it_is, np.eye(k), effort.tol)
     solution = METHODS[effort.method].solver(effort.problem(data), Solution(orthonormal(W)))
     at_unit_variance = solution.W / np.linalg.norm(solution.W, axis=1, keepdims=True)
     return at_unit_variance @ K
@@ -139,8 +140,11 @@ def _on_their_own(fitted: Array, faint: float) -> Array:
     variances = fitted.var(axis=1)
     loudest_first = np.argsort(-variances)
     is_faint = variances[loudest_first] < faint * variances.max()
-    sources = standardized(fitted[loudest_first].T)
-    Q, R = np.linalg.qr(sources)
-    sources[:, is_faint] = Q[:, is_faint] * math.sqrt(len(sources))
-    is_left = np.square(R.diagonal()) > EMPTY * len(sources)
-    return sources.T[is_left]
+    sources = standardized(fitted[loudest_first].T).T
+    k, n = sources.shape
+    # Row i of an inverse Cholesky factor takes out of source i what those before it explain.
+    K = whitener(sources @ sources.T / n + _RIDGE * np.eye(k))
+    assert K is not None
+    sources[is_faint] = K[is_faint] @ sources
+    own_variances = 1 / np.square(K.diagonal())
+    return sources[own_variances > EMPTY]

@@ -39,7 +39,8 @@ class Prepared(NamedTuple):
     @property
     def projection(self) -> Projection:
         """The map from rows of the recording to the whitened data."""
-        return Projection(self.whitening.standardizer, self.whitening.scaled)
+        threads = self.recording.resources.threads
+        return Projection(self.whitening.standardizer, self.whitening.scaled, threads)
 
     def white(self, accuracy: float, wide: bool | None = None) -> WhiteData:
         """Return all the rows that count, whitened; see `WhiteData` for the arguments."""

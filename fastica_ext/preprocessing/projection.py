@@ -19,22 +19,24 @@ class Projection(NamedTuple):
 
     standardizer: Standardizer
     matrix: Floats
+    threads: int = 1
 
     def __call__(self, X: Array) -> Floats:
         """Return ``[y, row]``."""
-        Y = projected(Block(X, 0, None, 1), self.standardizer, self.matrix).T
+        Y = projected(Block(X, 0, None, self.threads), self.standardizer, self.matrix).T
         np.fmin(Y, LARGEST, out=Y)  # which also replaces the NaN of an overflow
         return np.fmax(Y, -LARGEST, out=Y)
 
     def squares(self, X: Array, in_float64: bool = True) -> Array:
         """Return |y|² of each row: its squared Mahalanobis distance, if the matrix whitens."""
-        squares = square_norms(Block(X, 0, None, 1), self.standardizer, self.matrix, in_float64)
+        block = Block(X, 0, None, self.threads)
+        squares = square_norms(block, self.standardizer, self.matrix, in_float64)
         return np.fmin(squares, LARGEST**2, out=squares)
 
     def about(self, centre: Floats) -> Projection:
         """Return the same map, about another centre."""
-        return Projection(Standardizer(centre, self.standardizer.scale), self.matrix)
+        return self._replace(standardizer=Standardizer(centre, self.standardizer.scale))
 
     def then(self, matrix: Floats) -> Projection:
         """Return this map followed by another."""
-        return Projection(self.standardizer, matrix @ self.matrix)
+        return self._replace(matrix=matrix @ self.matrix)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.linalg import eigh
+from .._base.linalg import eigh, whitener
 from .._base.types import Array, Floats
 from ..recordings.sensors import SensorInfo
 from ..sums.moments import Moments
@@ -65,6 +65,10 @@ def signal(
     # Most recordings have full rank even so, and need no closer look.
     empty = np.maximum(least, max(_EPS32, _stored_eps(summary)) * float_noise)
     floors = _above_grid(empty, grid_noise, summary.least_gaps + hidden_step)
+    if not (len(flat) or sensors.rank):
+        K = whitener(C / floors / floors[:, None], least=float(_shared_noise(max(len(C), 2))))
+        if K is not None:
+            return Signal(K / floors, flat)
     variances, axes = _directions(C, floors)
     keep = variances > 1
 

@@ -126,7 +126,7 @@ class Statistics:
     @property
     def white(self) -> Projection:
         """The map from rows to those components, whitened."""
-        return Projection(self.moments.standardizer, self.K)
+        return Projection(self.moments.standardizer, self.K, self.recording.resources.threads)
 
     @property
     def drops_components(self) -> bool:

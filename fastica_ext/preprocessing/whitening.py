@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.linalg import eigh, inverse_root, largest, peak_signs, svd
+from .._base.linalg import inverse_root, largest, leading_eigh, peak_signs, svd
 from .._base.types import Array, Floats
 from ..recordings import Recording
 from ..sums.moments import Moments, Standardizer
 
 _WHITE = 1e-12  # the error in a covariance that another round of whitening would not lessen
 _NEARLY_WHITE = 1e-9  # an error that is still far under any solver's tolerance
-_RESOLVED_SHARE = 1e-5  # of the largest variance: eigenvectors above it keep eleven digits
+_RESOLVED_SHARE = 1e-6  # of the largest variance: eigenvectors above it keep ten digits
 _REAL_ENTRY = 1e-6  # of a row's largest: the sign of a smaller entry may be rounding
 
 
@@ -64,17 +64,14 @@ class Whitening:
 def principal(
     moments: Moments, K: Floats, n_components: float | None, unit: Floats | float
 ) -> Whitening:
-    """Turn any whitener K into PCA whitening in the user's units, and keep its first rows.
-
-    With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
-    units are many orders of magnitude apart.
-    """
-    rank = len(K)
-    K = _refined(K, moments.covariance)
+    """Return PCA whitening in the user's units, within the directions that K whitens."""
+    rank, total_std = len(K), _total_std(moments, unit)
+    to_shares = unit / moments.standardizer.scale / total_std  # squares then add up to 1
+    leading = None
+    if rank == len(moments.covariance):
+        leading = _by_eigenvectors(moments.covariance, to_shares, n_components)
+    K = _by_rotation(K, moments.covariance, to_shares, n_components) if leading is None else leading
     inverse = moments.covariance @ K.T / (moments.standardizer.scale / unit)[:, None]
-    total_std = _total_std(moments, unit)
-    Vt = _leading_rotation(inverse / total_std, n_components)
-    K, inverse = Vt @ K, inverse @ Vt.T
     if rank < np.count_nonzero(K.any(axis=0)):
         K = _shortest(K, inverse, moments, unit)
 
@@ -90,23 +87,45 @@ def principal(
 def _refined(K: Floats, covariance: Floats) -> Floats:
     """Whiten a second time, as noise floors that are far apart cost K up to twelve digits."""
     nearly_white = K @ covariance @ K.T
-    if largest(nearly_white - np.eye(len(K))) <= _WHITE:
+    error = nearly_white - np.eye(len(K))
+    if largest(error) <= _WHITE:
         return K
+    if largest(error) <= _NEARLY_WHITE:  # then (I + error)^-½ is I − error / 2
+        return K - error @ K / 2
     correction, variances = inverse_root(nearly_white)
     return correction @ K if variances[0] > 0 else K
 
 
-def _leading_rotation(A: Floats, n_components: float | None) -> Floats:
-    """Return the first rows of Vᵀ in A = U D Vᵀ, where the squares of D add up to 1."""
-    shares, V = eigh(A.T @ A)
-    shares, Vt = shares[::-1], V.T[::-1]
-    if n_components is not None and n_components < 1:
-        n_components = int(shares.cumsum().searchsorted(n_components)) + 1
-    kept = min(int(n_components or len(V)), len(V))
+def _by_eigenvectors(C: Floats, to_shares: Floats, n_components: float | None) -> Floats | None:
+    """Return the textbook whitener; None if the channels' units are too far apart for it."""
+    shares, E = _leading(C * to_shares * to_shares[:, None], n_components)
+    if not shares[-1] > _RESOLVED_SHARE * shares[0]:
+        return None
+    return _refined((E / np.sqrt(shares)).T * to_shares, C)
+
+
+def _by_rotation(K: Floats, C: Floats, to_shares: Floats, n_components: float | None) -> Floats:
+    """Turn any whitener K onto the principal axes, and keep its first rows.
+
+    With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
+    units are many orders of magnitude apart.
+    """
+    K = _refined(K, C)
+    A = C @ K.T * to_shares[:, None]
+    shares, V = _leading(A.T @ A, n_components)
     # Eigenvectors take half the time of the SVD, but lose twice the digits.
-    if not shares[kept - 1] > _RESOLVED_SHARE * shares[0]:
-        Vt = svd(A)[2]
-    return Vt[:kept]
+    if not shares[-1] > _RESOLVED_SHARE * shares[0]:
+        V = svd(A)[2][: len(shares)].T
+    return V.T @ K
+
+
+def _leading(S: Floats, n_components: float | None) -> tuple[Floats, Floats]:
+    """Return the eigenpairs that are asked for, of a matrix whose eigenvalues add up to 1."""
+    if n_components is None or n_components >= 1:
+        return leading_eigh(S, min(int(n_components or len(S)), len(S)))
+    shares, E = leading_eigh(S, len(S))
+    count = int(shares.cumsum().searchsorted(n_components)) + 1
+    return shares[:count], E[:, :count]
 
 
 def _shortest(K: Floats, inverse: Floats, moments: Moments, unit: Floats | float) -> Floats:

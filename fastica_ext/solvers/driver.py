@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from .._base.types import Floats
 from ..sums.precision import Precision
 
 _FIRST_RATE = 0.1
+# The sampling error of an entry of the gradient is about five times the bound `Driver.noise`.
+_TYPICAL = 1.4  # times that bound, for the root mean square of the entries
+_OUTSTANDING = 20  # times that bound: such an entry is worth further steps by itself
+_RECENT = 3  # steps whose gains are added up, as one may be short by chance
+LEVEL = 7e-4  # their gain over Σ|κ|, which is about 0.3% of FastICA's objective
 
 
 class Iterate(Protocol):
@@ -42,6 +50,7 @@ class Driver:
     precision: Precision | None = None
     noise: float = 0.0
     few: int = 0
+    level: float = LEVEL
     history: list[float] = field(default_factory=list)
 
     @property
@@ -52,21 +61,38 @@ class Driver:
     def __call__(self, iterates: Iterator[IterateT]) -> tuple[IterateT, bool]:
         """Return the last iterate, and whether it converged. A solver yields at least one."""
         sizes: list[float] = []
+        gains = [math.inf]
         for iterate in islice(iterates, self.steps_left):
-            sizes.append(size := self.measure(iterate) if self.measure else iterate.gradient_norm())
+            size = self.measure(iterate) if self.measure else iterate.gradient_norm()
+            sizes.append(size)
+            gains.append(getattr(iterate, "progress", math.inf))
             self.history.append(size)
             if self.observe:
                 self.observe(iterate.W, size)
             bound = size + (self.precision.error if self.precision else 0)
             rate = _rate(sizes, max(self.few // 3, 2))
             slow = size * rate**self.few > self.tol
-            met = bound < self.tol or (bound < self.noise and slow and _settled(iterate, rate))
+            at_noise = slow and self._is_at_noise(iterate, bound, gains) and _settled(iterate, rate)
+            met = bound < self.tol or at_noise
             if met and not getattr(iterate, "provisional", False):
                 return iterate, True
             if self.precision:
                 self.precision.expect(size * min(rate or _FIRST_RATE, 1))
         # The steps ran out, or no step lowers the loss: tol is out of reach after all.
-        return iterate, bound < self.noise and _settled(iterate, 0)
+        return iterate, self._is_at_noise(iterate, bound, gains) and _settled(iterate, 0)
+
+    def _is_at_noise(self, iterate: Iterate, largest: float, gains: list[float]) -> bool:
+        """Return whether further steps would fit only this sample's luck.
+
+        The largest entry of a gradient grows with their number. So where a method reports its
+        ``gains``, it is enough that they have stopped and that the typical entry is small.
+        """
+        if largest < self.noise:
+            return True
+        if largest >= _OUTSTANDING * self.noise or sum(gains[-_RECENT:]) >= self.level:
+            return False
+        G = iterate.gradient()  # type: ignore[attr-defined]
+        return bool(np.sqrt(np.vdot(G, G) / G.size) < _TYPICAL * self.noise)
 
     def exact(self) -> Driver:
         """Return the driver of a stage that makes no passes, and so has no reason to stop early."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from .._base.linalg import cayley, largest, orthonormal
+from .._base.linalg import cayley, largest, orthonormal, orthonormal_in_turn, product
 from .._base.types import Floats
 from ..contrasts import LOGCOSH
 from ..sums.blocks import Sums
@@ -14,9 +15,11 @@ from .hessian import DUE, MIN_CURVATURE, Curvature
 from .lbfgs import Memory, lbfgs
 from .problem import Problem, Solution
 
+_MANY = 128  # components: beyond, the eigenvectors of a symmetric step cost much of a pass
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
-_PATIENCE = 3  # slow steps in a row before the fixed point is given up
-_PROGRESS = 1.02  # the growth of Σκ² in a step that is not slow
+_PATIENCE = 2  # steps
+_PATIENCE_FOR_TAILS = 100  # more, times the share of the sources that have the rarer kind of tail
+_PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
 
@@ -24,6 +27,7 @@ class Rotation:
     """An orthogonal W, with the loss Σᵢ sᵢ E[G(yᵢ)], where G′ = g = −φ and sᵢ = ±1."""
 
     short_step = 0.03
+    gain = math.inf  # unknown after a fixed-point step
 
     def __init__(
         self,
@@ -87,6 +91,20 @@ class Rotation:
         return self._norm
 
     @property
+    def progress(self) -> float:
+        """The last step's gain, as a share of how far the sources are from Gaussian."""
+        return self.gain / max(float(np.abs(self.kappa()).sum()), MIN_CURVATURE)
+
+    def patience(self) -> float:
+        """Return the slow steps in a row after which the fixed point is given up.
+
+        L-BFGS keeps each source's kind of tail. Where there are both kinds, the fixed point's long
+        leaps of nearly Gaussian sources try many assignments, and find a better optimum.
+        """
+        light = np.count_nonzero(self.signs() < 0) / len(self.W)
+        return _PATIENCE + _PATIENCE_FOR_TAILS * min(light, 1 - light)
+
+    @property
     def by_a_saddle(self) -> bool:
         """Whether the loss curves down along some pair, or is not known to curve up."""
         return self.curvature.h is None or self.curvature.h.min() < -MIN_CURVATURE
@@ -103,7 +121,7 @@ class Rotation:
 
     def moved(self, step: Floats) -> Rotation:
         """Turn W by the Cayley transform of a skew-symmetric step."""
-        W = cayley(step, self.W)
+        W = cayley(step, self.W, self.problem.data.threads)
         # After a long step the next may be long too, and will want this point's loss.
         detail = largest(step) > self.short_step / 3
         return Rotation(self.problem, W, detail, self.signs(), self.curvature.aged())
@@ -119,9 +137,12 @@ class Rotation:
 
 def fixed_point(point: Rotation) -> Iterator[Rotation]:
     """Yield W ← E[g(y) zᵀ] − diag(E[g′(y)]) W, decorrelated, for ever."""
+    threads = point.problem.data.threads
+    is_symmetric = point.problem.textbook or len(point.W) <= _MANY
+    decorrelated = orthonormal if is_symmetric else orthonormal_in_turn
     while True:
         W, sums = point.W, point.sums()
-        new = orthonormal(sums.slope[:, None] * W - sums.products.dot(W))
+        new = decorrelated(sums.slope[:, None] * W - product(sums.products, W, threads), threads)
         point = Rotation(point.problem, new, detail=False)
         point.previous = W
         yield point
@@ -147,7 +168,7 @@ def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rota
         norm, contrast = point.gradient_norm(), point.kappa().dot(point.kappa())
         slow = 0 if norm < best_norm / 2 or contrast > _PROGRESS * best_contrast else slow + 1
         best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
-        if slow == _PATIENCE:
+        if slow >= _PATIENCE and slow >= point.patience():
             break
     yield from lbfgs(Rotation(problem, point.W, True, None, DUE), memory)
 

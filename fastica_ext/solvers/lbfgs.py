@@ -10,7 +10,9 @@ import numpy as np
 from .._base.linalg import largest
 from .._base.types import Floats
 
-MEMORY = 10
+MEMORY = 10  # steps
+_SHORT_MEMORY = 4  # where each takes tens of megabytes
+_FEW, _MANY = 48, 1024  # components
 _LOSS_NOISE = 1e-6  # per component: smaller changes of the loss may be float32 rounding
 _HALVINGS = 12
 
@@ -19,6 +21,7 @@ class Point(Protocol):
     """A value of W, and a loss around it as a function of a relative step."""
 
     W: Floats
+    gain: float  # by which the step to here lowered the loss
     short_step: float  # along which the loss is as good as quadratic, and need not be computed
 
     def loss(self) -> float:
@@ -51,14 +54,18 @@ class Memory:
     """
 
     def __init__(self, k: int) -> None:
-        self._S, self._Y = np.zeros((2, MEMORY, k * k))
-        self._inverse, self._curvatures = np.zeros((MEMORY, MEMORY)), np.zeros(MEMORY)
+        self.length = MEMORY if k <= _MANY else _SHORT_MEMORY
+        # The steps only shape the next direction, so where their size counts, float32 will do.
+        dtype = np.float64 if k <= _FEW else np.float32
+        self._S, self._Y = np.zeros((2, self.length, k * k), dtype)
+        self._inverse = np.zeros((self.length, self.length), dtype)
+        self._curvatures = np.zeros(self.length, dtype)
         self.count = 0
 
     def add(self, s: Floats, y: Floats) -> None:
         """Remember a step, in place of the oldest, if the loss curves upwards along it."""
         if (curvature := float(np.vdot(s, y))) > 0:
-            new, inverse = self.count % MEMORY, self._inverse
+            new, inverse = self.count % self.length, self._inverse
             self._S[new], self._Y[new], self._curvatures[new] = s.ravel(), y.ravel(), curvature
             inverse[new] = inverse[:, new] = 0
             inverse[:, new] = inverse.dot(self._S.dot(self._Y[new])) / -curvature
@@ -74,13 +81,16 @@ class Memory:
         G = point.gradient()
         if not self.count:
             return -point.precondition(G)
-        last = (self.count - 1) % MEMORY
+        last = (self.count - 1) % self.length
         y = self._Y[last].reshape(G.shape)
         scale = self._curvatures[last] / np.vdot(y, point.precondition(y))
-        alpha = self._inverse.dot(self._S.dot(G.ravel()))
+        alpha = self._inverse.dot(self._S.dot(self._stored(G)))
         r = scale * point.precondition(G - alpha.dot(self._Y).reshape(G.shape))
-        beta = (self._Y.dot(r.ravel()) - self._curvatures * alpha).dot(self._inverse)
+        beta = (self._Y.dot(self._stored(r)) - self._curvatures * alpha).dot(self._inverse)
         return beta.dot(self._S).reshape(G.shape) - r
+
+    def _stored(self, A: Floats) -> Floats:
+        return A.astype(self._S.dtype, copy=False).ravel()
 
 
 def lbfgs(point: PointT, memory: Memory | None = None, gradual: bool = False) -> Iterator[PointT]:
@@ -97,8 +107,9 @@ def lbfgs(point: PointT, memory: Memory | None = None, gradual: bool = False) ->
                 return
             memory.forget()
             continue
-        new, s = found
+        new, s, gain = found
         old, point = point, new.adapted()
+        point.gain = gain
         if point is new or gradual:
             memory.add(s, new.gradient() - old.gradient())
         else:
@@ -106,8 +117,8 @@ def lbfgs(point: PointT, memory: Memory | None = None, gradual: bool = False) ->
         yield point
 
 
-def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
-    """Halve ``step`` until it lowers the loss; return the new point and the step taken."""
+def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats, float] | None:
+    """Halve ``step`` until it lowers the loss; return the new point, the step and its gain."""
     if (size := largest(step)) > 1:  # no quadratic model reaches that far
         step, size = step / size, 1
     for _ in range(_HALVINGS):
@@ -117,6 +128,6 @@ def line_search(point: PointT, step: Floats) -> tuple[PointT, Floats] | None:
             # The trapezoid rule: near the optimum, gradients know what losses no longer do.
             change = float(np.vdot(point.gradient() + new.gradient(), step)) / 2
         if change < 0:
-            return new, step
+            return new, step, -change
         step, size = step / 2, size / 2
     return None

@@ -31,7 +31,7 @@ def own_rate(point: Likelihood) -> Iterator[Likelihood]:
     """Yield the same steps, each with the η of Barzilai and Borwein, halved until it descends."""
     eta = 0.5
     while (found := line_search(point, -eta * point.gradient())) is not None:
-        new, s = found
+        new, s, _ = found
         y = new.gradient() - point.gradient()
         curvature = float(np.vdot(s, y))
         eta = curvature / float(np.vdot(y, y)) if curvature > 0 else 2 * eta

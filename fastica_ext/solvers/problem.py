@@ -11,9 +11,13 @@ from .._base.types import Floats
 from ..contrasts import Contrast
 from ..sums.blocks import Sums
 from ..sums.white import WhiteData
-from .driver import Driver
+from .driver import LEVEL, Driver
 from .hessian import Curvature
-from .lbfgs import MEMORY, Memory
+from .lbfgs import Memory
+
+# A start needs no more than these: it is then as near to its answer as that is to the next stage's.
+_ROUGH_TOL, _ROUGH_NOISE = 0.2, 0.08  # over √n
+_ROUGH_LEVEL = 4 * LEVEL
 
 
 class Problem(NamedTuple):
@@ -35,8 +39,10 @@ class Problem(NamedTuple):
 
     def roughly(self, data: WhiteData) -> Problem:
         """Return the problem of finding a start on ``data``, which need not beat their noise."""
-        tol = max(self.driver.tol, 0.2 / math.sqrt(data.n))
-        driver = replace(self.driver.early(), tol=tol, precision=data.precision, noise=0.0)
+        tol = max(self.driver.tol, _ROUGH_TOL / math.sqrt(data.n))
+        noise = _ROUGH_NOISE / math.sqrt(data.n)
+        early = self.driver.early()
+        driver = replace(early, tol=tol, precision=data.precision, noise=noise, level=_ROUGH_LEVEL)
         return self._replace(data=data, driver=driver, subsample=None)
 
 
@@ -64,7 +70,9 @@ class Solution(NamedTuple):
         A short run means that the sources are nearly independent. Their Hessian is then known,
         and steps from far away, on fewer rows, would only blur it.
         """
-        return self._replace(memory=memory, curvature=curvature) if memory.count >= MEMORY else self
+        if memory.count < memory.length:
+            return self
+        return self._replace(memory=memory, curvature=curvature)
 
 
 Solver = Callable[[Problem, Solution], Solution]

@@ -49,6 +49,7 @@ class Lagged:
     """An orthogonal W, with the loss −½ Σₗ Σᵢ Dᵢᵢ², where D = W Cₗ Wᵀ."""
 
     short_step = 0.0  # the loss costs nothing more
+    gain = 0.0
 
     def __init__(self, C: Floats, W: Floats) -> None:
         self.C, self.W, k = C, W, len(W)

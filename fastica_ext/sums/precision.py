@@ -15,7 +15,6 @@ Arithmetic = Literal["packed", "narrow", "wide"]  # 16-bit integers, float32, fl
 _NARROW_ERROR = 7e-8
 _WIDE_ERROR = 1e-15
 _PACKED_ERRORS = 1e-5, 4e-3  # the second over √n
-_PACKED_ROWS = 64  # with fewer, packing a tile costs what it saves
 _FIRST_ERROR = 1e-5  # a solver's first passes only aim its first steps
 _CLEAR = 6  # times its error: a gradient that is good enough to step by
 
@@ -48,7 +47,7 @@ class Precision:
 
     def packs(self, rows: int) -> bool:
         """Return whether passes for so many ``rows`` of W may gain from 16-bit products."""
-        return rows >= _PACKED_ROWS and self._forced is None and _kernels.packs_quickly()
+        return self._forced is None and _kernels.packs_quickly(rows)
 
     def next_pass(self, compiled: bool, packable: bool) -> Arithmetic:
         """Count a pass, and return its arithmetic."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._base.linalg import product
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
 from ..recordings import Block, Recording, Selection
@@ -33,6 +34,7 @@ class WhiteData:
         wide: bool | None = None,
     ) -> None:
         self.n, self.k = moments.n, len(K)
+        self.threads = recording.resources.threads
         self._recording, self._selection, self._standardizer, self._K = (
             recording,
             selection,
@@ -128,7 +130,7 @@ class WhiteData:
         return Y
 
     def _on_channels(self, W: Floats) -> Floats:
-        return W if self._copied else W.dot(self._K)
+        return W if self._copied else product(W, self._K, self.threads)
 
     def _stretches(self, length: int, most: int) -> Recording:
         if self.n == self._recording.shape[0] <= most and length == 1:

@@ -16,4 +16,4 @@ constexpr TileOps OPS = {sizeof(T),  load<T>,  store<T>,    select_samples<T>, r
 }
 
 extern "C" const TileBuild SYMBOL_OF(TILE_NAME) = {
-    NAME_OF(TILE_NAME), OPS<float>, OPS<double>, {QUICK_PAIRS, project_packed, pack, products_packed}};
+    NAME_OF(TILE_NAME), OPS<float>, OPS<double>, {QUICK_ROWS, project_packed, pack, products_packed}};

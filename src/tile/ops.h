@@ -10,7 +10,6 @@ extern "C" {
 
 enum { TILE_UNIT = 64 };  // every width is a multiple of this
 enum { TILE_BLOCK = 4 };  // rows that `products` takes from its left side at a time
-enum { TILE_PANEL = 8 };  // rows of scores that stay in the first-level cache
 enum { TILE_STAGE = 16384 };  // bytes of staging that `load` needs, plus 512 per channel
 
 typedef enum { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 } SampleType;
@@ -77,7 +76,7 @@ typedef struct {
 
 // `project` and `products` in 16-bit integers, for tiles of float32.
 typedef struct {
-    int quick;  // whether they are faster than those in float32
+    int quick_rows;  // from how many rows they are faster than those in float32; 0 for never
     // y = w x. `w` is [rows][channels, padded to an even number] in steps of `w_unit`, and no row
     // of it is longer than 65,000 steps. x is overwritten. Returns the length of x's longest sample.
     float (*project)(const int16_t *w, ptrdiff_t rows, ptrdiff_t channels, float *x, float *y,

@@ -14,14 +14,15 @@ TILE_INLINE Vec<Real<T>> as_real(Vec<T> sum, [[maybe_unused]] float unit) {
     else return sum;
 }
 
+// y = w x for R rows of w, whose first `count` of k columns are used; y += w x with `add`.
 template <int R, int V, class T>
-TILE_INLINE void project_block(const T *w, Index k, const T *x, Real<T> *y, Index stride,
-                               float unit, Lookahead &shared) {
+TILE_INLINE void project_block(const T *w, Index k, Index count, const T *x, Real<T> *y,
+                               Index stride, float unit, bool add, Lookahead &shared) {
     Lookahead ahead = shared;
     Vec<T> sum[R][V];
     TILE_UNROLL
     for (int i = 0; i < R * V; ++i) sum[i / V][i % V] = T(0);
-    for (Index c = 0; c < k; ++c) {
+    for (Index c = 0; c < count; ++c) {
         if constexpr (!std::is_same_v<T, Pair>) fetch(ahead);
         Vec<T> samples[V];
         TILE_UNROLL
@@ -35,23 +36,33 @@ TILE_INLINE void project_block(const T *w, Index k, const T *x, Real<T> *y, Inde
     }
     shared = ahead;
     TILE_UNROLL
-    for (int i = 0; i < R * V; ++i)
-        as_real(sum[i / V][i % V], unit).store_aligned(y + i / V * stride + i % V * LANES<T>);
+    for (int i = 0; i < R * V; ++i) {
+        Real<T> *to = y + i / V * stride + i % V * LANES<T>;
+        const auto result = as_real(sum[i / V][i % V], unit);
+        (add ? result + Vec<Real<T>>::load_aligned(to) : result).store_aligned(to);
+    }
 }
 
 template <class T>
 void project_scaled(const void *w, Index rows, Index k, const void *x, void *y, Index stride,
                     Index width, float unit, Lookahead *ahead) {
     constexpr int R = 6, V = MANY_REGISTERS ? 4 : 2;
+    // A large w is taken a block at a time. A strip of x then stays in the first-level cache, and
+    // the block and its rows of y in the second.
+    constexpr Index BLOCK_ROWS = 32 * R, BLOCK_COLUMNS = 128;
+    const Index columns = k > 2 * BLOCK_COLUMNS ? BLOCK_COLUMNS : k;
     Lookahead idle = {};
     if (!ahead) ahead = &idle;
-    for (Index s = 0; s < width; s += V * LANES<T>)
-        for (Index r = 0; r < rows; r += R)
-            with_count<R>(rows - r, [=](auto count) {
-                project_block<decltype(count)::value, V>((const T *)w + r * k, k, (const T *)x + s,
-                                                         (Real<T> *)y + r * stride + s, stride,
-                                                         unit, *ahead);
-            });
+    for (Index first = 0; first < rows; first += BLOCK_ROWS)
+        for (Index c = 0; c < k; c += columns)
+            for (Index s = 0; s < width; s += V * LANES<T>)
+                for (Index r = first; r < smaller(first + BLOCK_ROWS, rows); r += R)
+                    with_count<R>(rows - r, [=](auto count) {
+                        project_block<decltype(count)::value, V>(
+                            (const T *)w + r * k + c, k, smaller(columns, k - c),
+                            (const T *)x + c * stride + s, (Real<T> *)y + r * stride + s, stride,
+                            unit, c > 0, *ahead);
+                    });
 }
 
 template <class T>
@@ -82,6 +93,8 @@ void products_block(const T *a, const T *b, Index stride, Index width, double *o
     Lookahead ahead = shared;
     TILE_UNROLL
     for (int i = 0; i < A * B; ++i) sum[i] = second[i] = T(0);
+    TILE_UNROLL
+    for (int i = 0; i < A; ++i) prefetch(out + i * step + B - 1);  // large sums lie in main memory
     Index s = 0;
     do {  // unrolled, a full block no longer fits in 16 registers, and runs at half the speed
         if constexpr (!std::is_same_v<T, Pair>) fetch(ahead);

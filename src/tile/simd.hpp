@@ -63,11 +63,14 @@ TILE_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> sum) {
 #endif
 }
 
-// Whether Pairs are quicker than floats: AVX-512 has no spare unit for the separate addition.
-#if defined(TILE_VNNI) || (XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F)
-constexpr bool QUICK_PAIRS = true;
+// The rows from which Pairs save more than packing them costs. Plain AVX-512 has no spare unit for
+// their separate addition, and never gains.
+#if defined(TILE_VNNI)
+constexpr int QUICK_ROWS = 24;
+#elif XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F
+constexpr int QUICK_ROWS = 64;
 #else
-constexpr bool QUICK_PAIRS = false;
+constexpr int QUICK_ROWS = 0;
 #endif
 
 // The even or the odd lanes of a and then b.
@@ -91,17 +94,20 @@ TILE_INLINE Vec<T> lane_sums(Vec<T> *v) {
     return v[0];
 }
 
+TILE_INLINE void prefetch([[maybe_unused]] const void *address) {
+#if defined(__GNUC__)
+    __builtin_prefetch(address, 0, 2);
+#elif XSIMD_WITH_SSE2
+    _mm_prefetch(static_cast<const char *>(address), _MM_HINT_T1);
+#endif
+}
+
 TILE_INLINE void fetch(Lookahead &ahead) {
     ++ahead.turns;
     if (!ahead.step) return;
     const char *next = reinterpret_cast<const char *>(ahead.address);
-#if defined(__GNUC__)
-    __builtin_prefetch(next, 0, 2);
-    __builtin_prefetch(next + 64, 0, 2);
-#elif XSIMD_WITH_SSE2
-    _mm_prefetch(next, _MM_HINT_T1);
-    _mm_prefetch(next + 64, _MM_HINT_T1);
-#endif
+    prefetch(next);
+    prefetch(next + 64);
     ahead.address += ahead.step;
 }
 

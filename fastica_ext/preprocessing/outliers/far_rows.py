@@ -23,7 +23,7 @@ from .candidates import LEAST_MARGIN, STRONG_MARGIN, Candidate
 from .inliers import Inliers
 from .peaks import FarRule
 from .repeated_values import rare_codes
-from .sample import HARMLESS, Sample, most_in_one_direction, radius_squared
+from .sample import HARMLESS, Sample, fill_a_direction, radius_squared
 
 # Sizes are in units of an ordinary row's distance.
 _WILD = 15  # heartbeats, blinks and knocked-out genes stay under this size
@@ -40,7 +40,7 @@ _TAIL_ENERGY = 0.3  # of a direction's variance: the last few rows of any tail s
 _UNSEEN_RANK = 1e-4  # of the largest: a direction that far rows fill less is still empty
 _LONE = 1 - HARMLESS  # of a direction's variance, in a single row
 _MOST_DIRECTIONS = 64  # of far rows, that lesser ones are compared with
-_LEAST_ROWS, _ROWS_PER_SOURCE = 2048, 128  # for the directions of the inliers' sources
+_LEAST_ROWS, _ROWS_PER_SOURCE = 2048, 96  # for the directions of the inliers' sources
 
 
 def far_rows(
@@ -201,7 +201,7 @@ class _FarRows:
         if not marked.any():
             return False
         Z = self._stats.white.about(self.sample.centre)(self.sample.part(marked).shrunk())
-        return most_in_one_direction(Z) > HARMLESS * len(self._is_far)
+        return fill_a_direction(Z, HARMLESS * len(self._is_far))
 
     @cached_property
     def _near(self) -> Floats:

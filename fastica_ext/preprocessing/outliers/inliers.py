@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.linalg import eigh
+from ..._base.linalg import eigh, whitener
 from ..._base.types import Floats
-from ...sums.moments import Standardizer
+from ...recordings import Block
+from ...sums.moments import Moments, MomentSums, Standardizer, moment_sums
 from ..judge import EMPTY
 from ..projection import LARGEST, Projection
 from ..statistics import Statistics
@@ -17,7 +18,7 @@ from .sample import Sample, radius_squared
 INLIER_SHARE = 0.85  # at least this share of the rows is ordinary
 
 _STEPS = 3  # more would close in on the quiet core of real data
-_LEAST_ROWS, _ROWS_PER_DIRECTION = 1024, 32  # for a covariance that is good to a few tenths
+_LEAST_ROWS, _ROWS_PER_DIRECTION = 768, 16  # for a covariance that is good to a few tenths
 _NO_WIDTH = 1e-3  # of its peak: the width that a channel is given if most of its values are equal
 
 
@@ -50,22 +51,37 @@ class Inliers(NamedTuple):
         radius = 0.0
         for step in range(_STEPS):
             near = squares <= max(radius, _quantile(squares))
-            T = V[:, near]
-            mean = T.mean(axis=1, keepdims=True)
-            T -= mean
-            variances, axes = eigh(T @ T.T / T.shape[1])
-            if not variances[-1] > EMPTY:  # in units of the widths, so they are all equal
+            moments = _moments(Block(V.T, 0, near, space.threads))
+            K, n_live = _whitener(moments.covariance)
+            if not n_live:
                 return None
-            floor = EMPTY * variances[-1]
-            n_live = int(np.count_nonzero(variances > floor))
-            K = (axes / np.sqrt(np.maximum(variances, floor))).T[::-1]
-            Z = K @ (V - mean)
-            squares = np.einsum("ij,ij->j", Z, Z)
+            squares = Projection(moments.standardizer, K, space.threads).squares(V.T)
             if step:  # the outliers no longer count, so all rows that are not far may
                 radius = radius_squared(n_live)
-        centre = (X[near] / np.count_nonzero(near)).sum(axis=0, dtype=float)
+        centre = (near / np.count_nonzero(near)) @ X
         metric = space.about(centre).then(K * scale)
         return cls(metric, n_live, max(float(_quantile(squares)), n_live))
+
+
+def _moments(block: Block) -> Moments:
+    k = block.samples.shape[1]
+    as_it_is = Standardizer(np.zeros(k), np.ones(k))
+    sums = moment_sums(block, as_it_is)
+    return Moments.of(MomentSums.from_buffer(sums, k), as_it_is)
+
+
+def _whitener(covariance: Floats) -> tuple[Floats, int]:
+    """Return a whitener whose last rows are the empty directions, and the number of the others."""
+    total = covariance.trace()
+    if not total > EMPTY:  # in units of the widths, so the rows are all equal
+        return covariance, 0
+    K = whitener(covariance, least=EMPTY * total)
+    if K is not None:
+        return K, len(K)
+    variances, axes = eigh(covariance)
+    floor = EMPTY * variances[-1]
+    K = (axes / np.sqrt(np.maximum(variances, floor))).T[::-1]
+    return K, int(np.count_nonzero(variances > floor))
 
 
 def _space(stats: Statistics) -> Projection:
@@ -76,7 +92,7 @@ def _space(stats: Statistics) -> Projection:
     centre, scale = stats.summary.typical_row, stats.summary.standardizer.scale
     if stats.drops_components:
         return stats.white.about(centre)
-    return Projection(Standardizer(centre, scale), np.eye(len(scale)))
+    return Projection(Standardizer(centre, scale), np.eye(len(scale)), stats.white.threads)
 
 
 def _quantile(values: Floats) -> Floats:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.linalg import eigh
+from ..._base.linalg import exceeds
 from ..._base.types import Array, Floats
 from ...recordings import Block
 from ..statistics import Statistics
 from ..subsample import spread
 
 HARMLESS = 0.1  # of one direction's variance: rows that hold less do not bend a fit
+_WORTH_A_LOOK = 0.3  # of the same: less turns a source by about 5° at the most
 
 # Enough rows that chance stays below what a single source can lose.
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 4096, 256
@@ -53,7 +54,7 @@ class Sample(NamedTuple):
 
         def extremes(block: Block) -> list[tuple[Array, Array]]:
             # A row's chance to be drawn grows with its squared distance (leverage sampling).
-            squares = white.squares(block.samples)
+            squares = white._replace(threads=block.threads).squares(block.samples, in_float64=False)
             if block.keep is not None:
                 squares[~block.keep] = 0
             rows = np.flatnonzero(squares > bound)
@@ -61,7 +62,7 @@ class Sample(NamedTuple):
             drawn = (block.start + rows) * _GOLDEN_RATIO % 1 < chances
             return [(block.samples[rows[drawn]], share / chances[drawn])]
 
-        even = even[white.squares(even) <= bound]
+        even = even[white.squares(even, in_float64=False) <= bound]
         parts = [(even, np.ones(len(even))), *searched.reduce(extremes, selection)]
         rows, weights = zip(*parts, strict=True)
         return cls(np.concatenate(rows), np.concatenate(weights), centre)
@@ -90,16 +91,16 @@ def far_rows_matter(stats: Statistics) -> bool:
     blocks = subsample.selected()
     squares = np.concatenate([white.squares(block.samples, in_float64=False) for block in blocks])
     far = np.flatnonzero(squares > radius_squared(len(stats.K)))
-    harmless = HARMLESS * subsample.shape[0]
+    harmless = _WORTH_A_LOOK * subsample.shape[0]
     if squares[far].sum() < harmless:
         return False
     step = math.ceil(len(far) / subsample.resources.count("block", 16 * subsample.shape[1]))
-    return most_in_one_direction(white(subsample.take(far[::step]))) * step >= harmless
+    return fill_a_direction(white(subsample.take(far[::step])), harmless / step)
 
 
-def most_in_one_direction(Z: Floats) -> float:
-    """Return the largest sum of squares that ``[direction, row]`` has along any direction."""
-    return float(eigh(Z @ Z.T)[0][-1])
+def fill_a_direction(Z: Floats, bound: float) -> bool:
+    """Return whether the squares of ``[direction, row]`` add up to more along some direction."""
+    return not exceeds(-Z @ Z.T, -bound)
 
 
 def subsample_misses_rows(stats: Statistics) -> bool:
@@ -108,6 +109,5 @@ def subsample_misses_rows(stats: Statistics) -> bool:
     if own is whole:
         return False
     K = stats.K * (whole.standardizer.scale / own.standardizer.scale)
-    least_variance = eigh(K @ own.covariance @ K.T)[0][0]
     by_chance = (1 - math.sqrt(len(K) / own.n)) ** 2  # the Marchenko–Pastur edge
-    return bool(least_variance < by_chance * (1 - HARMLESS))
+    return not exceeds(K @ own.covariance @ K.T, by_chance * (1 - HARMLESS))
