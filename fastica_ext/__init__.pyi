@@ -21,6 +21,7 @@ from .fitting.stability import Stability as Stability
 from .fitting.stability import stability as stability
 from .preprocessing.whitening import Whitening as Whitening
 from .separation import Separation as Separation
+from .separation import clean as clean
 from .separation import remove as remove
 from .separation import separate as separate
 from .unmixing import Unmixing as Unmixing

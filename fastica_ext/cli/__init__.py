@@ -90,6 +90,14 @@ def _numbers(text: str) -> list[int]:
     return numbers
 
 
+def _sources(text: str) -> list[int | str]:
+    """Return the numbers and the labels in a list such as 1,4-6,blink."""
+    sources: list[int | str] = []
+    for item in text.split(","):
+        sources += [item.strip()] if item.strip()[:1].isalpha() else _numbers(item)
+    return sources
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastica-ext", description="Separate mixed recordings into sources.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
@@ -100,28 +108,40 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub.add_argument
 
-    separate, apply, remove, demo = map(
-        command, (commands.separate, commands.apply, commands.remove, commands.demo)
+    separate, apply, remove, clean, demo = map(
+        command, (commands.separate, commands.apply, commands.remove, commands.clean, commands.demo)
     )
     command(commands.info)
 
     for add in apply, remove:
         add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif")
     for add in separate, apply, remove:
-        kinds = "audio files, or one table, EEG file or .npy file"
+        kinds = "audio files, runs of EEG or MEG, or one table or .npy file"
         add("inputs", nargs="+", metavar="FILE", help=kinds)
-    for add, default in (separate, "sources"), (apply, "sources"), (demo, "demo"):
+    clean("inputs", nargs="+", metavar="FILE", help="the runs of one session, which share a fit")
+    folders = (separate, "sources"), (apply, "sources"), (clean, "cleaned"), (demo, "demo")
+    for add, default in folders:
         where = "the folder to write in (default: %(default)s)"
         add("-o", "--output", metavar="DIR", type=Path, default=default, help=where)
     remove("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")
     remove(
         "--sources",
         metavar="1,4",
-        type=_numbers,
+        type=_sources,
         required=True,
-        help="the sources to take out, numbered from 1 as in the outputs; 2-5 is a range",
+        help="the sources to take out, numbered from 1 as in the outputs; 2-5 is a range; "
+        "for EEG and MEG also labels, such as blink,heartbeat",
     )
-    for add in separate, apply, remove, demo:
+    clean(
+        "--sources",
+        metavar="LABELS",
+        default="artefacts",
+        help="what to take out: blink, eye-movement, heartbeat, muscle, mains, channel-noise, "
+        "eye for the first two, or artefacts for all (the default)",
+    )
+    sure = "how sure ICLabel must be of an artefact (default: 0.8)"
+    clean("--min-probability", metavar="P", type=float, help=sure)
+    for add in separate, apply, remove, clean, demo:
         add("-f", "--force", action="store_true", help="replace what an earlier run wrote")
     separate(
         "--model",
@@ -129,24 +149,25 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
-    separate("--method", metavar="NAME", help="fastica, infomax, adaptive, sobi, ...")
+    for add in separate, clean:
+        add("--method", metavar="NAME", help="fastica, infomax, adaptive, sobi, ...")
+        add(
+            "--highpass",
+            metavar="HZ",
+            type=float,
+            help="fit on what is faster than this (EEG: 1); a table or .npy file needs --rate too",
+        )
+        add(
+            "-n",
+            "--n-sources",
+            metavar="N",
+            type=_count,
+            help="default: one for each channel; auto keeps those above the noise",
+        )
+        add("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
-    separate(
-        "--highpass",
-        metavar="HZ",
-        type=float,
-        help="fit on what is faster than this (EEG: 1); a table or .npy file needs --rate too",
-    )
-    separate(
-        "-n",
-        "--n-sources",
-        metavar="N",
-        type=_count,
-        help="default: one for each channel; auto keeps those above the noise",
-    )
     every_sample = "fit on silence and glitches too"
     separate("--no-clean", dest="clean", action="store_false", help=every_sample)
-    separate("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
     separate("--save", metavar="FIT", type=Path, help="keep the fit, for `apply` and `remove`")
     for add in separate, apply:
         named = "name each person's track after the file of their microphone"
@@ -156,6 +177,7 @@ def _parser() -> argparse.ArgumentParser:
     for add in separate, apply, remove:
         together = "take the files to share one clock, and look for no offset or drift"
         add("--no-sync", dest="sync", action="store_false", help=together)
+    for add in separate, apply, remove, clean:
         add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
         cores = "default: the cores that are available"

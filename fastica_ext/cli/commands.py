@@ -58,10 +58,33 @@ def remove(arguments: Namespace) -> None:
 
     with together():
         options = replace(_options(arguments), fit=given_fit(arguments.fit))
-        remove_with(arguments.inputs, arguments.sources, options, first=1)
-    numbers = sorted(set(arguments.sources))
-    noun = "source" if len(numbers) == 1 else "sources"
-    print(f"Wrote {printable(arguments.output)} without {noun} {', '.join(map(str, numbers))}")
+        _, indices = remove_with(arguments.inputs, arguments.sources, options, first=1)
+    noun = "source" if len(indices) == 1 else "sources"
+    numbers = ", ".join(str(index + 1) for index in indices)
+    what = f"without {noun} {numbers}" if indices else "as it was"
+    print(f"Wrote {printable(arguments.output)} {what}")
+
+
+def clean(arguments: Namespace) -> None:
+    """Write the runs of an EEG or MEG session without their artefacts."""
+    from ..separation import cleaning
+
+    result = cleaning.clean(
+        arguments.inputs,
+        arguments.output,
+        sources=arguments.sources,
+        min_probability=arguments.min_probability,
+        n_sources=arguments.n_sources,
+        method=arguments.method,
+        columns=arguments.columns,
+        highpass=arguments.highpass,
+        random_state=arguments.seed,
+        force=arguments.force,
+        n_threads=arguments.threads,
+        max_memory=arguments.max_memory,
+        progress=sys.stderr.isatty(),
+    )
+    print(summary(result.describe(), []))
 
 
 def demo(arguments: Namespace) -> None:

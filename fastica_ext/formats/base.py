@@ -144,6 +144,12 @@ class Format(ABC):
 
     # For `remove`
 
+    def sources_labelled(self, fit: Any, labels: list[str]) -> list[int]:
+        """Return the fit's sources that have one of these labels."""
+        raise ValueError(
+            f"there is no source {labels[0]}; give numbers, as only EEG and MEG sources have labels"
+        )
+
     def without(self, fit: Any, sources: list[int]) -> Any:
         """Return the input less these sources, in memory."""
         shape, dtype = self.recording.shape, self.recording.result_dtype

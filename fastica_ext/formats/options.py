@@ -35,6 +35,9 @@ class Options:
     highpass: float | None = None
     clean: bool = True
     random_state: int | np.random.Generator | None = 0
+    # For `clean`.
+    unwanted: Sequence[str] = ()  # the labels of the sources to remove
+    min_probability: float | None = None
 
     def given_for_formats(self) -> list[str]:
         """Return the names of the options that were given, and that only some formats take."""

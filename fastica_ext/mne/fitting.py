@@ -23,7 +23,7 @@ def fit_ica(
     inst: Any,
     n_components: float | str | None = None,
     *,
-    method: str = "infomax",
+    method: str | None = None,
     fit_params: Mapping[str, Any] | None = None,
     picks: Any = None,
     start: float | None = None,
@@ -55,9 +55,10 @@ def fit_ica(
     n_components : int, float or "auto", optional
         As for `fastica_ext.ica`: by default, the data's rank. With no more samples than channels,
         it must be given.
-    method : str
-        Any of `fastica_ext.ica`'s, or ``"picard"``. Infomax is the extended kind, as ICLabel
-        expects, unless ``fit_params`` says otherwise.
+    method : str, optional
+        Any of `fastica_ext.ica`'s, or ``"picard"``. The default is ``"adaptive"``, or
+        ``"infomax"`` if ``fit_params`` has ``extended``. Infomax is the extended kind unless
+        ``fit_params`` says otherwise.
     fit_params : dict, optional
         As for MNE's ``ICA``: ``extended``, ``ortho``, ``algorithm``, ``fun``, ``fun_args``,
         ``tol`` and ``max_iter``. Those that only steer another solver's steps have no effect.
@@ -67,7 +68,8 @@ def fit_ica(
     noise_cov, allow_ref_meg, verbose
         As for MNE's ``ICA``.
     highpass : float, optional
-        Fit on the samples of a Raw as high-passed at this many hertz, with no further copy.
+        Fit on the samples as high-passed at this many hertz, with no further copy. Each epoch is
+        filtered by itself.
     tol, max_iter, clean, n_threads, max_memory
         As for `fastica_ext.ica`; ``max_iter`` may also be ``"auto"``.
     lags : int or sequence of int, optional
@@ -88,6 +90,7 @@ def fit_ica(
         As `fastica_ext.ica` does; if glitches were left out of the fit, since they stay in the
         cleaned recording; and with fewer than 20 k² samples for k components.
     """
+    method = methods.asked_for(method, fit_params)
     settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     with _logging(verbose):
         data = SensorData(
@@ -130,7 +133,7 @@ def stability(
     *,
     n_components: float | str | None = None,
     resample: bool = True,
-    method: str = "infomax",
+    method: str | None = None,
     fit_params: Mapping[str, Any] | None = None,
     tol: float | None = None,
     max_iter: int | str | None = None,
@@ -160,6 +163,7 @@ def stability(
     Stability
         ``index`` for each component of ``ica``; `fastica_ext.plot.stability` draws it.
     """
+    method = methods.asked_for(method, fit_params)
     settings = methods.settings_for(method, fit_params, tol, max_iter, lags)
     repeating.check_runs(n_runs)
     generator = _generator(random_state, rng)

@@ -20,6 +20,8 @@ from .._base.linalg import eigh
 from .._base.types import Array, Floats
 from ..unmixing import Unmixing
 
+_ROUNDING = 1e-12  # what float64 leaves of a weight of zero, where a channel's weights sum to 1
+
 
 def pick(ica: Any, info: Any, picks: Any) -> Array:
     """Give ``ica`` its channels, and return their numbers in ``info``."""
@@ -71,6 +73,11 @@ class Linear(NamedTuple):
     def picks(self, raw: Any) -> list[int]:
         """Return the numbers of the fit's channels in a recording."""
         return [raw.ch_names.index(name) for name in self.names]
+
+    def heard(self) -> list[str]:
+        """Return the channels that hold any of the sources, as a flat one does not."""
+        sizes = np.abs(self.unmixing * self.mixing.T).sum(axis=0)  # free of the channels' units
+        return [name for name, size in zip(self.names, sizes, strict=True) if size > _ROUNDING]
 
     def only(self, sources: list[int]) -> Linear:
         """Return the fit of these sources alone."""

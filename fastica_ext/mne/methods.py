@@ -10,6 +10,7 @@ from .._base.types import warn
 from ..fitting.arguments import checked_settings
 from ..solvers import METHODS, Settings
 
+DEFAULT = "adaptive"  # the most independent sources on real recordings, at about Infomax's cost
 # These steer another solver's way to the optimum, and do not change what the optimum is.
 _IDLE = frozenset(
     {"l_rate", "block", "w_change", "anneal_deg", "anneal_step", "n_subgauss", "kurt_size"}
@@ -21,6 +22,13 @@ _READ = {
     "picard": {"extended", "ortho", "fun"},
     "fastica": {"algorithm", "fun", "fun_args"},
 }
+
+
+def asked_for(method: str | None, fit_params: Mapping[str, Any] | None) -> str:
+    """Return the user's method, or else the default; but ``extended`` is Infomax's parameter."""
+    if method is not None:
+        return method
+    return "infomax" if "extended" in (fit_params or {}) else DEFAULT
 
 
 def settings_for(

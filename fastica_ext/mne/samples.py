@@ -18,6 +18,7 @@ from ..preprocessing.highpass import Highpass
 from .mixed_rates import readable_in_pieces
 
 PIECE = 1 << 18  # values handled at a time, so that no second copy of the recording is made
+BREAK = "EDGE boundary"  # MNE's annotation between two recordings that it has joined
 # How annotations of a break in time begin: MNE's, EEGLAB's, and two of BrainVision's. After a DC
 # correction no time is lost, but the channels step just as they do after a pause.
 _BREAKS = ("edge", "boundary", "new segment", "dc correction")

@@ -56,10 +56,14 @@ class SensorData:
         noise_cov: Any = None,
         allow_ref_meg: bool = False,
         highpass: float | None = None,
+        steps: Floats | None = None,
     ) -> None:
-        """Select and copy the samples; the arguments are `fit_ica`'s."""
+        """Select and copy the samples; the arguments are `fit_ica`'s.
+
+        ``steps`` are the picked channels' `sensors.stored_steps`, if ``inst`` no longer knows them.
+        """
         decim = samples.checked_decim(decim)
-        _check(inst, tstep, for_raw=(start, stop, reject, flat, highpass))
+        _check(inst, tstep, for_raw=(start, stop, reject, flat))
         check_components(n_components)
         rate = inst.info["sfreq"] / decim
         self.highpass = Highpass.checked(highpass, rate, as_mne=True)
@@ -92,7 +96,7 @@ class SensorData:
         self.recording.rate, self.recording.breaks = rate, kept.breaks()
         self.recording.disposable = True
         with single_blas():
-            steps = sensors.stored_steps(inst, picks)
+            steps = sensors.stored_steps(inst, picks) if steps is None else steps
             wide = is_wide(self.recording.shape, n_components)
             self.recording.sensors = sensors.project(ica, kept, steps, self.highpass, wide)
         self._ica, self._kept = ica, kept
@@ -154,8 +158,7 @@ def _check(inst: Any, tstep: float, for_raw: tuple[Any, ...]) -> None:
         )
     if isinstance(inst, mne.BaseEpochs) and any(option is not None for option in for_raw):
         raise ValueError(
-            "start, stop, reject, flat and highpass are for Raw; use crop() or drop_bad() on the "
-            "Epochs, and filter before making them"
+            "start, stop, reject and flat are for Raw; use crop() or drop_bad() on the Epochs"
         )
     if not tstep > 0:
         raise ValueError(f"tstep is {tstep!r}; give a number of seconds above 0")

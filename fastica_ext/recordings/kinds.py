@@ -16,12 +16,17 @@ from .storage import is_path
 
 TABLES = (".csv", ".tsv", ".txt", ".dat")
 FIF = (".fif", ".fif.gz")
-EEG = (".edf", ".bdf", ".gdf", *FIF, ".set", ".vhdr")
+# What MNE's `read_raw` takes for EEG or MEG, but for ".dat", which is more often a table.
+EEG = (
+    *(".edf", ".bdf", ".gdf", *FIF, ".set", ".vhdr", ".ahdr", ".eeg", ".cnt", ".mff", ".mefd"),
+    *(".cdt", ".cdt.dpa", ".cdt.cef", ".cef", ".dap", ".rs3", ".nedf", ".nxe", ".lay", ".ns3"),
+    *(".data", ".ds", ".sqd", ".con", ".bin"),
+)
 
 
 def ends_in(path: Any, endings: tuple[str, ...]) -> bool:
     """Whether ``path`` is a path, with one of these endings in any letter case."""
-    return is_path(path) and os.fspath(path).lower().endswith(endings)
+    return is_path(path) and os.path.normpath(path).lower().endswith(endings)
 
 
 def is_frame(X: Any) -> bool:
@@ -29,9 +34,10 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "iloc") and hasattr(X, "columns") and not hasattr(X, "npartitions")
 
 
-def is_raw(X: Any) -> bool:
-    """Whether ``X`` is an MNE Raw."""
-    return isinstance(X, getattr(sys.modules.get("mne.io"), "BaseRaw", ()))
+def is_from_mne(X: Any) -> bool:
+    """Whether ``X`` is an MNE Raw or Epochs."""
+    raw = getattr(sys.modules.get("mne.io"), "BaseRaw", ())
+    return isinstance(X, (raw, getattr(sys.modules.get("mne.epochs"), "BaseEpochs", ())))
 
 
 class Kind(NamedTuple):
@@ -41,6 +47,7 @@ class Kind(NamedTuple):
     format_name: str  # "module:class", within `fastica_ext.formats`
     endings: tuple[str, ...] = ()  # of its files' names
     is_object: Callable[[Any], bool] | None = None  # recognises it in memory
+    has_runs: bool = False  # whether several follow one another in time
 
     def recognises(self, X: Any) -> bool:
         """Return whether a path or an object is of this kind."""
@@ -56,7 +63,7 @@ ARRAY = Kind("an array", "array:ArrayFormat", (".npy",))  # and any other object
 KINDS = [
     ARRAY,
     Kind("a table", "table:TableFormat", TABLES, is_frame),
-    Kind("EEG or MEG", "eeg:EegFormat", EEG, is_raw),
+    Kind("EEG or MEG", "eeg:EegFormat", EEG, is_from_mne, has_runs=True),
 ]
 
 READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + ", ".join(
@@ -65,21 +72,22 @@ READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + 
 
 
 def as_list(inputs: Any) -> list[Any]:
-    """Return several paths as they are, and any other input as a list of one."""
-    several = isinstance(inputs, list | tuple) and inputs and all(map(is_path, inputs))
+    """Return several paths or MNE objects as they are, and any other input as a list of one."""
+    is_list = isinstance(inputs, list | tuple) and inputs
+    several = is_list and all(is_path(one) or is_from_mne(one) for one in inputs)
     return list(inputs) if several else [inputs]
 
 
 def kind_of(inputs: list[Any]) -> Kind:
-    """Return the kind of an input, or of several files. Only sound may come in several."""
+    """Return the kind of an input, or of several files. Only sound and runs come in several."""
     for one in inputs:
         for kind in KINDS:
             if not kind.recognises(one):
                 continue
-            if len(inputs) > 1:
+            if len(inputs) > 1 and not (kind.has_runs and all(map(kind.recognises, inputs))):
+                remedy = "give only its runs" if kind.has_runs else "put all channels in one file"
                 raise ValueError(
-                    f"{one} is {kind.name}, and cannot be combined with other files; "
-                    "put all channels in one file"
+                    f"{one} is {kind.name}, and cannot be combined with other files; {remedy}"
                 )
             return kind
     return SOUND if is_path(inputs[0]) else ARRAY

@@ -12,14 +12,15 @@ import numpy as np
 from .._base.choices import Choice
 from .._base.files import StrPath, atomic, together
 from .._base.resources import resources
-from ..formats import Options
+from .._base.types import warn
+from ..formats import Format, Options
 from .opening import format_for, given_fit, open_input, protect_named
 
 
 def remove(
     fit: Any,
     inputs: Any,
-    sources: int | Sequence[int],
+    sources: int | str | Sequence[int | str],
     output: StrPath | None = None,
     *,
     columns: Choice | None = None,
@@ -37,9 +38,9 @@ def remove(
     inputs
         Anything that `separate` takes, from the sensors that the fit was made on. It is never
         changed.
-    sources : int or sequence of int
+    sources : int, str, or a sequence of them
         Which to take out, counted from zero as in `Unmixing.remove`. So the one that is written as
-        ``source_1`` is 0.
+        ``source_1`` is 0. For EEG and MEG, also labels such as ``"blink"``, as `clean` lists them.
     output : path, optional
         The file to write, whose ending gives its format. It is as like the input as can be.
     columns, sync, force, n_threads, max_memory, progress
@@ -48,8 +49,8 @@ def remove(
     Returns
     -------
     Path, ndarray, DataFrame or mne.io.Raw
-        ``output``, if it is given. Otherwise a DataFrame gives a DataFrame, EEG and MEG give a Raw,
-        and all else gives the channels as an array of shape (n_samples, n_channels).
+        ``output``, if it is given. Otherwise a DataFrame gives a DataFrame, EEG and MEG give a Raw
+        or Epochs, and all else gives the channels as an array of shape (n_samples, n_channels).
 
     Raises
     ------
@@ -68,30 +69,50 @@ def remove(
             sync=sync,
             fit=given_fit(fit),
         )
-        return remove_with(inputs, sources, options, first=0)
+        result, _ = remove_with(inputs, sources, options, first=0)
+    return result
 
 
-def remove_with(inputs: Any, sources: Any, options: Options, first: int) -> Any:
-    """Do what `remove` does, with the sources counted from ``first``."""
+def remove_with(inputs: Any, sources: Any, options: Options, first: int) -> tuple[Any, list[int]]:
+    """Do what `remove` does, with sources counted from ``first``; also return their indices."""
     format = format_for(inputs, options)
     with together() as run:
         protect_named(inputs)
         if options.output is not None:
             run.reserve(options.output, options.force)
         opened = open_input(format, inputs, options)
-        n_sources = opened.check_fit(options.fit)
-        chosen = _indices(sources, n_sources, first)
+        chosen = _chosen(opened, sources, first)
         if options.output is None:
-            return opened.without(options.fit, chosen)
+            return opened.without(options.fit, chosen), chosen
         with atomic(options.output) as partial:
             opened.write_without(options.fit, chosen, partial)
-    return options.output
+    return options.output, chosen
+
+
+def _chosen(opened: Format, sources: Any, first: int) -> list[int]:
+    """Return the indices of the sources that are given by number or by label."""
+    fit = opened.options.fit
+    n_sources = opened.check_fit(fit)
+    given = split_at_commas(sources)
+    indices = _indices([item for item in given if not isinstance(item, str)], n_sources, first)
+    if labels := [item for item in given if isinstance(item, str)]:
+        indices = sorted({*indices, *opened.sources_labelled(fit, labels)})
+        if not indices:
+            warn(f"no source is marked as {' or '.join(labels)}, so nothing is removed")
+    return indices
+
+
+def split_at_commas(sources: Any) -> list[Any]:
+    """Return one source, several, or a text such as "blink,heartbeat", as a list."""
+    if isinstance(sources, str):
+        return sources.split(",")
+    return list(sources) if np.iterable(sources) else [sources]
 
 
 def _indices(sources: Any, count: int, first: int) -> list[int]:
     """Return the indices from zero of sources that are numbered from ``first``."""
     indices = set()
-    for number in sources if np.iterable(sources) else [sources]:
+    for number in sources:
         is_whole = isinstance(number, numbers.Integral) and not isinstance(number, bool)
         if not (is_whole and first <= number < first + count):
             raise ValueError(

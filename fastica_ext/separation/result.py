@@ -15,7 +15,7 @@ from ..left_out import LeftOut
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Separation:
-    """What `separate` found. It pickles.
+    """What `separate` or `clean` found. It pickles.
 
     An attribute that does not apply to the kind of input is None or empty.
 
@@ -23,7 +23,7 @@ class Separation:
     ----------
     fit : Unmixing, RoomFilter or mne.preprocessing.ICA
         The fit, to pass to `remove`, or to `separate` as ``model``. EEG and MEG give MNE's object,
-        whose ``labels_`` hold the marks, and which excludes nothing.
+        whose ``labels_`` hold the marks, and which excludes only what `clean` removed.
     model : {"instant", "room"}
         The mixing model.
     rate : float or None
@@ -50,9 +50,15 @@ class Separation:
         For two seconds of sound or more: each source's own channel, or else that at which it is
         loudest.
     raw : mne.io.Raw or None
-        For EEG and MEG, the sources with the recording's times and annotations.
+        For EEG and MEG, the sources with the recording's times and annotations. Runs and epochs
+        follow one another.
     marks : tuple of str
-        For each source of EEG or MEG, "blink", "eye movement", "heartbeat" or "".
+        For each source of EEG or MEG, "blink", "eye movement", "heartbeat", "muscle", "mains",
+        "channel noise" or "".
+    labels, probabilities : tuple
+        If ICLabel ran: each source's most probable class, and the probability of that.
+    removed : tuple of int
+        The sources that `clean` took out, counted from zero.
     """
 
     fit: Any
@@ -70,6 +76,9 @@ class Separation:
     nearest: tuple[int, ...] | None = None
     raw: Any = None
     marks: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    probabilities: tuple[float, ...] = ()
+    removed: tuple[int, ...] = ()
     _sources: Any
     _summary: list[Paragraph] = field(default_factory=list)
     _save: Callable[[StrPath], None] | None = None  # where the fit's own `save` will not do

@@ -46,8 +46,8 @@ def separate(
     ----------
     inputs : path, list of paths, DataFrame, Raw, or array_like of shape (n_samples, n_channels)
         Audio files, whose channels are taken side by side; one table (``.csv``, ``.tsv``,
-        ``.txt``, ``.dat``) or DataFrame; one EEG or MEG file or MNE Raw; or anything else that
-        `ica` takes. It is never changed.
+        ``.txt``, ``.dat``) or DataFrame; the runs of one EEG or MEG session, as files or
+        MNE's Raw or Epochs; or anything else that `ica` takes. It is never changed.
     output_dir : path, optional
         The folder to write in. Sound gives ``source_1.wav``, ``source_2.wav``, …, at the input's
         rate and bit depth (16 at the least) and levelled so that nothing clips. A ``.npy`` file,
@@ -127,9 +127,11 @@ def separate(
     return result
 
 
-def separate_with(inputs: Any, options: Options) -> tuple[Separation, Format]:
-    """Do what `separate` does, and also return the opened input."""
-    format = format_for(inputs, options)
+def separate_with(
+    inputs: Any, options: Options, format: type[Format] | None = None
+) -> tuple[Separation, Format]:
+    """Do what `separate` does, in the inputs' own format or this one; also return them opened."""
+    format = format or format_for(inputs, options)
     check_choices(options, format.defaults.method)
     with together():  # what is written within waits in a hidden folder until all is complete
         protect_named(inputs)

@@ -3,6 +3,7 @@
 from ..._base.extras import needing
 
 with needing("mne", "mne", "work on EEG and MEG"):
+    from .cleaning import EegCleaning
     from .format import EegFormat
 
-__all__ = ["EegFormat"]
+__all__ = ["EegCleaning", "EegFormat"]

@@ -16,6 +16,7 @@ from .sizes import check_size
 _VALUE_BYTES = {"short": 2, "int": 4, "single": 4}
 # Settings of the binary layout that MNE ignores, with the values that it takes them to have.
 _ASSUMED = {"UseBigEndianOrder": "NO", "DataOffset": "0", "TrailerSize": "0"}
+_GREEK_MICROVOLT = "\N{GREEK SMALL LETTER MU}V".encode()
 _MARKER_TYPES = ("Stimulus", "Response", "Comment", "Bad Interval", "DC Correction", "SyncStatus")
 _NO_MARKERS = """\
 Brain Vision Data Exchange Marker File, Version 1.0
@@ -43,6 +44,19 @@ class _Settings:
         found = self._find(key)
         return found[1].decode(self._encoding, "replace").strip() if found else default
 
+    def channels(self) -> dict[int, list[bytes]]:
+        """Return each channel's name, reference, resolution and unit, by its number from 1."""
+        section = re.search(rb"(?ims)^\[Channel Infos\](.*?)(?=^\[|\Z)", self._text)
+        lines = re.findall(rb"(?im)^Ch(\d+) *=(.*)", section[1] if section else b"")
+        return {int(number): [*map(bytes.strip, line.split(b","))] for number, line in lines}
+
+    def check_layout(self) -> None:
+        """Raise the cause if MNE would not find the lines."""
+        if b"\r" in self._text and b"\n" not in self._text:
+            raise ValueError("its lines end in CR alone; save it with LF or CRLF line ends")
+        if re.search(rb"(?i)\n *Brain ?Vision.*Header File", self._text.partition(b"\n[")[0]):
+            raise ValueError("something stands above its line 'Brain Vision …'; delete that")
+
     def set(self, key: str, value: str) -> None:
         """Change a line, if it is there."""
         try:
@@ -63,8 +77,13 @@ def read(path: Path) -> Any:
     """Return the file as a Raw that is not loaded, unless its samples are not as MNE assumes."""
     if path.suffix != ".vhdr":
         raise ValueError("MNE needs its name to end in .vhdr, in lower case")
-    raw = mne.io.read_raw(path)
     header = _Settings(path)
+    header.check_layout()
+    n_listed, n_stated = len(header.channels()), header.get("NumberOfChannels")
+    if n_stated.isdecimal() and int(n_stated) < n_listed:  # MNE would drop the last ones
+        raise ValueError(f"it lists {n_listed} channels, but says NumberOfChannels={n_stated}")
+    raw = mne.io.read_raw(path)
+    _mend_greek_units(raw, header)
     for key, assumed in _ASSUMED.items():
         if header.get(key, assumed).upper() != assumed:
             raise ValueError(f"MNE cannot follow its {key}={header.get(key)}")
@@ -77,6 +96,17 @@ def read(path: Path) -> Any:
     return raw
 
 
+def _mend_greek_units(raw: Any, header: _Settings) -> None:
+    """Make EEG of channels whose μV has a Greek letter. MNE knows only the micro sign."""
+    for number, fields in header.channels().items():
+        name, row = raw.ch_names[number - 1], number - 1
+        if fields[3:4] == [_GREEK_MICROVOLT] and raw.get_channel_types([row]) == ["misc"]:
+            raw.set_channel_types({name: "eeg"}, on_unit_change="ignore")
+            raw.info["chs"][row]["range"] *= 1e-6
+            raw._cals[row] *= 1e-6
+            raw._orig_units[name] = "µV"
+
+
 def _is_binary(header: _Settings) -> bool:
     return header.get("DataFormat").upper() == "BINARY"
 
@@ -85,6 +115,11 @@ def marker_file(path: Path) -> Path | None:
     """Return the marker file that goes with a header, which MNE does not name."""
     named = path.parent / _Settings(path).get("MarkerFile")
     return next(filter(os.path.isfile, [named, path.with_suffix(".vmrk")]), None)
+
+
+def can_rewrite(path: Path) -> bool:
+    """Whether `rewrite` takes this file."""
+    return _is_binary(_Settings(path))
 
 
 def rewrite(cleaned: Any, path: Path, target: Path) -> None:

@@ -1,4 +1,4 @@
-"""A recording's sources, or the recording without some of them, computed as they are read."""
+"""Recordings that are computed as they are read: joined runs, sources, and what is left."""
 
 from __future__ import annotations
 
@@ -11,22 +11,27 @@ import numpy as np
 
 from ..._base.types import Floats
 from ...mne.matrices import Linear
+from ...mne.samples import BREAK
+from .drift import Drift
 from .pieces import piece_length
 
 
 class _Computed(mne.io.BaseRaw):
     """A Raw whose samples are computed from another's as they are read."""
 
-    def __init__(self, raw: Any, info: Any, compute: Callable[[int, int], Floats]) -> None:
-        first = raw.first_samp
+    def __init__(
+        self, info: Any, samples: range, annotations: Any, compute: Callable[[int, int], Floats]
+    ) -> None:
+        """``compute`` counts its samples from zero, and ``samples`` are MNE's numbers for them."""
+        first = samples.start
         super().__init__(
             info,
             first_samps=[first],
-            last_samps=[raw.last_samp],
+            last_samps=[samples.stop - 1],
             raw_extras=[{"compute": lambda start, stop: compute(start - first, stop - first)}],
-            buffer_size_sec=piece_length(len(raw.ch_names)) / info["sfreq"],
+            buffer_size_sec=piece_length(info["nchan"]) / info["sfreq"],
         )
-        self._annotations = raw.annotations.copy()
+        self._annotations = annotations
 
     def _read_segment_file(
         self, data: Floats, idx: Any, fi: int, start: int, stop: int, *_: Any
@@ -48,33 +53,62 @@ class _Computed(mne.io.BaseRaw):
         return twin
 
 
+def _samples_of(raw: Any) -> range:
+    return range(raw.first_samp, raw.last_samp + 1)
+
+
+def joined(raws: list[Any]) -> Any:
+    """Return recordings of one rate end to end, with the channels that they all have.
+
+    MNE's own joining needs files of one format and calibration, or else loads them.
+    """
+    first, rate = raws[0], raws[0].info["sfreq"]
+    names = [name for name in first.ch_names if all(name in raw.ch_names for raw in raws)]
+    info = mne.pick_info(first.info, mne.pick_channels(first.ch_names, names))
+    info.set_meas_date(None)
+    info["bads"] = [name for name in names if any(name in raw.info["bads"] for raw in raws)]
+    with info._unlock():
+        info["highpass"] = min(raw.info["highpass"] for raw in raws)
+
+    *starts, total = np.cumsum([0, *(raw.n_times for raw in raws)]).tolist()
+    annotations = mne.Annotations(np.array(starts[1:]) / rate, 0, BREAK)
+    for raw, start in zip(raws, starts, strict=True):
+        own = raw.annotations
+        annotations.append(own.onset - raw.first_time + start / rate, own.duration, own.description)
+    picks = [[raw.ch_names.index(name) for name in names] for raw in raws]
+
+    def compute(start: int, stop: int) -> Floats:
+        parts = [
+            raw.get_data(rows, max(start - offset, 0), min(stop - offset, raw.n_times))
+            for raw, rows, offset in zip(raws, picks, starts, strict=True)
+            if offset < stop and start < offset + raw.n_times
+        ]
+        return np.hstack(parts)
+
+    return _Computed(info, range(total), annotations, compute)
+
+
 def sources(raw: Any, fit: Linear) -> Any:
     """Return the sources as a Raw, not loaded, with the recording's times and annotations."""
     names = [f"source_{i + 1}" for i in range(len(fit.unmixing))]
     info = mne.create_info(names, raw.info["sfreq"], "misc")
     info.set_meas_date(raw.info["meas_date"])
     picks = fit.picks(raw)
-    result = _Computed(raw, info, lambda *span: fit.sources(raw.get_data(picks, *span)))
     given = raw.annotations  # less their channels, which are not here, and any further fields
-    result._annotations = mne.Annotations(
-        given.onset, given.duration, given.description, given.orig_time
+    annotations = mne.Annotations(given.onset, given.duration, given.description, given.orig_time)
+    return _Computed(
+        info, _samples_of(raw), annotations, lambda *span: fit.sources(raw.get_data(picks, *span))
     )
-    return result
 
 
-def without(raw: Any, fit: Linear) -> Any:
-    """Return the recording less the fit's sources, as a Raw that is not loaded."""
+def without(raw: Any, fit: Linear, drift: Drift) -> Any:
+    """Return the recording less the fit's sources, but for their drift; it is not loaded."""
     picks = fit.picks(raw)
 
     def compute(start: int, stop: int) -> Floats:
         data = raw.get_data(None, start, stop)
         # Where a channel has a gap the sources are unknown, and the other channels stay.
-        data[picks] -= fit.mixing @ np.nan_to_num(fit.sources(data[picks]))
+        data[picks] -= fit.mixing @ np.nan_to_num(fit.sources(data[picks]) - drift.at(start, stop))
         return data
 
-    return _Computed(raw, raw.info.copy(), compute)
-
-
-def loaded_without(raw: Any, fit: Linear) -> Any:
-    """Return the recording less the fit's sources, as a new Raw in memory."""
-    return without(raw, fit).plain()
+    return _Computed(raw.info.copy(), _samples_of(raw), raw.annotations.copy(), compute)

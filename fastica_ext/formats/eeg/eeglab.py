@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from scipy.io.matlab import MatlabFunction, MatlabOpaque, matfile_version
 from ..._base.extras import require
 from ..._base.phrases import listed
 from ..._base.types import Array, warn
+from ...mne.matrices import Linear
 from ...mne.samples import first_sample_after, is_break
 from .pieces import annotations_from_start, write_floats
 from .sizes import check_size
@@ -20,13 +22,26 @@ from .sizes import check_size
 _MICROVOLT = 1e-6  # EEGLAB's unit for every channel
 _FLOAT_BYTES = 4
 _EMPTY = np.empty((0, 0))  # MATLAB's []
+_HOLDS_EPOCHS = "The number of trials is"  # how MNE's reader of continuous data refuses them
+# What EEGLAB and its plug-ins note for each component, in these structures.
+_OF_COMPONENTS = {
+    "reject": "gcompreject|icarej.*",
+    "stats": "comp.*|ica.*",
+    "etc": "ic_classification|icaweights_beforerms|icasphere_beforerms|amica",
+    "dipfit": "model",
+}
 
 
 def read(path: Path) -> Any:
-    """Return the file as a Raw, which is not loaded if its samples are in a file of their own."""
+    """Return the file as Epochs, or as a Raw, which is not loaded if it has a ``.fdt`` file."""
     if _is_hdf5(path):
         require("pymatreader", "mne", f"reading {path.name}, a MATLAB 7.3 file,")
-    raw = mne.io.read_raw(path)
+    try:
+        raw = mne.io.read_raw(path)
+    except TypeError as error:
+        if not str(error).startswith(_HOLDS_EPOCHS):
+            raise
+        return mne.read_epochs_eeglab(path)
     data = Path(raw.filenames[0])
     if data.suffix.lower() == ".fdt":
         check_size(data, int(raw.n_times) * len(raw.ch_names) * _FLOAT_BYTES)
@@ -38,14 +53,42 @@ def _is_hdf5(path: Path) -> bool:
     return bool(major > 1)
 
 
-def rewrite(cleaned: Any, path: Path, target: Path) -> None:
-    """Copy a file's fields, and write these samples beside them."""
-    if _is_hdf5(path):
+def can_rewrite(path: Path) -> bool:
+    """Whether `rewrite` takes this file."""
+    return not _is_hdf5(path)
+
+
+def rewrite(cleaned: Any, kept: Linear, path: Path, target: Path) -> None:
+    """Copy a file's fields, with the weights of the ``kept`` sources, and write these samples."""
+    if not can_rewrite(path):
         raise ValueError(f"{path} is in MATLAB's HDF5 format; name a .fif file to write")
-    _write(cleaned, path, {}, target)
+    _write(cleaned, path, _weights(cleaned, kept), target)
 
 
-def export(raw: Any, template: Path, target: Path) -> None:
+def _weights(raw: Any, fit: Linear) -> dict[str, Any]:
+    """Return EEGLAB's fields for a fit: its activations are icaweights · icasphere · data."""
+    order = np.argsort(fit.picks(raw))
+    mixing, unmixing = fit.mixing[order], fit.unmixing[:, order]
+    sizes = np.sqrt(np.mean(mixing**2, axis=0))  # EEGLAB's activations are in microvolts
+    return {
+        "icaweights": unmixing * sizes[:, None],
+        "icasphere": np.eye(len(order)),
+        "icawinv": mixing / sizes,
+        "icachansind": np.sort(fit.picks(raw))[None] + 1.0,
+    }
+
+
+def _forget_components(fields: dict[str, Any]) -> None:
+    """Empty what a file says of its earlier components, such as their labels and dipoles."""
+    fields["icaact"] = _EMPTY  # EEGLAB computes them again
+    for structure, pattern in _OF_COMPONENTS.items():
+        value = fields.get(structure)
+        names = value.dtype.names if isinstance(value, np.ndarray) and value.size else None
+        for name in filter(re.compile(pattern).fullmatch, names or ()):
+            fields[structure][name].flat[0] = _EMPTY
+
+
+def export(raw: Any, template: Path, target: Path, kept: Linear) -> None:
     """Write all channels and annotations, with the other fields of a file of a few samples."""
     changes = {
         "setname": target.stem,
@@ -53,7 +96,7 @@ def export(raw: Any, template: Path, target: Path) -> None:
         "xmax": (raw.n_times - 1) / raw.info["sfreq"],
         "event": _events(raw),
     }
-    _write(raw, template, changes, target)
+    _write(raw, template, changes | _weights(raw, kept), target)
 
 
 def _events(raw: Any) -> Array:
@@ -86,7 +129,7 @@ def _write(raw: Any, source: Path, changes: dict[str, Any], target: Path) -> Non
 
     data = target.with_suffix(".fdt")
     fields.update(changes, data=data.name, datfile=data.name, filename=target.name)
-    fields["icaact"] = _EMPTY  # activations of the old samples, which EEGLAB computes again
+    _forget_components(fields)
     with target.open("wb") as file:
         scipy.io.savemat(file, {"EEG": fields} if is_nested else fields, long_field_names=True)
     write_floats(raw, _MICROVOLT, data)

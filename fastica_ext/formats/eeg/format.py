@@ -1,11 +1,11 @@
-"""An EEG or MEG recording in; MNE's fit, the sources and a report out."""
+"""Runs of EEG or MEG in; MNE's fit, the sources and a report out."""
 
 from __future__ import annotations
 
 import functools
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mne
 import numpy as np
@@ -15,30 +15,49 @@ from ..._base.files import check_replaceable
 from ..._base.phrases import counted, listed
 from ..._base.resources import Resources
 from ..._base.types import Paragraph
-from ...mne import matrices, methods
+from ...mne import methods
+from ...mne.matrices import Linear
 from ...mne.samples import stretches
 from ...mne.sensor_data import SensorData
+from ...mne.sensors import stored_steps
 from ...preprocessing import Prepared
 from ...recordings import Recording
-from ...recordings.storage import is_path
 from ...unmixing import Unmixing
 from ..base import Defaults, Findings, Format, Part
 from ..sources import Deferred
-from . import computed, edf, reading, saved, writing
-from .channels import BRAIN, channel_types
-from .marks import RawExcerpt, find_marks
+from . import computed, epochs, marks, runs, saved, writing
+from .channels import BRAIN
+from .drift import Drift
+from .excerpt import RawExcerpt
 from .recording import RawRecording
+from .runs import Run
 
-_FIT, _SOURCES, _REPORT = "fit-ica.fif", "sources_raw.fif", "report.html"
+FIT, REPORT = "fit-ica.fif", "report.html"
+
+
+class Labelled(NamedTuple):
+    """A fit in both its forms, and what its sources are."""
+
+    ica: Any
+    linear: Linear
+    labels: marks.Labels
+
+
+class Written(NamedTuple):
+    """What was done with the sources."""
+
+    remarks: list[str]
+    removed: list[int] | None = None  # None if they were only separated
 
 
 class EegFormat(Format):
-    """A file that MNE reads, or a Raw. Its channels are the good ones that record the brain."""
+    """Files that MNE reads, Raws or Epochs. The channels are the good ones that record the brain."""
 
     # 1 Hz is the usual choice for ICA, above sweat and drift.
-    defaults = Defaults(method="infomax", highpass=1.0, filter_as_mne=True)
+    defaults = Defaults(method=methods.DEFAULT, highpass=1.0, filter_as_mne=True)
     takes = ("columns",)
-    outputs = re.compile(r"fit-ica\.fif|sources_raw(-\d+)?\.fif|report\.html")  # FIF splits at 2 GB
+    # FIF splits at 2 GB.
+    outputs = re.compile(r"fit-ica\.fif|sources(_raw|-epo)(-\d+)?\.fif|report\.html")
     has_report = True
 
     recording: RawRecording
@@ -54,32 +73,43 @@ class EegFormat(Format):
         return super().read(inputs, resources, fit)
 
     def open(self) -> RawRecording:
-        """Read the header, and choose the channels. No samples are loaded."""
-        (given,) = self.inputs
-        self._path = Path(given) if is_path(given) else None
-        self._original = reading.read(self._path) if self._path else reading.adopted(given)
-        name = str(self._path or "the Raw")
+        """Read the headers, and choose the channels. No continuous samples are loaded."""
+        self._bound = marks.checked_bound(self.options.min_probability)
+        self.runs = [Run(given) for given in self.inputs]
+        runs.check_one_head(self.runs)
+        name = listed([str(run.path or run.name) for run in self.runs], 3)
         with mne.use_log_level("error"):
-            types = channel_types(self._original)
-            channels = self._channels(types, name)
-            raw = reading.for_fit(self._original, self._path, types, channels)
+            roles = runs.roles(self.runs)
+            channels = self._channels(roles, name)
+            for run in self.runs:
+                run.prepare(channels)
+            raw = runs.joined(self.runs)
         self.stated_highpass = raw.info["highpass"]
 
         recording = RawRecording(raw, channels, name, self.options.resources)
-        recording.paths = reading.files_of(self._original, self._path)
-        recording.skipped = _skipped(types, channels, raw.info["bads"])
+        recording.paths = tuple(file for run in self.runs for file in run.files)
+        recording.skipped = {}
+        for channel, role in roles.items():
+            if channel not in channels:
+                recording.skipped.setdefault(role, []).append(channel)
         return recording
 
-    def _channels(self, types: dict[str, str], name: str) -> list[str]:
-        raw, fit, columns = self._original, self.options.fit, self.options.columns
-        good = [channel for channel in types if channel not in raw.info["bads"]]
-        channels = [channel for channel in good if types[channel] in BRAIN]
+    def _channels(self, roles: dict[str, str], name: str) -> list[str]:
+        raw, fit, columns = self.runs[0].original, self.options.fit, self.options.columns
+        channels = [channel for channel, role in roles.items() if role in BRAIN]
         if fit is not None:
             if columns is not None:
                 raise ValueError("a fit of EEG or MEG finds its own channels; leave columns out")
-            return saved.names_in(fit, raw, channels, name)
+            found = [
+                saved.names_in(fit, run.original, channels, run.path or run.name)
+                for run in self.runs
+            ]
+            return found[0]
         if columns is not None:
             channels = [raw.ch_names[i] for i in sorted(chosen(columns, raw.ch_names))]
+        for run in self.runs:
+            if missing := [channel for channel in channels if channel not in run.types]:
+                raise ValueError(f"{run.name} lacks {listed(missing)}; leave that out of --columns")
         if len(channels) < 2:
             raise ValueError(
                 f"{name} has {len(channels)} EEG or MEG channels to fit on, and separation needs "
@@ -89,13 +119,18 @@ class EegFormat(Format):
 
     def part_to_fit(self) -> Part:
         """Return a copy of the samples outside the annotations that start with BAD."""
-        highpass = self.highpass()
+        highpass, channels = self.highpass(), list(self.recording.channels)
+        steps = [
+            stored_steps(run.raw, np.array([run.raw.ch_names.index(name) for name in channels]))
+            for run in self.runs
+        ]
         with mne.use_log_level("error"):
             self._data = SensorData(
                 self.recording.raw,
                 self.options.n_sources,
                 self.options.resources,
-                picks=list(self.recording.channels),
+                picks=channels,
+                steps=np.max(steps, axis=0),
                 highpass=highpass.hertz if highpass else None,
             )
         return Part(self._data.recording, self._data.stretches)
@@ -107,7 +142,7 @@ class EegFormat(Format):
         return len(linear.unmixing)
 
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
-        """Mark likely artefacts, and write MNE's fit, the sources and the report."""
+        """Label the sources, and write MNE's fit, the results and the report."""
         raw, channels = self.recording.raw, list(self.recording.channels)
         with mne.use_log_level("error"):
             if prepared is None:
@@ -115,55 +150,93 @@ class EegFormat(Format):
             else:
                 ica, left_out = self._as_mne(fit, prepared), fit.left_out.rows
             ica.info = saved.needed_info(ica.info)
-            linear = matrices.Linear.of(ica)
+            linear = Linear.of(ica)
             excerpt = RawExcerpt.of(raw, linear, self.highpass(), left_out)
-            marks = find_marks(ica, excerpt)
+            labels = marks.find_labels(linear, excerpt, self._bound)
+            marks.store(ica, labels.marks)
             sources = computed.sources(raw, linear)
-            if raw.preload:  # its owner may change it before the sources are read
+            if any(run.original.preload for run in self.runs):  # its owner may change it
                 sources.load_data()
+            written = self.write_results(Labelled(ica, linear, labels), sources, folder)
             if folder is not None:
-                ica.save(folder / _FIT)
-                writing.write_fif(sources, folder / _SOURCES)
+                ica.save(folder / FIT)
 
         def write_report(summary: list[Paragraph]) -> None:
-            from . import report
+            from .report import Page
 
             assert folder is not None
-            title, progress = Path(self.recording.name).name, self.options.progress
+            title = listed([run.name for run in self.runs], 3)
+            spans = runs.spans(self.runs)
+            page = Page(title, summary, ica.info, linear, excerpt, labels, spans, written.removed)
             with mne.use_log_level("error"):
-                page = report.Page(title, summary, ica.info, linear, excerpt, marks)
-                page.write(folder / _REPORT, progress)
+                page.write(folder / REPORT, self.options.progress)
 
+        notes = {"likely": labels.marks}
+        if labels.classes:
+            notes["ICLabel"] = [labels.guess(source) for source in range(len(labels.marks))]
         in_volts = saved.in_own_units(fit, linear) if isinstance(fit, Unmixing) else None
         return Findings(
-            files=sorted([_REPORT, *(file.name for file in folder.iterdir())]) if folder else [],
+            files=sorted([REPORT, *(file.name for file in folder.iterdir())]) if folder else [],
             sources=lambda _: Deferred(lambda: sources.get_data().T),
-            notes={"likely": marks},
-            remarks=[_describe_marks(marks)],
+            notes=notes,
+            remarks=[labels.basis, *written.remarks, *_describe_doubts(labels)],
             attributes={
                 "fit": ica,
                 "raw": sources,
-                "marks": tuple(marks),
+                "marks": tuple(labels.marks),
+                "labels": labels.classes,
+                "probabilities": labels.probabilities,
+                "removed": tuple(written.removed or ()),
                 "_save": functools.partial(saved.save, ica, in_volts),
             },
             write_report=write_report if folder else None,
         )
 
+    def write_results(self, found: Labelled, sources: Any, folder: Path | None) -> Written:
+        """Write the sources, if there is a folder: as epochs if they are those of one such file."""
+        trials = self.runs[0].epochs if len(self.runs) == 1 else None
+        if folder is not None and trials is not None:
+            epochs.with_channels(trials, sources).save(folder / "sources-epo.fif")
+        elif folder is not None:
+            writing.write_fif(sources, folder / "sources_raw.fif")
+        return Written([_describe_marks(found.labels.marks)])
+
     def describe_input(self) -> list[Paragraph]:
-        """Give the length and the rate. The file's folder is not named, as reports get shared."""
-        raw, name = self.recording.raw, Path(self.recording.name).name
-        length = f"{raw.n_times / raw.info['sfreq']:,.1f} s at {self.rate:g} Hz"
-        lines = [f"Read {name}: {len(self._original.ch_names)} channels, {length}"]
+        """Give each run's length and rate."""
+        lines = []
+        for run in self.runs:
+            length = f"{run.raw.n_times / run.raw.info['sfreq']:,.1f} s at {self.rate:g} Hz"
+            if run.epochs is not None:
+                length = f"{counted(len(run.epochs), 'epoch')}, {length}"
+            table = (
+                f", with the types and bad channels in {run.table.path.name}" if run.table else ""
+            )
+            lines.append(f"Read {run.name}: {len(run.original.ch_names)} channels, {length}{table}")
+        raw = self.recording.raw
         n_bad = raw.n_times - np.diff(stretches(raw, 0, raw.n_times)).sum()
         if n_bad and self.options.fit is None:
             lines.append(f"Left out: {counted(n_bad, 'sample')} annotated as bad")
         return [lines]
 
+    def sources_labelled(self, fit: Any, labels: list[str]) -> list[int]:
+        """Return the sources with these marks: the fit's own, or else as this recording shows."""
+        wanted, found = marks.marks_named(labels), marks.stored(fit)
+        if found is None:
+            with mne.use_log_level("error"):
+                linear = self._linear(fit)
+                excerpt = RawExcerpt.of(self.recording.raw, linear, self.highpass(), None)
+                found = marks.find_labels(linear, excerpt, self._bound).marks
+        return [source for source, mark in enumerate(found) if mark in wanted]
+
     def without(self, fit: Any, sources: list[int]) -> Any:
-        """Return a new Raw, loaded, with all the channels."""
+        """Return a new Raw or new Epochs, loaded, with all the channels."""
+        run = self._only_run()
         with mne.use_log_level("warning"):
-            linear = self._linear(fit).only(sources)
-            return computed.loaded_without(self._original, linear)
+            gone = self._linear(fit).only(sources)
+            cleaned = computed.without(run.original, gone, _drift(run, run.original, gone))
+            return (
+                cleaned.plain() if run.epochs is None else epochs.with_samples(run.epochs, cleaned)
+            )
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write the recording in the format that the name asks for."""
@@ -171,14 +244,24 @@ class EegFormat(Format):
         assert self.options.output is not None
         beside = writing.BESIDE.get(path.suffix.lower(), ())
         check_replaceable([*map(self.options.output.with_suffix, beside)], self.options.force)
-        with mne.use_log_level("warning"):
-            linear = self._linear(fit).only(sources)
-            # An EDF file keeps each channel's rate. Other formats give them all the highest.
-            keeps_rates = edf.is_edf(path) and writing.keeps_format(self._path, path)
-            raw = self.recording.raw if keeps_rates else self._original
-            writing.write_without(raw, self._path, linear, path)
+        self.write_run(self._only_run(), self._linear(fit), sources, path)
 
-    def _linear(self, fit: Any) -> matrices.Linear:
+    def write_run(self, run: Run, fit: Linear, sources: list[int], path: Path) -> Drift:
+        """Write one run less these sources, and return the drift of theirs that stays in it."""
+        gone = fit.only(sources)
+        kept = fit.only([source for source in range(len(fit.unmixing)) if source not in sources])
+        with mne.use_log_level("warning"):
+            raw = writing.samples_for(run, path)
+            drift = _drift(run, raw, gone)
+            writing.write(run, computed.without(raw, gone, drift), kept, path)
+        return drift
+
+    def _only_run(self) -> Run:
+        if len(self.runs) > 1:
+            raise ValueError("remove writes one recording; give it one file at a time")
+        return self.runs[0]
+
+    def _linear(self, fit: Any) -> Linear:
         return saved.linear(fit, list(self.recording.channels))
 
     def _as_mne(self, fit: Unmixing, prepared: Prepared) -> Any:
@@ -187,17 +270,18 @@ class EegFormat(Format):
         return self._data.fitted_ica(fit, prepared, asked, settings)
 
 
-def _skipped(types: dict[str, str], channels: list[str], bads: list[str]) -> dict[str, list[str]]:
-    """Return the channels that are not fitted, under their type or "bad"."""
-    skipped: dict[str, list[str]] = {}
-    for name, kind in types.items():
-        if name not in channels:
-            skipped.setdefault("bad" if name in bads else kind, []).append(name)
-    return skipped
+def _drift(run: Run, raw: Any, gone: Linear) -> Drift:
+    """Return the sources' drift. An epoch is too short to tell that from a slow eye movement."""
+    return Drift.of(raw, gone) if run.epochs is None else Drift.none(gone)
 
 
-def _describe_marks(marks: list[str]) -> str:
-    found = [f"{number} ({mark})" for number, mark in enumerate(marks, 1) if mark]
+def _describe_doubts(labels: marks.Labels) -> list[str]:
+    found = [f"{source + 1} ({labels.guess(source)})" for source in labels.doubtful()]
+    return [f"Not marked, but worth a look: {listed(found)}"] if found else []
+
+
+def _describe_marks(marked: list[str]) -> str:
+    found = [f"{number} ({mark})" for number, mark in enumerate(marked, 1) if mark]
     if not found:
-        return "No source was recognised as a blink or a heartbeat; the report shows them all"
+        return "No source was recognised as an artefact; the report shows them all"
     return f"Likely artefacts: {', '.join(found)}; check them in the report before you remove them"

@@ -12,21 +12,36 @@ from typing import Any
 import mne
 
 from ...mne.mixed_rates import at_rate_of, readable_in_pieces
-from . import brainvision, channels, edf, eeglab
+from . import brainvision, channels, edf, eeglab, epochs
+
+
+def _read_fif(path: Path) -> Any:
+    return mne.read_epochs(path, proj=False) if epochs.are_in_fif(path) else mne.io.read_raw(path)
+
+
+def _read_eeg(path: Path) -> Any:
+    """Read Nihon Kohden's file, whose ending BrainVision's bare samples also have."""
+    if path.with_suffix(".vhdr").exists():
+        raise ValueError(f"it holds bare samples; give {path.with_suffix('.vhdr').name}")
+    return mne.io.read_raw(path)
+
 
 # MNE reads them all; these add the checks and corrections that a format needs.
 _READERS: dict[str, Callable[[Path], Any]] = {
     ".edf": edf.read,
     ".bdf": edf.read,
+    ".eeg": _read_eeg,
+    ".fif": _read_fif,
+    ".gz": _read_fif,
     ".set": eeglab.read,
     ".vhdr": brainvision.read,
 }
-_HARMLESS = "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|preload)"
+_HARMLESS = "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|preload|At least one epoch has multiple|contains no event information)"
 _FIF_ENDS_EARLY = "Invalid tag with only"  # MNE warns, and goes on with what there is
 
 
 def read(path: Path) -> Any:
-    """Return the file as a Raw, not loaded."""
+    """Return the file as a Raw that is not loaded, or as loaded Epochs."""
     os.stat(path)  # a missing file gets the usual error
     reader = _READERS.get(path.suffix.lower(), mne.io.read_raw)
     try:
@@ -41,13 +56,15 @@ def read(path: Path) -> Any:
         if cause.startswith(_FIF_ENDS_EARLY):
             cause = "it ends early, as if it had been cut"
         raise ValueError(
-            f"{path} cannot be read as a continuous EEG or MEG recording ({cause}); check that it "
+            f"{path} cannot be read as an EEG or MEG recording ({cause}); check that it "
             "is whole, and that the files saved with it are beside it"
         ) from error
 
 
 def adopted(raw: Any) -> Any:
-    """Return the user's own Raw, ready to be read in pieces."""
+    """Return the user's own Raw, ready to be read in pieces, or their Epochs, loaded."""
+    if isinstance(raw, mne.BaseEpochs):
+        return raw if raw.preload else raw.copy().load_data()
     edf.warn_of_hidden_gaps(raw)
     raw = readable_in_pieces(raw)
     try:
@@ -62,7 +79,7 @@ def adopted(raw: Any) -> Any:
 
 def files_of(raw: Any, path: Path | None) -> tuple[str, ...]:
     """Return every file that a recording is read from."""
-    files = [path, *raw.filenames]
+    files = [path, *(raw.filenames if isinstance(raw, mne.io.BaseRaw) else [raw.filename])]
     if path and path.suffix == ".vhdr":
         files.append(brainvision.marker_file(path))
     return tuple(os.path.realpath(file) for file in files if file)

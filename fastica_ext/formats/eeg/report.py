@@ -1,9 +1,9 @@
-"""``report.html``: each source's map, trace and spectrum, in an ``mne.Report``."""
+"""``report.html``: what was removed, and each source's map, trace and spectrum."""
 
 from __future__ import annotations
 
 import html
-import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,16 +12,15 @@ import mne
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from scipy.signal import welch
 from tqdm import tqdm
 
-from ..._base.types import Array, Floats, Paragraph
+from ..._base.types import Array, Paragraph
 from ...mne.matrices import Linear
-from .channels import has_position
-from .marks import RawExcerpt
+from .channels import placed
+from .comparison import Comparison
+from .excerpt import RawExcerpt
+from .marks import Labels
 
-_TRACE_SECONDS = 10
-_TOP_HERTZ = 80  # enough to show mains hum and muscle
 _MAPPED = ("eeg", "mag", "grad")
 _LEAST_FOR_A_MAP = 4  # sensors: MNE cannot interpolate between fewer
 
@@ -34,22 +33,58 @@ class Page(NamedTuple):
     info: Any  # of the fitted channels
     fit: Linear
     excerpt: RawExcerpt
-    marks: Sequence[str]
+    labels: Labels
+    runs: Mapping[str, range]  # the samples of each in the joined recording
+    removed: list[int] | None  # None if the recording was only separated
 
     def write(self, path: Path, progress: bool) -> None:
-        """Draw each source, and write the page."""
+        """Draw what was removed and each source, and write the page."""
         report = mne.Report(title=self.title, image_format="png")
         report.add_html("\n".join(map(_html, self.summary)), "Summary", tags=("summary",))
-        panel = _Panel(self.info, self.fit.mixing, self.excerpt)
-        marks = tqdm(self.marks, "drawing", delay=1, leave=False, disable=not progress)
-        for source, mark in enumerate(marks):
+        if self.removed:
+            self._add_comparison(report, self.removed)
+        panel = _Panel(self.info, self.fit, self.excerpt)
+        # What was removed comes first, since that is what has to be checked.
+        first = self.removed or []
+        order = sorted(range(len(self.labels.marks)), key=lambda source: source not in first)
+        for source in tqdm(order, "drawing", delay=1, leave=False, disable=not progress):
+            mark = self.labels.marks[source]
+            named = "" if self.removed is not None else f"source_{source + 1} among the sources; "
             report.add_figure(
                 panel.draw(source),
-                f"Source {source + 1}" + (f": likely {mark}" if mark else ""),
-                caption=f"source_{source + 1} in sources_raw.fif; ICA{source:03} in MNE",
+                self._heading(source),
+                caption=f"{named}ICA{source:03} in MNE",
                 tags=(mark.replace(" ", "-") or "unmarked",),
             )
         report.save(path, open_browser=False)
+
+    def _add_comparison(self, report: Any, removed: list[int]) -> None:
+        comparison = Comparison(self.fit, self.excerpt, removed)
+        figures = [("Spectra before and after", comparison.spectra())]
+        for name, figure in comparison.stretches(self.runs):
+            figures.append((f"Before and after: {_plain(name)}", figure))
+        for title, figure in figures:
+            caption = "Both are filtered as for the fit. The files are written unfiltered."
+            report.add_figure(_pixels(figure), title, caption=caption, tags=("comparison",))
+
+    def _heading(self, source: int) -> str:
+        heading = f"Source {source + 1}"
+        if mark := self.labels.marks[source]:
+            heading += (
+                f": removed as {mark}" if source in (self.removed or ()) else f": likely {mark}"
+            )
+        return f"{heading} ({self.labels.guess(source)})" if self.labels.classes else heading
+
+
+def _plain(name: str) -> str:
+    """Return a name that can stand in a heading, which MNE also puts into attributes as it is."""
+    return re.sub(r"[^\w .,+-]", "_", name)
+
+
+def _pixels(figure: Figure) -> Array:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    return np.array(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
 
 
 def _html(paragraph: Paragraph) -> str:
@@ -67,13 +102,16 @@ def _html(paragraph: Paragraph) -> str:
 class _Panel:
     """One figure that is drawn again for each source, since making axes costs more than drawing."""
 
-    def __init__(self, info: Any, mixing: Floats, excerpt: RawExcerpt) -> None:
-        self.info, self.mixing, self.excerpt = info, mixing, excerpt
-        self.rate = info["sfreq"]
-        placed = (_placed(info, kind) for kind in _MAPPED)
-        self.maps = [picks for picks in placed if len(picks) >= _LEAST_FOR_A_MAP]
+    def __init__(self, info: Any, fit: Linear, excerpt: RawExcerpt) -> None:
+        heard = np.flatnonzero(np.isin(fit.names, fit.heard()))  # a flat channel would be a hole
+        self.info, self.mixing, self.excerpt = (
+            mne.pick_info(info, heard),
+            fit.mixing[heard],
+            excerpt,
+        )
+        by_kind = (placed(self.info, kind) for kind in _MAPPED)
+        self.maps = [picks for picks in by_kind if len(picks) >= _LEAST_FOR_A_MAP]
         self.figure = Figure((8.4, 2.2), dpi=100)
-        FigureCanvasAgg(self.figure)
         widths = [1.7] * len(self.maps) + [4.5, 2]
         self.figure.subplots_adjust(0.02 if self.maps else 0.07, 0.22, 0.98, 0.88, wspace=0.25)
         *self.heads, self.trace, self.spectrum = self.figure.subplots(
@@ -96,38 +134,16 @@ class _Panel:
             info = mne.pick_info(self.info, picks)
             mne.viz.plot_topomap(pattern[picks], info, axes=ax, contours=0, res=48, show=False)
             ax.set_title(info.get_channel_types()[0], size="medium")
-        shown = self._lively(values)
-        hertz, power = welch(values, self.rate, nperseg=min(round(2 * self.rate), len(values)))
-        band = (hertz > 0) & (hertz <= _TOP_HERTZ) & (hertz < self.rate / 2)
+        shown = self.excerpt.lively(values)
+        assert shown is not None
+        hertz, power = self.excerpt.spectrum(values)
         with np.errstate(divide="ignore"):
-            decibels = 10 * np.log10(power[band])
+            decibels = 10 * np.log10(power)
         for ax, x, y in (
-            (self.trace, self.excerpt.times[shown], values[shown]),
-            (self.spectrum, hertz[band], decibels),
+            (self.trace, self.excerpt.seconds(shown), values[shown]),
+            (self.spectrum, hertz, decibels),
         ):
             ax.lines[0].set_data(x, y)
             ax.relim()
             ax.autoscale_view()
-        self.figure.canvas.draw()
-        return np.array(self.figure.canvas.buffer_rgba())  # type: ignore[attr-defined]
-
-    def _lively(self, values: Floats) -> slice:
-        """Return a stretch with a higher peak than nine in ten: typical events, and no freak."""
-        length = max(round(_TRACE_SECONDS * self.rate), 1)
-        parts = [
-            slice(at, min(at + length, stop))
-            for start, stop in itertools.pairwise(self.excerpt.edges)
-            for at in range(start, max(stop - length, start) + 1, length)
-        ]
-        return sorted(parts, key=lambda part: np.abs(values[part]).max())[len(parts) * 9 // 10]
-
-
-def _placed(info: Any, kind: str) -> Array:
-    """Return the channels of this type that a map can show: one for each known place."""
-    picks = np.array(
-        [i for i in mne.channel_indices_by_type(info)[kind] if has_position(info["chs"][i])], int
-    )
-    if kind == "grad":  # MNE draws pairs, and only where there is nothing better
-        return picks[:0] if "mag" in info.get_channel_types() else picks
-    places = np.reshape([info["chs"][i]["loc"][:3] for i in picks], (-1, 3))
-    return picks[np.sort(np.unique(places.round(5), axis=0, return_index=True)[1])]
+        return _pixels(self.figure)

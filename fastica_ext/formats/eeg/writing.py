@@ -7,7 +7,9 @@ annotations do not go through that exporter, which needs them all in memory.
 
 from __future__ import annotations
 
+import functools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +22,14 @@ from ..._base.phrases import counted
 from ..._base.types import warn
 from ...mne.matrices import Linear
 from ...recordings.kinds import FIF, ends_in
-from . import brainvision, computed, edf, eeglab
+from . import brainvision, edf, eeglab, epochs
 from .pieces import pieces, start_of
 from .reading import read
+from .runs import Run
 
 BESIDE = {".set": (".fdt",), ".vhdr": (".eeg", ".vmrk")}
 # For each ending, the package that MNE exports it with, and what then writes the whole file.
-_EXPORTS = {
+_EXPORTS: dict[str, tuple[str, Callable[..., None]]] = {
     ".edf": ("edfio", edf.export),
     ".bdf": ("edfio", edf.export),
     ".set": ("eeglabio", eeglab.export),
@@ -52,22 +55,47 @@ def keeps_format(path: Path | None, target: Path) -> bool:
     return path is not None and path.suffix.lower() == target.suffix.lower()
 
 
-def write_without(raw: Any, path: Path | None, fit: Linear, target: Path) -> None:
-    """Write the recording less the fit's sources, in the format of the target's name.
+def can_keep_format(path: Path) -> bool:
+    """Whether a cleaned file can have the format of this one."""
+    if ends_in(path, (".set",)):
+        return eeglab.can_rewrite(path)
+    if ends_in(path, (".vhdr",)):
+        return brainvision.can_rewrite(path)
+    return edf.is_edf(path) or ends_in(path, FIF)
 
-    ``path`` is the file that the recording is read from, if it is as it was there.
+
+def samples_for(run: Run, target: Path) -> Any:
+    """Return the Raw to clean for this file. Only EDF keeps each channel's rate."""
+    return run.raw if edf.is_edf(target) and keeps_format(run.path, target) else run.original
+
+
+def write(run: Run, cleaned: Any, kept: Linear, target: Path) -> None:
+    """Write what was made of `samples_for`, in the format of the target's name.
+
+    ``kept`` is the fit of the sources that are still in it.
     """
-    cleaned = computed.without(raw, fit)
-    if ends_in(target, FIF):
-        write_fif(cleaned, target, "double" if raw.orig_format == "double" else "single")
+    path = run.path
+    if run.epochs is not None:
+        _write_epochs(run, cleaned, kept, target)
+    elif ends_in(target, FIF):
+        write_fif(cleaned, target, "double" if run.original.orig_format == "double" else "single")
     elif path is None or not keeps_format(path, target):
-        _export(cleaned, target)
+        _export(cleaned, kept, target)
     elif edf.is_edf(path):
-        edf.rewrite(cleaned, fit.names, raw, target)
+        edf.rewrite(cleaned, kept.names, run.raw, target)
     elif ends_in(path, (".set",)):
-        eeglab.rewrite(cleaned, path, target)
+        eeglab.rewrite(cleaned, kept, path, target)
     else:
         brainvision.rewrite(cleaned, path, target)
+
+
+def _write_epochs(run: Run, cleaned: Any, kept: Linear, target: Path) -> None:
+    if ends_in(target, FIF):
+        epochs.with_samples(run.epochs, cleaned).save(target, verbose="error")
+    elif run.path and keeps_format(run.path, target):  # a .fdt file holds them end to end too
+        eeglab.rewrite(cleaned, kept, run.path, target)
+    else:
+        raise ValueError(f"{run.name} holds epochs; end the name {target.name} in -epo.fif")
 
 
 def write_fif(raw: Any, target: Path, precision: str = "single") -> None:
@@ -83,11 +111,13 @@ def write_fif(raw: Any, target: Path, precision: str = "single") -> None:
     raw.save(target, fmt=precision, verbose="error")  # it wants names that end in raw.fif
 
 
-def _export(raw: Any, target: Path) -> None:
+def _export(raw: Any, kept: Linear, target: Path) -> None:
     """Write another format than the input's, unless it would lose a channel."""
     ending = target.suffix.lower()
     package, write = _EXPORTS[ending]
     require(package, "mne", f"writing {target.name}")
+    if ending == ".set":
+        write = functools.partial(write, kept=kept)
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             template = Path(folder, "template" + ending)

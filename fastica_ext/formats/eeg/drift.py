@@ -1,0 +1,124 @@
+"""The drift that a source picks up from the electrodes, which must stay when it is removed.
+
+A fit of high-passed data knows nothing of what is slower. Its weights sum the drift of all
+electrodes, and subtracting that sum would add it to the channels in the source's pattern.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import interpolate, ndimage, sparse
+from scipy.sparse.linalg import splu
+
+from ..._base.types import Array, Floats
+from ...mne.matrices import Linear
+from ...mne.samples import stretches
+from ...preprocessing.silence import SHORTEST_SILENCE
+from ...recordings.selection import spans_of
+from .pieces import piece_length
+
+HERTZ = 0.1  # where evoked potentials are high-passed: what is faster is the source's own
+_BLOCK_SECONDS = 1.0  # a blink fills under half of it, and so hardly moves its median
+_OUTVOTED = 5  # blocks in a running median, which a movement of two seconds does not reach
+_HARMLESS = 1.0  # deviations of the source in its fit; what is smaller may well be its own
+
+
+class Drift(NamedTuple):
+    """The slow course of each source, as straight lines between knots; zero if it has none."""
+
+    knots: Floats  # samples
+    values: Floats  # [source, knot]
+
+    @classmethod
+    def none(cls, fit: Linear) -> Drift:
+        """Return that of sources that are to be subtracted whole."""
+        return cls(np.zeros(1), np.zeros((len(fit.unmixing), 1)))
+
+    @classmethod
+    def of(cls, raw: Any, fit: Linear) -> Drift:
+        """Read a recording once, and find that of the fit's sources."""
+        if not len(fit.unmixing):
+            return cls.none(fit)
+        parts = [_smoothed(blocks) for blocks in _unbroken_blocks(raw, fit)]
+        if not parts:  # every sample has a gap in some channel
+            return cls.none(fit)
+        knots = np.concatenate([part.knots for part in parts])
+        values = np.hstack([part.values for part in parts])
+        is_harmless = np.sqrt(np.mean(values**2, axis=1)) < _HARMLESS
+        values[is_harmless] = 0
+        return cls(knots, values)
+
+    def at(self, start: int, stop: int) -> Floats:
+        """Return ``[source, sample]`` for these samples."""
+        samples = np.arange(start, stop)
+        result = np.zeros((len(self.values), len(samples)))
+        for source in np.flatnonzero(self.values.any(axis=1)):
+            result[source] = np.interp(samples, self.knots, self.values[source])
+        return result
+
+
+class _Block(NamedTuple):
+    start: int
+    stop: int
+    medians: Floats  # of the sources
+
+
+def _unbroken_blocks(raw: Any, fit: Linear) -> Iterator[list[_Block]]:
+    """Yield the blocks of each stretch between two steps: breaks, and the ends of dropouts."""
+    block_length = math.ceil(_BLOCK_SECONDS * raw.info["sfreq"])
+    length = block_length * piece_length(block_length * len(fit.names))
+    for first, last in stretches(raw, 0, raw.n_times, by_annotation=False):
+        blocks: list[_Block] = []
+        for start in range(first, last, length):
+            stop = min(start + length, last)
+            # With margins, so that a dropout is known however little of it is in this piece.
+            offset = max(start - SHORTEST_SILENCE, first)
+            data = raw.get_data(fit.picks(raw), offset, min(stop + SHORTEST_SILENCE, last))
+            steps = offset + _dropouts(data).ravel()
+            sources = fit.sources(data)
+            edges = np.union1d(np.arange(start, stop, block_length), [*steps, stop])
+            for begin, end in itertools.pairwise(edges[(start <= edges) & (edges <= stop)]):
+                if begin in steps and blocks:
+                    yield blocks
+                    blocks = []
+                values = sources[:, begin - offset : end - offset]
+                values = values[:, np.isfinite(values[0])]
+                if values.size:
+                    blocks.append(_Block(begin, end, np.median(values, axis=1)))
+        if blocks:
+            yield blocks
+
+
+def _dropouts(data: Floats) -> Array:
+    """Return the ``[start, stop)`` samples in which all channels hold still."""
+    spans = spans_of((data[:, 1:] == data[:, :-1]).all(axis=0))
+    spans[:, 1] += 1
+    return spans[spans[:, 1] - spans[:, 0] >= SHORTEST_SILENCE]
+
+
+def _smoothed(blocks: list[_Block]) -> Drift:
+    """Return the part of the medians that is slower than `HERTZ`, from end to end of the blocks.
+
+    Whittaker's smoother minimises |z − y|² + λ |Δ²z|². Its gain is 1 / (1 + λ (2 sin πfT)⁴), and
+    it goes on straight at the ends, where a filter would have to guess what lies beyond them.
+    """
+    middles = np.array([(block.start + block.stop - 1) / 2 for block in blocks])
+    medians = np.array([block.medians for block in blocks])
+    ends = [blocks[0].start, blocks[-1].stop - 1]
+    if len(blocks) < _OUTVOTED:
+        return Drift(np.array(ends, float), np.tile(np.median(medians, axis=0), (2, 1)).T)
+
+    medians = ndimage.median_filter(medians, (_OUTVOTED, 1), mode="nearest")
+    stiffness = (2 * math.sin(math.pi * HERTZ * _BLOCK_SECONDS)) ** -4
+    bends = sparse.diags_array(
+        [1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(len(blocks) - 2, len(blocks))
+    )
+    system = sparse.eye_array(len(blocks)) + stiffness * (bends.T @ bends)
+    line = interpolate.make_interp_spline(middles, splu(system.tocsc()).solve(medians), k=1)
+    knots = np.union1d(middles, ends)
+    return Drift(knots, line(knots).T)

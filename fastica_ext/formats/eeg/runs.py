@@ -1,0 +1,108 @@
+"""The files of one fit, and the one recording that they make together."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mne
+
+from ...recordings.storage import is_path
+from . import bids, computed, epochs, reading
+from .channels import BRAIN, channel_types
+
+_ONE_FITTING = {"sub": "people", "ses": "sessions"}  # what BIDS names that a fit cannot span
+
+
+class Run:
+    """One file, Raw or Epochs.
+
+    Attributes
+    ----------
+    path : Path or None
+    name : str
+        The file's, without its folder, since reports get shared.
+    epochs : mne.Epochs or None
+    original : mne.io.Raw
+        All channels as MNE reads them. Epochs are laid end to end.
+    types : dict of str to str
+    bads : list of str
+    table : ChannelTable or None
+        From BIDS, if it gave some of those.
+    files : tuple of str
+        Every file that is read.
+    raw : mne.io.Raw
+        After `prepare`, the recording with the types, places and rate of the fit.
+    """
+
+    raw: Any
+
+    def __init__(self, given: Any) -> None:
+        self.path = Path(given) if is_path(given) else None
+        opened = reading.read(self.path) if self.path else reading.adopted(given)
+        self.epochs = opened if isinstance(opened, mne.BaseEpochs) else None
+        self.original = opened if self.epochs is None else epochs.end_to_end(opened)
+        in_memory = "the Raw" if self.epochs is None else "the Epochs"
+        self.name = self.path.name if self.path else in_memory
+        self.files = reading.files_of(opened, self.path)
+
+        self.bads = list(opened.info["bads"])
+        self.table = bids.channel_table(self.path, opened.ch_names) if self.path else None
+        self.types = channel_types(self.original, self.table.types if self.table else None)
+        if self.table:
+            self.bads += self.table.bads
+            self.files += (os.path.realpath(self.table.path),)
+
+    def prepare(self, channels: list[str]) -> None:
+        """Make `raw` for a fit of these channels."""
+        self.raw = reading.for_fit(self.original, self.path, self.types, channels)
+        self.raw.info["bads"] = list(dict.fromkeys(self.bads))
+
+
+def check_one_head(runs: Sequence[Run]) -> None:
+    """Refuse files whose names show that they repeat, or that the sensors were put on anew."""
+    paths = [run.path for run in runs if run.path]
+    real = [os.path.realpath(path) for path in paths]
+    for path, where in zip(paths, real, strict=True):
+        if real.count(where) > 1:
+            raise ValueError(f"{path} is given twice; give each run once")
+    for entity, what in _ONE_FITTING.items():
+        values = sorted({bids.entities(path).get(entity, "") for path in paths} - {""})
+        if len(values) > 1:
+            raise ValueError(
+                f"{entity}-{values[0]} and {entity}-{values[1]} are different {what}, and one fit "
+                "holds only while the sensors stay in place; run the command once for each"
+            )
+
+
+def roles(runs: Sequence[Run]) -> dict[str, str]:
+    """Return for each channel of any run its type, or else what keeps it out of a fit."""
+    found = {}
+    for name in dict.fromkeys(name for run in runs for name in run.types):
+        kinds = [run.types.get(name, "not in every run") for run in runs]
+        found[name] = next((kind for kind in kinds if kind not in BRAIN), kinds[0])
+        if any(name in run.bads for run in runs):
+            found[name] = "bad"
+    return found
+
+
+def joined(runs: Sequence[Run]) -> Any:
+    """Return the prepared runs as one Raw, with the channels that they all have."""
+    first, *others = runs
+    for run in others:
+        if run.raw.info["sfreq"] != first.raw.info["sfreq"]:
+            raise ValueError(
+                f"{first.name} is at {first.raw.info['sfreq']:g} Hz and {run.name} at "
+                f"{run.raw.info['sfreq']:g} Hz; resample one, or fit each by itself"
+            )
+    return computed.joined([run.raw for run in runs]) if others else first.raw
+
+
+def spans(runs: Sequence[Run]) -> dict[str, range]:
+    """Return the samples that each run has in the `joined` recording."""
+    edges = itertools.accumulate((run.raw.n_times for run in runs), initial=0)
+    pairs = zip(runs, itertools.pairwise(edges), strict=True)
+    return {run.name: range(start, stop) for run, (start, stop) in pairs}
