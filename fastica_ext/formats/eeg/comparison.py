@@ -51,8 +51,7 @@ class Comparison:
             f"least changed: {self.names[least]}": slice(least, least + 1),
         }
         for version, data in self.versions.items():
-            spectra = [self.excerpt.spectrum(channel) for channel in data]
-            hertz, power = spectra[0][0], np.array([power for _, power in spectra])
+            hertz, power = self.excerpt.spectrum(data)
             for ax, rows in zip(axes, panels.values(), strict=True):
                 ax.semilogy(hertz, power[rows].mean(axis=0), _COLOURS[version], lw=1, label=version)
         for ax, title in zip(axes, panels, strict=True):

@@ -71,7 +71,7 @@ class _Block(NamedTuple):
 def _unbroken_blocks(raw: Any, fit: Linear) -> Iterator[list[_Block]]:
     """Yield the blocks of each stretch between two steps: breaks, and the ends of dropouts."""
     block_length = math.ceil(_BLOCK_SECONDS * raw.info["sfreq"])
-    length = block_length * piece_length(block_length * len(fit.names))
+    length = block_length * piece_length(block_length * len(raw.ch_names))
     for first, last in stretches(raw, 0, raw.n_times, by_annotation=False):
         blocks: list[_Block] = []
         for start in range(first, last, length):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import mne
 import numpy as np
-from scipy.signal import welch
 
 from ..._base.types import Array, Floats
 from ...mne.matrices import Linear
@@ -20,6 +19,7 @@ _BRIDGED = 0.5  # seconds: a shorter gap, such as a glitch, does not end a windo
 _MOST_VALUES = 10_000_000  # that are held, which is ten minutes of 64 channels at 256 Hz
 _FEWEST_WINDOWS = 4  # however large the recording: two minutes still hold dozens of blinks
 _TRACE_SECONDS = 10
+_SEGMENT_SECONDS = 2  # of a spectrum, which then shows half a hertz
 _TOP_HERTZ = 80  # enough to show mains hum and muscle
 
 
@@ -88,11 +88,12 @@ class RawExcerpt(NamedTuple):
         return (start + np.arange(stretch.stop - stretch.start)) / self.raw.info["sfreq"]
 
     def spectrum(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the hertz and the power density of a signal in the excerpt."""
+        """Return the hertz, and the power density of signals along their last axis."""
         rate = self.raw.info["sfreq"]
-        hertz, power = welch(values, rate, nperseg=min(round(2 * rate), len(values)))
+        length = min(round(_SEGMENT_SECONDS * rate), values.shape[-1])
+        power, hertz = mne.time_frequency.psd_array_welch(values, rate, n_fft=length, window="hann")
         band = (hertz > 0) & (hertz <= _TOP_HERTZ) & (hertz < rate / 2)
-        return hertz[band], power[band]
+        return hertz[band], power[..., band]
 
 
 def _windows(raw: Any, left_out: Array | None) -> Array:

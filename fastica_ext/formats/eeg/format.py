@@ -14,6 +14,7 @@ from ..._base.choices import chosen
 from ..._base.files import check_replaceable
 from ..._base.phrases import counted, listed
 from ..._base.resources import Resources
+from ..._base.threads import single_blas
 from ..._base.types import Paragraph
 from ...mne import methods
 from ...mne.matrices import Linear
@@ -51,7 +52,7 @@ class Written(NamedTuple):
 
 
 class EegFormat(Format):
-    """Files that MNE reads, Raws or Epochs. The channels are the good ones that record the brain."""
+    """Files that MNE reads, Raws or Epochs. The fit is of the good channels on the brain."""
 
     # 1 Hz is the usual choice for ICA, above sweat and drift.
     defaults = Defaults(method=methods.DEFAULT, highpass=1.0, filter_as_mne=True)
@@ -144,7 +145,7 @@ class EegFormat(Format):
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
         """Label the sources, and write MNE's fit, the results and the report."""
         raw, channels = self.recording.raw, list(self.recording.channels)
-        with mne.use_log_level("error"):
+        with mne.use_log_level("error"), single_blas():
             if prepared is None:
                 ica, left_out = saved.as_ica(fit, raw, channels), None
             else:
@@ -168,7 +169,7 @@ class EegFormat(Format):
             title = listed([run.name for run in self.runs], 3)
             spans = runs.spans(self.runs)
             page = Page(title, summary, ica.info, linear, excerpt, labels, spans, written.removed)
-            with mne.use_log_level("error"):
+            with mne.use_log_level("error"), single_blas():
                 page.write(folder / REPORT, self.options.progress)
 
         notes = {"likely": labels.marks}

@@ -53,8 +53,10 @@ def eyes(fit: Linear, excerpt: RawExcerpt) -> dict[int, str]:
 
 
 def is_blink(fit: Linear, excerpt: RawExcerpt, source: int) -> bool:
-    """Whether a source is brief, and largest at the front, where it has one sign throughout."""
-    if kurtosis(excerpt.sources[source]) <= _BRIEF:
+    """Whether a source is brief and smooth, and largest at the front, with one sign there."""
+    hertz, power = excerpt.spectrum(excerpt.sources[source])
+    is_smooth = power[hertz <= _EYE_BAND[1]].sum() > power.sum() / 2
+    if not is_smooth or kurtosis(excerpt.sources[source]) <= _BRIEF:
         return False
     forehead = np.isin(fit.names, _forehead(fit, excerpt.raw.info))
     if not forehead.any():
@@ -80,21 +82,32 @@ def _forehead(fit: Linear, info: Any) -> list[str]:
     return [name for name, forward in forwards.items() if forward > max(_FOREHEAD * front, 0)]
 
 
-def hearts(excerpt: RawExcerpt) -> list[int] | None:
-    """Return the sources that are mostly the heartbeat; None if no channel shows the beats."""
+def hearts(excerpt: RawExcerpt, suspects: list[int]) -> list[int]:
+    """Return the sources that are mostly the heartbeat.
+
+    If no channel shows the beats, only the ``suspects`` are tried, each against its own peaks.
+    """
     beats = _beats(excerpt.raw)
+    if len(beats) >= _FEWEST_BEATS:
+        return [i for i, values in enumerate(excerpt.sources) if _is_locked(values, beats)]
+    info = mne.create_info(1, excerpt.raw.info["sfreq"], "ecg")
+    return [
+        source
+        for source, values in zip(suspects, excerpt.sources[suspects], strict=True)
+        if _is_locked(values, _beats(mne.io.RawArray(values[None], info)))
+    ]
+
+
+def _is_locked(values: Floats, beats: Array) -> bool:
+    """Whether the mean over the beats is a sharp wave that holds most of a source's variance."""
     if len(beats) < _FEWEST_BEATS:
-        return None
+        return False
     period = int(np.median(np.diff(beats)))
     cycle = np.arange(period) - period // 3  # from before the P wave to after the T wave
-    beats = beats[(beats + cycle[0] >= 0) & (beats + cycle[-1] < excerpt.raw.n_times)]
-    found = []
-    for source, values in enumerate(excerpt.sources):
-        cycles = values[beats[:, None] + cycle]
-        mean_beat = cycles.mean(axis=0)
-        if mean_beat.var() > LOCKED_SHARE * cycles.var() and kurtosis(mean_beat) > _PEAKED:
-            found.append(source)
-    return found
+    beats = beats[(beats + cycle[0] >= 0) & (beats + cycle[-1] < len(values))]
+    cycles = values[beats[:, None] + cycle]
+    mean_beat = cycles.mean(axis=0)
+    return bool(mean_beat.var() > LOCKED_SHARE * cycles.var() and kurtosis(mean_beat) > _PEAKED)
 
 
 def _beats(raw: Any) -> Array:

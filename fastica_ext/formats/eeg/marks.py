@@ -52,27 +52,29 @@ def percent(probability: float) -> str:
 
 def find_labels(fit: Linear, excerpt: RawExcerpt, bound: float) -> Labels:
     """Label the sources by ICLabel where it can, and otherwise by the channels that they follow."""
-    hearts = leads.hearts(excerpt)
-    marks = dict.fromkeys(hearts or (), "heartbeat")
     sources = range(len(fit.unmixing))
     if obstacle := iclabel.obstacle(fit, excerpt):
-        marks |= leads.eyes(fit, excerpt)
+        marks = dict.fromkeys(leads.hearts(excerpt, []), "heartbeat") | leads.eyes(fit, excerpt)
         basis = f"Marked without ICLabel, as {obstacle}: only what follows the eyes or the heart"
         return Labels([marks.get(source, "") for source in sources], basis)
 
     table = iclabel.probabilities(fit, excerpt)
     classes = tuple(iclabel.CLASSES[best] for best in table.argmax(axis=1))
     probabilities = tuple(table.max(axis=1).tolist())
-    for source, name in enumerate(classes):
-        if probabilities[source] < bound or source in marks:
-            continue
+    likely = {source: classes[source] for source in sources if probabilities[source] >= bound}
+    marks = {}
+    for source, name in likely.items():
         if name == "eye":
             marks[source] = "blink" if leads.is_blink(fit, excerpt, source) else "eye movement"
-        elif name in MARKS and (name != "heartbeat" or hearts is None):  # the ECG knows better
+        elif name in MARKS and name != "heartbeat":
             marks[source] = name
-    basis = f"Marked: what ICLabel takes for an artefact with a probability of {bound:.0%} or more"
-    if hearts is not None:
-        basis += f"; as heartbeat, what follows the ECG with {leads.LOCKED_SHARE:.0%} of its power"
+    # ICLabel goes by the heart's map, and cannot tell how much of the brain shares it.
+    suspects = [source for source, name in likely.items() if name == "heartbeat"]
+    marks |= dict.fromkeys(leads.hearts(excerpt, suspects), "heartbeat")
+    basis = (
+        f"Marked: artefacts to which ICLabel gives {100 * bound:g}% or more, and as a heartbeat "
+        f"only what has over {leads.LOCKED_SHARE:.0%} of its power in time with the beats"
+    )
     return Labels([marks.get(source, "") for source in sources], basis, classes, probabilities)
 
 

@@ -36,7 +36,10 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     ".set": eeglab.read,
     ".vhdr": brainvision.read,
 }
-_HARMLESS = "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|preload|At least one epoch has multiple|contains no event information)"
+_HARMLESS = (
+    "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|preload"
+    "|At least one epoch has multiple events|contains no event information)"
+)
 _FIF_ENDS_EARLY = "Invalid tag with only"  # MNE warns, and goes on with what there is
 
 

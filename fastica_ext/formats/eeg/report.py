@@ -117,11 +117,16 @@ class _Panel:
         *self.heads, self.trace, self.spectrum = self.figure.subplots(
             1, len(widths), width_ratios=widths
         )
-        self.trace.set(xlabel="seconds", title="a lively stretch, in deviations")
-        self.spectrum.set(xlabel="Hz", title="spectrum, in dB")
-        for ax in self.trace, self.spectrum:
+        for ax, title, unit in (
+            (self.trace, "a lively stretch, in deviations", "seconds"),
+            (self.spectrum, "spectrum, in dB", "Hz"),
+        ):
+            # Text at fixed places, or matplotlib measures every tick again for each source.
+            ax.set_title(title, size="medium", y=1)
+            ax.set_xlabel(unit)
+            ax.xaxis.set_label_coords(0.5, -0.19)
+            ax.yaxis.set_label_coords(0, 0.5)
             ax.plot([], linewidth=0.7)
-            ax.title.set_size("medium")
             ax.margins(x=0)
             ax.locator_params(nbins=5)
             ax.ticklabel_format(useOffset=False)
@@ -133,7 +138,7 @@ class _Panel:
             ax.clear()
             info = mne.pick_info(self.info, picks)
             mne.viz.plot_topomap(pattern[picks], info, axes=ax, contours=0, res=48, show=False)
-            ax.set_title(info.get_channel_types()[0], size="medium")
+            ax.set_title(info.get_channel_types()[0], size="medium", y=1)
         shown = self.excerpt.lively(values)
         assert shown is not None
         hertz, power = self.excerpt.spectrum(values)
