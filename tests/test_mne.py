@@ -152,7 +152,7 @@ def test_large_offsets_flat_channels_and_glitches():
 
 
 def test_it_needs_less_than_one_more_copy():
-    raw = simulated(["eeg"] * 16, 200_000)[0].set_eeg_reference(projection=True).apply_proj()
+    raw = simulated(["eeg"] * 16, 400_000)[0].set_eeg_reference(projection=True).apply_proj()
     raw.set_annotations(mne.Annotations([3], [1], ["BAD"]))
     tracemalloc.start()
     fit_ica(raw, reject={"eeg": 1.0})
@@ -182,7 +182,7 @@ def test_unfiltered_and_baseline_corrected_data_warn_as_in_mne():
     ("options", "message"),
     [
         ({"method": "jade"}, "method is"),
-        ({"fit_params": {"ortho": True}}, "'ortho', which infomax does not take"),
+        ({"fit_params": {"ortho": True}}, "'ortho', which adaptive does not take"),
         ({"method": "fastica", "fit_params": {"algorithm": "serial"}}, "'parallel' or"),
         ({"method": "fastica", "fit_params": {"fun": np.tanh}}, "give 'logcosh'"),
         ({"max_iter": "many"}, "max_iter is"),
@@ -216,7 +216,7 @@ def eeg(data):
 def test_real_eeg_has_its_rank_found_and_comes_back_whole(eeg):
     raw, ica = eeg
     assert type(ica) is mne.preprocessing.ICA
-    assert (ica.method, ica.fit_params) == ("infomax", {"extended": True})
+    assert (ica.method, ica.fit_params) == ("infomax", {"extended": True, "densities": "adaptive"})
     assert (ica.n_components_, ica.pca_components_.shape) == (31, (32, 32))
     close(ica.apply(raw.copy()).get_data(), raw.get_data())
 
@@ -237,7 +237,10 @@ def test_real_eeg_is_saved_read_and_plotted(eeg, tmp_path):
     raw, ica = eeg
     ica.save(tmp_path / "a-ica.fif")
     again = mne.preprocessing.read_ica(tmp_path / "a-ica.fif")
-    assert (again.method, again.fit_params) == ("infomax", {"extended": True})
+    assert (again.method, again.fit_params) == (
+        "infomax",
+        {"extended": True, "densities": "adaptive"},
+    )
     close(again.get_sources(raw).get_data(), ica.get_sources(raw).get_data())
     figure = again.plot_components([0, 1], show=False, res=16)
     assert [ax.get_title() for ax in figure.axes] == ["ICA000", "ICA001"]

@@ -85,7 +85,7 @@ def test_separate_writes_the_fit_the_sources_and_the_report(fitted):
     ours = fx.load(fitted / "fit.npz").transform(raw.get_data(NAMES).T)
     assert np.allclose(ours.T, sources.get_data(), atol=1e-4)
     page = (out / "report.html").read_text("utf-8")
-    assert page.count("in sources_raw.fif; ICA00") == 5
+    assert page.count("among the sources; ICA00") == 5
     for text in "Source 1: likely blink", "likely heartbeat", "Channels left out: ECG (ecg)":
         assert text in page
 
@@ -109,13 +109,15 @@ def test_each_format_comes_back_without_its_blinks(scene, fitted, tmp_path, suff
 
 
 @pytest.mark.parametrize("suffix", ["fif", "vhdr"])
-def test_another_format_is_what_mne_would_give(fitted, tmp_path, suffix):
+def test_another_format_is_what_mne_would_give_but_for_drift(fitted, tmp_path, suffix):
     fit, path, clean = fitted / "out/fit-ica.fif", fitted / "night.edf", tmp_path / f"b.{suffix}"
     assert run("remove", fit, path, "--sources", "1,4", "-o", clean) == 0
     theirs = mne.preprocessing.read_ica(fit).apply(
         mne.io.read_raw(path, preload=True), exclude=[0, 3]
     )
-    assert np.allclose(mne.io.read_raw(clean).get_data(), theirs.get_data(), rtol=0, atol=1e-9)
+    difference = mne.io.read_raw(clean).get_data() - theirs.get_data()
+    assert difference.std() > 1e-5
+    assert mne.filter.filter_data(difference, RATE, 1, None).std() < 2e-8
 
 
 def test_a_format_that_would_lose_values_is_refused(scene, fitted, tmp_path, capsys):
@@ -227,7 +229,7 @@ def test_a_fit_of_the_array_serves_too(scene, fitted, tmp_path, capsys):
     ("command", "message"),
     [
         ("separate none.edf -o new", "No such file"),
-        ("separate junk.edf -o new", "cannot be read as a continuous EEG"),
+        ("separate junk.edf -o new", "cannot be read as an EEG or MEG"),
         ("separate a.vhdr -o new --columns Fp1", "separation needs two"),
         ("separate a.vhdr -o new --highpass 60", "under 50"),
         ("separate a.vhdr -o new --lags 5", "takes no lags"),
@@ -251,6 +253,7 @@ def test_refusals(scene, fitted, tmp_path, monkeypatch, capsys, command, message
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.filterwarnings("ignore:.*look like Gaussian noise")
 def test_the_real_sample_as_edf_loses_its_blinks(data, tmp_path):
     raw = mne.io.read_raw(data / "biosignals" / "eeglab_data.set").crop(0, 238, include_tmax=False)
     result = fx.separate(path := saved(raw, tmp_path / "a.edf"))

@@ -12,6 +12,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from .._base.phrases import listed
 from .._base.resources import Resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
@@ -113,7 +114,7 @@ class SensorData:
         with single_blas():
             matrices.fill(ica, replace(fit, mean=mean), _covariance(prepared))
         ica.method, ica.fit_params = methods.as_mne_names_it(asked, settings, fit.method)
-        _say_what_was_left_out(prepared.left_out)
+        _say_what_was_left_out(prepared.left_out, ica.ch_names)
         return ica
 
 
@@ -127,15 +128,18 @@ def _covariance(prepared: Prepared) -> Floats:
     return moments.covariance / scale / scale[:, None] * (moments.n / (moments.n - 1))
 
 
-def _say_what_was_left_out(left_out: LeftOut) -> None:
+def _say_what_was_left_out(left_out: LeftOut, names: list[str]) -> None:
     # The only masked samples are those that mark a break in time.
-    for phrase in left_out._replace(masked=0).describe():
+    phrases = left_out._replace(masked=0, flat_channels=()).describe()
+    if left_out.flat_channels:
+        phrases.append(f"{listed([names[i] for i in left_out.flat_channels])} (flat or stuck)")
+    for phrase in phrases:
         mne.utils.logger.info(f"Left out of the fit: {phrase}")
     if left_out.glitches:
         warn(
             f"{left_out.glitches:,} of the samples hold glitches and were left out of the fit, so "
             "no component takes them out of the recording; annotate them as bad, or give "
-            "clean=False (--no-clean) to fit them too"
+            "clean=False (separate --no-clean) to fit them too"
         )
 
 

@@ -12,6 +12,7 @@ from mne.rank import _get_rank_sss
 
 from .._base.types import Array, Floats
 from ..preprocessing.highpass import Highpass
+from ..preprocessing.silence import SHORTEST_SILENCE
 from ..preprocessing.whitening import deviation_by_type
 from ..recordings.sensors import SensorInfo
 from .samples import Samples
@@ -19,6 +20,9 @@ from .samples import Samples
 _EPS = 2.0**-23  # float32's, in which most formats and MaxFilter keep their values
 _LONG_SUMS = 32  # times eps and the whole type's deviation: about what MaxFilter's sums lose
 _QUIET = 1e-3  # of its type's deviation: far under any working sensor's own noise
+_EEG_VOLTS = 0.5e-6, 500e-6  # deviations: from an amplifier's own noise to more than any scalp has
+_SPELL_SECONDS = 0.25  # no working sensor holds still for as long, even where a blink clips it
+_MOST_STUCK = 0.1  # of the time; up to that, the samples are left out in place of the sensor
 _SIXTEEN_BITS = 1e-3  # of the deviation: the step of 16 bits that span ±32 deviations
 _MOST_ROUNDING = 0.01  # of the deviation: no recording is stored more coarsely in floats
 _MEDIAN_SIZE = 0.6745  # of a standard Gaussian
@@ -59,8 +63,10 @@ def project(
     types = np.array(ica.info.get_channel_types())
     spread = _robust_deviations(samples.data, highpass)
     alive = _varies(samples, ica.info)
-    typical = _typical(spread, types, alive)
-    samples.data[~alive | (spread < _QUIET * typical)] = 0
+    typical = _typical(spread, types, _working(ica.info, spread, alive))
+    alive &= spread >= _QUIET * typical
+    alive &= ~_stuck(samples.data, ica.info, typical, alive)
+    samples.data[~alive] = 0
     noise = _float_noise(ica.info, types, samples.level, spread, typical)
     steps = _likely_steps(ica.info, steps, typical)
 
@@ -106,12 +112,34 @@ def _varies(samples: Samples, info: Any) -> Array:
     return np.array([channel.std(dtype=float) for channel in samples.data]) > nothing
 
 
-def _typical(spread: Floats, types: Array, alive: Array) -> Floats:
-    """Return for each channel the median deviation of the live sensors of its type."""
+def _working(info: Any, spread: Floats, alive: Array) -> Array:
+    """Mark the live sensors, less inputs that float if some electrodes have the size of EEG."""
+    is_eeg = np.equal(info.get_channel_types(), "eeg")
+    plausible = is_eeg & (_EEG_VOLTS[0] < spread) & (spread < _EEG_VOLTS[1])
+    if np.count_nonzero(plausible) < 2:  # the recording may be in other units
+        return alive
+    return alive & (plausible | ~is_eeg)
+
+
+def _typical(spread: Floats, types: Array, working: Array) -> Floats:
+    """Return for each channel the median deviation of the working sensors of its type."""
     typical = np.zeros(len(types))
-    for kind in set(types[alive]):
-        typical[types == kind] = np.median(spread[(types == kind) & alive])
+    for kind in set(types[working]):
+        typical[types == kind] = np.median(spread[(types == kind) & working])
     return typical
+
+
+def _stuck(data: Array, info: Any, typical: Floats, alive: Array) -> Array:
+    """Mark the sensors that often hold still, as at a rail, while most of the others go on.
+
+    Their spells fit no mixing. It is cheaper to lose such a sensor than all those samples.
+    """
+    length = max(round(_SPELL_SECONDS * info["sfreq"]), SHORTEST_SILENCE)
+    n_spells = data.shape[1] // length
+    spells = (channel[: n_spells * length].reshape(n_spells, length) for channel in data)
+    is_still = np.array([np.ptp(spell, axis=1) for spell in spells]) < _QUIET * typical[:, None]
+    most_go_on = 2 * is_still[alive].sum(axis=0) < np.count_nonzero(alive)
+    return (is_still & most_go_on).sum(axis=1) > _MOST_STUCK * n_spells
 
 
 def _are_electrodes(info: Any) -> Array:

@@ -12,7 +12,6 @@ from ..._base.files import check_replaceable
 from ..._base.phrases import counted, listed
 from ...recordings.kinds import EEG
 from . import marks, writing
-from .drift import HERTZ
 from .format import FIT, REPORT, EegFormat, Labelled, Written
 from .recording import RawRecording
 from .runs import Run
@@ -50,10 +49,12 @@ class EegCleaning(EegFormat):
                 drifting.append(run.name)
 
         remarks = [_describe_removal(found, removed)]
+        heard = found.linear.heard()
+        flat = [name for name in found.linear.names if name not in heard]
+        if untouched := [*self.recording.skipped.get("bad", ()), *flat]:
+            remarks.append(f"Not cleaned, being bad, flat or stuck: {listed(untouched)}")
         if drifting:
-            remarks.append(
-                f"What is slower than {HERTZ:g} Hz stays in {listed(drifting)}, as drift"
-            )
+            remarks.append(f"Subtracted without their drift, which stays in {listed(drifting)}")
         remarks += [
             f"{run.name} is written as {name}, as its own format cannot be written"
             for run, name in outputs

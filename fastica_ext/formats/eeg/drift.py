@@ -22,9 +22,12 @@ from ...preprocessing.silence import SHORTEST_SILENCE
 from ...recordings.selection import spans_of
 from .pieces import piece_length
 
-HERTZ = 0.1  # where evoked potentials are high-passed: what is faster is the source's own
+HERTZ = 0.1  # where evoked potentials are high-passed: all that is slower counts as drift
 _BLOCK_SECONDS = 1.0  # a blink fills under half of it, and so hardly moves its median
 _OUTVOTED = 5  # blocks in a running median, which a movement of two seconds does not reach
+_BLOCKS_PER_CHANNEL = 2  # with fewer, the channels predict each other by chance
+_USUAL = 0.95  # of the changes between blocks; the largest may be glitches
+_RANK_BOUND = 1e-8  # of the largest variance: what an average reference leaves is far below
 _HARMLESS = 1.0  # deviations of the source in its fit; what is smaller may well be its own
 
 
@@ -44,9 +47,11 @@ class Drift(NamedTuple):
         """Read a recording once, and find that of the fit's sources."""
         if not len(fit.unmixing):
             return cls.none(fit)
-        parts = [_smoothed(blocks) for blocks in _unbroken_blocks(raw, fit)]
-        if not parts:  # every sample has a gap in some channel
+        unbroken = list(_unbroken_blocks(raw, fit))
+        if not unbroken:  # every sample has a gap in some channel
             return cls.none(fit)
+        share = _electrodes_share(unbroken, fit)
+        parts = [_smoothed(blocks, share) for blocks in unbroken]
         knots = np.concatenate([part.knots for part in parts])
         values = np.hstack([part.values for part in parts])
         is_harmless = np.sqrt(np.mean(values**2, axis=1)) < _HARMLESS
@@ -66,6 +71,7 @@ class _Block(NamedTuple):
     start: int
     stop: int
     medians: Floats  # of the sources
+    means: Floats  # of the channels
 
 
 def _unbroken_blocks(raw: Any, fit: Linear) -> Iterator[list[_Block]]:
@@ -86,10 +92,11 @@ def _unbroken_blocks(raw: Any, fit: Linear) -> Iterator[list[_Block]]:
                 if begin in steps and blocks:
                     yield blocks
                     blocks = []
-                values = sources[:, begin - offset : end - offset]
-                values = values[:, np.isfinite(values[0])]
-                if values.size:
-                    blocks.append(_Block(begin, end, np.median(values, axis=1)))
+                known = np.arange(begin, end) - offset
+                known = known[np.isfinite(sources[0, known])]
+                if len(known):
+                    medians = np.median(sources[:, known], axis=1)
+                    blocks.append(_Block(begin, end, medians, data[:, known].mean(axis=1)))
         if blocks:
             yield blocks
 
@@ -101,8 +108,30 @@ def _dropouts(data: Floats) -> Array:
     return spans[spans[:, 1] - spans[:, 0] >= SHORTEST_SILENCE]
 
 
-def _smoothed(blocks: list[_Block]) -> Drift:
-    """Return the part of the medians that is slower than `HERTZ`, from end to end of the blocks.
+def _electrodes_share(unbroken: list[list[_Block]], fit: Linear) -> Floats:
+    """Return how much of each source's change from block to block is the electrodes' own.
+
+    The eyes move many channels together, and an electrode wanders alone. Its own variance is what
+    the others cannot predict, uᵢ = 1 / (C⁻¹)ᵢᵢ, and a source with weights w gets Σ wᵢ² uᵢ of that.
+    """
+    channels = np.vstack([np.diff([b.means for b in blocks], axis=0) for blocks in unbroken])
+    sources = np.vstack([np.diff([b.medians for b in blocks], axis=0) for blocks in unbroken])
+    if len(channels) < _BLOCKS_PER_CHANNEL * len(fit.names):
+        return np.zeros(len(fit.unmixing))
+    sizes = np.linalg.norm(channels, axis=1)
+    usual = sizes <= np.quantile(sizes, _USUAL)
+    channels, sources = channels[usual], sources[usual]
+    moving = channels.any(axis=0)
+    deviations = np.sqrt(np.mean(channels[:, moving] ** 2, axis=0))
+    scaled = channels[:, moving] / deviations
+    precision = np.linalg.pinv(scaled.T @ scaled / len(scaled), _RANK_BOUND, hermitian=True)
+    own = fit.unmixing[:, moving] ** 2 @ (deviations**2 / precision.diagonal())
+    total = np.mean(sources**2, axis=0)
+    return np.divide(own, total, out=np.ones_like(own), where=own < total)
+
+
+def _smoothed(blocks: list[_Block], share: Floats) -> Drift:
+    """Return what is slower than `HERTZ` in the medians, and this ``share`` of the rest of them.
 
     Whittaker's smoother minimises |z − y|² + λ |Δ²z|². Its gain is 1 / (1 + λ (2 sin πfT)⁴), and
     it goes on straight at the ends, where a filter would have to guess what lies beyond them.
@@ -113,12 +142,13 @@ def _smoothed(blocks: list[_Block]) -> Drift:
     if len(blocks) < _OUTVOTED:
         return Drift(np.array(ends, float), np.tile(np.median(medians, axis=0), (2, 1)).T)
 
-    medians = ndimage.median_filter(medians, (_OUTVOTED, 1), mode="nearest")
+    steady = ndimage.median_filter(medians, (_OUTVOTED, 1), mode="nearest")
     stiffness = (2 * math.sin(math.pi * HERTZ * _BLOCK_SECONDS)) ** -4
     bends = sparse.diags_array(
         [1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(len(blocks) - 2, len(blocks))
     )
     system = sparse.eye_array(len(blocks)) + stiffness * (bends.T @ bends)
-    line = interpolate.make_interp_spline(middles, splu(system.tocsc()).solve(medians), k=1)
+    slow = splu(system.tocsc()).solve(steady)
+    line = interpolate.make_interp_spline(middles, slow + share * (medians - slow), k=1)
     knots = np.union1d(middles, ends)
     return Drift(knots, line(knots).T)
