@@ -40,6 +40,37 @@ def test_against_amica(compare, benchmark, data):
     assert all(fit.converged for fit in fits)
 
 
+@pytest.mark.more
+@pytest.mark.parametrize("held_out", [0] if SMALL else range(4))
+def test_against_amica_on_a_held_out_run(compare, benchmark, data, held_out):
+    jamica = pytest.importorskip("jamica")
+    with mne.use_log_level("error"):
+        paths = sorted(data.glob("eeg_motor/*.edf"))
+        runs = [mne.io.read_raw(path, preload=True).crop(0, 124.49) for path in paths]
+        runs = [run.filter(1, None).get_data().T for run in runs]
+    test = runs.pop(held_out)
+    Z, whitening = fx.whiten(np.vstack(runs), 4 if SMALL else None)
+    Z = Z.astype("float32")
+
+    def bits(W):
+        return mutual_information_reduction(test, W @ whitening.matrix)
+
+    def ours(method="adaptive", seed=0):
+        return fx.ica(Z, method=method, random_state=seed, clean=False).unmixing
+
+    def theirs():
+        options = {"dtype": "float32", "do_sphere": False, "do_mean": False}
+        config = jamica.AmicaConfig(max_iter=5 if SMALL else 700, **options)
+        return np.array(jamica.Amica(config, random_state=0).fit(Z.T).unmixing_matrix_white_)
+
+    base = np.mean([bits(ours("infomax", seed)) for seed in range(3)])
+    compare(
+        "Adaptive", f"EEG, 64 channels, run {held_out + 1} of 4 held out", ours,
+        "jamica, 700 steps", theirs, objective=lambda W: bits(W) - base, threads=THREADS[-1:],
+    )  # fmt: skip
+    benchmark.extra_info["note"] = "bits gained over extended Infomax on that run"
+
+
 def test_a_long_recording(compare):
     X = mixture(8 if SMALL else 64, 1_000_000)
     fit = compare("Adaptive", "1,000,000 × 64, Laplace", lambda: fx.ica(X, method="adaptive"))

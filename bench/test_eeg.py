@@ -31,7 +31,7 @@ def test_fit_ica(compare, raw):
 
     fits = compare(
         "EEG", f"fit_ica, extended Infomax, {len(SEEDS)} seeds",
-        lambda: [fx.mne.fit_ica(raw, random_state=s) for s in SEEDS], "MNE", theirs,
+        lambda: [fx.mne.fit_ica(raw, method="infomax", random_state=s) for s in SEEDS], "MNE", theirs,
     )  # fmt: skip
     assert all(ica.n_components_ == len(raw.ch_names) - 1 for ica in fits)
 
@@ -68,7 +68,7 @@ report.save(f"{out}/report.html", open_browser=False, overwrite=True)
 def write_session(raw, path, k, seconds, rate=256):
     """The sample's real sources, each shifted by a time of its own, under a larger cap."""
     rng = np.random.default_rng(0)
-    real = fx.mne.fit_ica(raw).get_sources(raw.copy().resample(rate)).get_data()
+    real = fx.mne.fit_ica(raw, method="infomax").get_sources(raw.copy().resample(rate)).get_data()
     n, length = seconds * rate, real.shape[1]
     S = np.empty((k, n), "f4")
     for i, start in itertools.product(range(k), range(0, n, length)):
@@ -80,21 +80,76 @@ def write_session(raw, path, k, seconds, rate=256):
     mne.io.RawArray(mixing @ S, mne.create_info(names, rate, "eeg")).export(path)
 
 
-def test_command(compare, raw, tmp_path, monkeypatch):
-    k, seconds = (4, 10) if SMALL else (64, 3600)
-    write_session(raw, path := tmp_path / "session.edf", k, seconds)
+@pytest.fixture
+def python(monkeypatch):
+    """Run a program from start to exit, and return the last line that it printed."""
 
-    def python(code, *arguments):
+    def run(code, *arguments):
         command = [sys.executable, "-c", code, *map(str, arguments)]
         if SMALL:  # starting Python and MNE would take most of the time
             monkeypatch.setattr(sys, "argv", command[2:])
             exec(code, {})
-        else:
-            subprocess.run(command, check=True, capture_output=True)
+            return ""
+        said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return said.strip().rpartition("\n")[2]
 
+    return run
+
+
+def test_command(compare, python, raw, tmp_path):
+    k, seconds = (4, 10) if SMALL else (64, 3600)
+    write_session(raw, path := tmp_path / "session.edf", k, seconds)
     compare(
         "EEG", f"the command, start to exit: {k} channels of EDF, {seconds / 60:g} min at 256 Hz",
         lambda: python(BY_US, "separate", path, "-o", tmp_path / "ours", "-f"),
         "MNE", lambda: python(BY_MNE, path, tmp_path, "biosemi64"), threads=THREADS[-1:],
     )  # fmt: skip
     assert mne.preprocessing.read_ica(tmp_path / "ours" / "fit-ica.fif").n_components_ == k
+
+
+# Linux's count of the most kilobytes that were resident; getrusage would include the parent's.
+PEAK = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+# The recipe of mne-icalabel's manual, with Picard, and with no report.
+CLEANED_BY_MNE = """
+import sys, mne
+from mne_icalabel import label_components
+path, out = sys.argv[1:]
+raw = mne.io.read_raw(path, preload=True).set_montage("standard_1005").set_eeg_reference()
+filtered = raw.copy().filter(1, 100)
+options = dict(method="picard", fit_params=dict(ortho=False, extended=True), random_state=0)
+ica = mne.preprocessing.ICA(len(raw.ch_names) - 1, **options).fit(filtered)
+found = label_components(filtered, ica, "iclabel")
+pairs = enumerate(zip(found["labels"], found["y_pred_proba"]))
+ica.exclude = [i for i, (label, p) in pairs if label not in ("brain", "other") and p >= 0.8]
+ica.save(f"{out}/fit-ica.fif", overwrite=True)
+ica.apply(raw).export(f"{out}/cleaned.edf", overwrite=True)
+"""
+
+
+def write_repeated_runs(data, path, k, seconds, rate=256):
+    """One person's four runs, resampled and repeated, under a microvolt of new noise."""
+    runs = [mne.io.read_raw(run).crop(0, 124) for run in sorted(data.glob("eeg_motor/*.edf"))]
+    real = mne.concatenate_raws(runs[:1] if SMALL else runs).pick(range(0, 64, 64 // k)[:k])
+    mne.datasets.eegbci.standardize(real)
+    volts = real.resample(rate).get_data()[:, np.arange(seconds * rate) % real.n_times]
+    volts += 1e-6 * np.random.default_rng(0).standard_normal(volts.shape)
+    mne.io.RawArray(volts, mne.create_info(real.ch_names, rate, "eeg")).export(path)
+
+
+@pytest.mark.more
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_clean(compare, benchmark, python, data, tmp_path):
+    k, seconds = (12, 15) if SMALL else (64, 3600)
+    write_repeated_runs(data, path := tmp_path / "session.edf", k, seconds)
+    kilobytes = compare(
+        "EEG", f"`clean`, start to exit: {k} channels of EDF, {seconds / 60:g} min at 256 Hz",
+        lambda: python(BY_US + PEAK, "clean", path, "-o", tmp_path / "ours", "-f"),
+        "MNE, Picard and ICLabel", lambda: python(CLEANED_BY_MNE, path, tmp_path),
+        threads=THREADS[-1:],
+    )  # fmt: skip
+    assert (tmp_path / "ours" / "session.edf").exists()
+    if not SMALL:
+        megabytes = int(kilobytes) * 1024 / 1e6
+        benchmark.extra_info["note"] = f"{megabytes:.0f} MB resident"
+        assert megabytes < 1000
+        assert mne.preprocessing.read_ica(tmp_path / "ours" / "fit-ica.fif").exclude

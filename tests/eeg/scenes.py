@@ -6,6 +6,7 @@ import edfio
 import mne
 import numpy as np
 import scipy.io
+import scipy.signal
 
 from fastica_ext.cli import main
 
@@ -27,6 +28,32 @@ def mixture(seconds=SECONDS):
     sources = np.random.default_rng(0).laplace(size=(3, RATE * seconds))
     info = mne.create_info(NAMES, RATE, "eeg")
     return mne.io.RawArray(1e-6 * MIXING @ sources, info, verbose="error"), sources
+
+
+HEADSET = ["AF3", "F7", "F3", "FC5", "T7", "P7", "O1", "O2", "P8", "T8", "FC6", "F4", "F8", "AF4"]
+
+
+def pulses(rng, seconds, gaps, width, rate=RATE):
+    t = np.arange(seconds * rate) / rate
+    times = np.cumsum(rng.uniform(*gaps, int(seconds / gaps[0])))
+    return np.exp(-(((t[:, None] - times) / width) ** 2)).sum(axis=1)
+
+
+def head(names=HEADSET, seconds=60, seed=0, rate=RATE):
+    """A Raw of rhythms and blinks, each fading with distance; and the channels' share of blinks."""
+    montage = mne.channels.make_standard_montage("easycap-M1").get_positions()["ch_pos"]
+    places = np.array([montage[name] for name in names])
+    rng = np.random.default_rng(seed)
+
+    def near(place, reach):
+        return np.exp(-((np.linalg.norm(places - place, axis=1) / reach) ** 2))
+
+    brain = scipy.signal.lfilter([1], [1, -0.6], rng.laplace(size=(len(names), seconds * rate)))
+    patterns = np.column_stack([near(place, 0.06) for place in places])
+    blink = pulses(rng, seconds, (2, 5), 0.09, rate)
+    blinks = np.outer(3e-4 * near([0, 0.1, -0.02], 0.08), blink)
+    volts = 4e-6 * patterns[:, 1:] @ brain[1:] + blinks
+    return mne.io.RawArray(volts, mne.create_info(list(names), rate, "eeg")), blinks
 
 
 def without_first(fit, raw):

@@ -191,3 +191,33 @@ def test_an_eeglab_file_in_hdf5(monkeypatch, capsys):
     assert worst_match(fx.separate("a.set").sources.T, sources) > 0.99
     monkeypatch.setitem(sys.modules, "pymatreader", None)
     assert "needs pymatreader: pip install" in refusal(capsys, "a.set")
+
+
+def test_a_greek_mu_is_a_microvolt(fit):
+    raw = mixture()[0]
+    replace_in(
+        saved(raw, "a.vhdr"), "\N{MICRO SIGN}V".encode(), "\N{GREEK SMALL LETTER MU}V".encode()
+    )
+    assert fx.separate("a.vhdr").channels == tuple(NAMES)
+    assert remove(fit, "a.vhdr", "b.vhdr") == 0
+    written = fx.remove(fit, "b.vhdr", []).get_data()
+    assert np.allclose(written, without_first(fit, raw), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text.replace("Channels=3", "Channels=2"), "lists 3 channels"),
+        (lambda text: "; exported\n" + text, "stands above its line"),
+        (lambda text: text.replace("\n", "\r"), "end in CR alone"),
+    ],
+)
+def test_a_damaged_brainvision_header_is_refused_in_plain_words(capsys, damage, cause):
+    path = saved(mixture()[0], "a.vhdr")
+    path.write_bytes(damage(path.read_text("utf-8")).encode())
+    assert cause in refusal(capsys, path)
+
+
+def test_brainvision_samples_point_to_their_header(capsys):
+    saved(mixture()[0], "a.vhdr")
+    assert "give a.vhdr" in refusal(capsys, "a.eeg")

@@ -89,10 +89,11 @@ class EegFormat(Format):
 
         recording = RawRecording(raw, channels, name, self.options.resources)
         recording.paths = tuple(file for run in self.runs for file in run.files)
-        recording.skipped = {}
+        skipped: dict[str, list[str]] = {}
         for channel, role in roles.items():
             if channel not in channels:
-                recording.skipped.setdefault(role, []).append(channel)
+                skipped.setdefault(role, []).append(channel)
+        recording.skipped = skipped
         return recording
 
     def _channels(self, roles: dict[str, str], name: str) -> list[str]:
@@ -145,6 +146,7 @@ class EegFormat(Format):
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
         """Label the sources, and write MNE's fit, the results and the report."""
         raw, channels = self.recording.raw, list(self.recording.channels)
+        spans = runs.spans(self.runs)
         with mne.use_log_level("error"), single_blas():
             if prepared is None:
                 ica, left_out = saved.as_ica(fit, raw, channels), None
@@ -153,6 +155,7 @@ class EegFormat(Format):
             ica.info = saved.needed_info(ica.info)
             linear = Linear.of(ica)
             excerpt = RawExcerpt.of(raw, linear, self.highpass(), left_out)
+            runs.warn_if_unlike(spans, excerpt)
             labels = marks.find_labels(linear, excerpt, self._bound)
             marks.store(ica, labels.marks)
             sources = computed.sources(raw, linear)
@@ -167,7 +170,6 @@ class EegFormat(Format):
 
             assert folder is not None
             title = listed([run.name for run in self.runs], 3)
-            spans = runs.spans(self.runs)
             page = Page(title, summary, ica.info, linear, excerpt, labels, spans, written.removed)
             with mne.use_log_level("error"), single_blas():
                 page.write(folder / REPORT, self.options.progress)

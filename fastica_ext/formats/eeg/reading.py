@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 import warnings
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Any
 import mne
 
 from ...mne.mixed_rates import at_rate_of, readable_in_pieces
+from ...recordings.kinds import EEG, ends_in
 from . import brainvision, channels, edf, eeglab, epochs
 
 
@@ -30,6 +32,7 @@ def _read_eeg(path: Path) -> Any:
 _READERS: dict[str, Callable[[Path], Any]] = {
     ".edf": edf.read,
     ".bdf": edf.read,
+    ".data": functools.partial(mne.io.read_raw, ch_type="eeg"),  # Nicolet's has no types
     ".eeg": _read_eeg,
     ".fif": _read_fif,
     ".gz": _read_fif,
@@ -46,6 +49,8 @@ _FIF_ENDS_EARLY = "Invalid tag with only"  # MNE warns, and goes on with what th
 def read(path: Path) -> Any:
     """Return the file as a Raw that is not loaded, or as loaded Epochs."""
     os.stat(path)  # a missing file gets the usual error
+    if not ends_in(path, (*EEG, ".dat")):
+        raise ValueError(f"{path} is not an EEG or MEG file; those end in {', '.join(EEG)} or .dat")
     reader = _READERS.get(path.suffix.lower(), mne.io.read_raw)
     try:
         with mne.use_log_level("warning"), warnings.catch_warnings():

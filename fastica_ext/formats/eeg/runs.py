@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import mne
+import numpy as np
 
+from ..._base.columns import standardized
+from ..._base.phrases import listed
+from ..._base.types import warn
 from ...recordings.storage import is_path
 from . import bids, computed, epochs, reading
 from .channels import BRAIN, channel_types
+from .excerpt import RawExcerpt
 
 _ONE_FITTING = {"sub": "people", "ses": "sessions"}  # what BIDS names that a fit cannot span
+_UNLIKE = 0.2  # nats: runs of one session gave up to 0.07, and of two or three people 0.4 and more
+# In a shorter run, sources are correlated by chance.
+_SAMPLES_PER_SOURCE, _TELLING_SECONDS = 50, 20
 
 
 class Run:
@@ -104,5 +112,31 @@ def joined(runs: Sequence[Run]) -> Any:
 def spans(runs: Sequence[Run]) -> dict[str, range]:
     """Return the samples that each run has in the `joined` recording."""
     edges = itertools.accumulate((run.raw.n_times for run in runs), initial=0)
-    pairs = zip(runs, itertools.pairwise(edges), strict=True)
-    return {run.name: range(start, stop) for run, (start, stop) in pairs}
+    names = [run.name for run in runs]
+    if len(set(names)) < len(names):
+        names = [f"run {number}, {name}" for number, name in enumerate(names, 1)]
+    return {name: range(*pair) for name, pair in zip(names, itertools.pairwise(edges), strict=True)}
+
+
+def warn_if_unlike(samples: Mapping[str, range], excerpt: RawExcerpt) -> None:
+    """Warn of runs in which the sources are correlated, as the fit does not unmix those.
+
+    −log det R / k is twice the information that a Gaussian source shares with the others.
+    """
+    if len(samples) < 2:
+        return
+    k = len(excerpt.sources)
+    fewest = max(_SAMPLES_PER_SOURCE * k, _TELLING_SECONDS * excerpt.raw.info["sfreq"])
+    unlike = []
+    for name, span in samples.items():
+        sources = excerpt.sources[:, excerpt.within(span)].T
+        if len(sources) < fewest:
+            continue
+        sources = standardized(sources)
+        if -np.linalg.slogdet(sources.T @ sources / len(sources))[1] > _UNLIKE * k:
+            unlike.append(name)
+    if unlike:
+        warn(
+            f"the fit does not suit {listed(unlike)}, as if the runs were of different people, "
+            "sessions or references; give the runs of one session at a time"
+        )
