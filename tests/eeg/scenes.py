@@ -50,7 +50,7 @@ def head(names=HEADSET, seconds=60, seed=0, rate=RATE):
 
     brain = scipy.signal.lfilter([1], [1, -0.6], rng.laplace(size=(len(names), seconds * rate)))
     patterns = np.column_stack([near(place, 0.06) for place in places])
-    blink = pulses(rng, seconds, (2, 5), 0.09, rate)
+    blink = pulses(rng, seconds, (2, 5), 0.09, rate) + 0.015 * brain[0]  # the eyes never rest
     blinks = np.outer(3e-4 * near([0, 0.1, -0.02], 0.08), blink)
     volts = 4e-6 * patterns[:, 1:] @ brain[1:] + blinks
     return mne.io.RawArray(volts, mne.create_info(list(names), rate, "eeg")), blinks

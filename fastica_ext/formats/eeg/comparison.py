@@ -34,9 +34,10 @@ class Comparison:
 
         scale, self.unit = _UNITS.get(kind, _MICROVOLTS)
         mixing = fit.mixing[[fit.names.index(name) for name in self.names]][:, removed]
-        before = scale * excerpt.raw.get_data(self.names)
+        before = excerpt.raw.get_data(self.names)
         before -= before.mean(axis=1, keepdims=True)
-        self.change = scale * mixing @ excerpt.sources[removed]
+        before = scale * before.astype(np.float32)
+        self.change = (scale * mixing @ excerpt.sources[removed]).astype(np.float32)
         self.versions = {"before": before, "after": before - self.change}
 
     def spectra(self) -> Figure:

@@ -47,14 +47,14 @@ class RawExcerpt(NamedTuple):
             part = bridged(np.nan_to_num(raw.get_data(picks, start, stop))[:, rows - start], rows)
             parts.append((rows[0], highpass.apply(part) if highpass else part))
 
-        joined = mne.io.RawArray(
-            np.hstack([part for _, part in parts]), mne.pick_info(raw.info, picks)
-        )
-        with joined.info._unlock():
-            joined.info["highpass"] = max(raw.info["highpass"], highpass.hertz if highpass else 0)
-        sources = fit.sources(joined.get_data(fit.names))
-        sources -= sources.mean(axis=1, keepdims=True)
         samples = [first + np.arange(part.shape[1]) for first, part in parts]
+        info = mne.pick_info(raw.info, picks)
+        with info._unlock():
+            info["highpass"] = max(info["highpass"], highpass.hertz if highpass else 0)
+        rows = [info["ch_names"].index(name) for name in fit.names]
+        sources = np.hstack([fit.sources(part[rows]) for _, part in parts])
+        sources -= sources.mean(axis=1, keepdims=True)
+        joined = mne.io.RawArray(np.hstack([part for _, part in parts]), info)
         edges = np.cumsum([0, *map(len, samples)])
         return cls(joined, sources, np.concatenate(samples), edges)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import math
 from typing import Any
 
 import mne
@@ -16,6 +17,7 @@ from .excerpt import RawExcerpt
 CLASSES = ("brain", "muscle", "eye", "heartbeat", "mains", "channel noise", "other")
 _BAND = 1.0, 100.0  # hertz, of the recordings that it learned from
 _FEWEST_PLACES = 12  # a 14-channel headset may lose two; a coarser map is mostly interpolation
+_BATCH = 8  # sources: fewer than any map has places, and the network then needs little memory
 _LOWEST_RATE = 100  # hertz, at which it takes the autocorrelation
 _SHORTEST = 10  # seconds; it takes a median of one-second spectra
 
@@ -50,7 +52,7 @@ def probabilities(fit: Linear, excerpt: RawExcerpt) -> Floats:
     # It finds the sources again from the channels, which after the reference are too few to hold
     # them all. So it is shown a few at a time.
     result = []
-    for batch in np.array_split(np.arange(len(sizes)), 1 + 2 * len(sizes) // len(maps)):
+    for batch in np.array_split(np.arange(len(sizes)), math.ceil(len(sizes) / _BATCH)):
         sources = _filtered(excerpt, batch)
         raw = mne.io.RawArray(maps[:, batch] @ sources, info)
         features = get_iclabel_features(raw, _as_ica(maps[:, batch] / sizes[batch], info))

@@ -13,14 +13,14 @@ import numpy as np
 
 from ..._base.columns import standardized
 from ..._base.phrases import listed
-from ..._base.types import warn
+from ..._base.types import Floats, warn
 from ...recordings.storage import is_path
 from . import bids, computed, epochs, reading
 from .channels import BRAIN, channel_types
 from .excerpt import RawExcerpt
 
 _ONE_FITTING = {"sub": "people", "ses": "sessions"}  # what BIDS names that a fit cannot span
-_UNLIKE = 0.2  # nats: runs of one session gave up to 0.07, and of two or three people 0.4 and more
+_UNLIKE = 0.5  # misfit: runs of one session gave up to 0.2, and some run of other people over 0.8
 # In a shorter run, sources are correlated by chance.
 _SAMPLES_PER_SOURCE, _TELLING_SECONDS = 50, 20
 
@@ -119,24 +119,32 @@ def spans(runs: Sequence[Run]) -> dict[str, range]:
 
 
 def warn_if_unlike(samples: Mapping[str, range], excerpt: RawExcerpt) -> None:
-    """Warn of runs in which the sources are correlated, as the fit does not unmix those.
-
-    −log det R / k is twice the information that a Gaussian source shares with the others.
-    """
+    """Warn of runs that seem to have a mixing of their own."""
     if len(samples) < 2:
         return
     k = len(excerpt.sources)
     fewest = max(_SAMPLES_PER_SOURCE * k, _TELLING_SECONDS * excerpt.raw.info["sfreq"])
+    variances = excerpt.sources.var(axis=1)
     unlike = []
     for name, span in samples.items():
         sources = excerpt.sources[:, excerpt.within(span)].T
-        if len(sources) < fewest:
-            continue
-        sources = standardized(sources)
-        if -np.linalg.slogdet(sources.T @ sources / len(sources))[1] > _UNLIKE * k:
+        if len(sources) >= fewest and _misfit(sources, variances) > _UNLIKE:
             unlike.append(name)
     if unlike:
         warn(
             f"the fit does not suit {listed(unlike)}, as if the runs were of different people, "
             "sessions or references; give the runs of one session at a time"
         )
+
+
+def _misfit(sources: Floats, variances: Floats) -> float:
+    """Return how far one run's sources are from uncorrelated ones with the whole's variances.
+
+    A fit serves two mixings by leaving sources correlated, or by giving each run sources of its
+    own. A few artefacts come and go in any session, so the second term is a median.
+    """
+    scaled = standardized(sources)
+    correlated = -np.linalg.slogdet(scaled.T @ scaled / len(scaled))[1] / len(variances)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        levels = np.log(sources.var(axis=0) / variances)
+        return float(correlated + np.median(np.abs(levels - np.median(levels))))
