@@ -90,5 +90,5 @@ def clean(
         unwanted=split_at_commas(sources),
         min_probability=min_probability,
     )
-    result, _ = separate_with(inputs, options, EegCleaning)
+    result, _ = separate_with(inputs, options, format=EegCleaning)
     return result
