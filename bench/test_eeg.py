@@ -29,9 +29,12 @@ def test_fit_ica(compare, raw):
         options = {"method": "infomax", "fit_params": {"extended": True}}
         return [mne.preprocessing.ICA(random_state=s, **options).fit(raw) for s in SEEDS]
 
+    def ours():
+        return [fx.mne.fit_ica(raw, method="infomax", random_state=s) for s in SEEDS]
+
     fits = compare(
         "EEG", f"fit_ica, extended Infomax, {len(SEEDS)} seeds",
-        lambda: [fx.mne.fit_ica(raw, method="infomax", random_state=s) for s in SEEDS], "MNE", theirs,
+        ours, "MNE", theirs,
     )  # fmt: skip
     assert all(ica.n_components_ == len(raw.ch_names) - 1 for ica in fits)
 

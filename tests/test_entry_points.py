@@ -84,8 +84,9 @@ def test_all_recover_the_sources_of_a_damaged_recording(name, filtered, tmp_path
     filter = {"highpass": 1, "rate": RATE} if filtered else {}
     worst = {}
     for entry_point in ENTRY_POINTS:
-        # An electrode that is railed most of the time is a dead one, so EEG needs one to spare.
-        has_a_spare = name == "a rail for 70%" and entry_point in EEG
+        # An electrode that sticks for long goes in place of its samples, so EEG needs one to spare.
+        sticks = name in ("a rail for 40%", "a rail for 70%", "one channel drops out")
+        has_a_spare = sticks and entry_point in EEG
         rng = np.random.default_rng(0)
         S = peaked(rng, N, 5)
         X = mixed(rng, S, 6 if has_a_spare else 5)

@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import mne
 import numpy as np
@@ -210,7 +211,9 @@ def test_an_array_is_refused():
 def eeg(data):
     raw = mne.io.read_raw_eeglab(data / "biosignals" / "eeglab_data.set", preload=True)
     raw.filter(1, None).set_eeg_reference()
-    return raw, fit_ica(raw)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*look like Gaussian noise")  # two of the 31 do
+        return raw, fit_ica(raw)
 
 
 def test_real_eeg_has_its_rank_found_and_comes_back_whole(eeg):

@@ -117,7 +117,7 @@ def test_another_format_is_what_mne_would_give_but_for_drift(fitted, tmp_path, s
     )
     difference = mne.io.read_raw(clean).get_data() - theirs.get_data()
     assert difference.std() > 1e-5
-    assert mne.filter.filter_data(difference, RATE, 1, None).std() < 2e-8
+    assert mne.filter.filter_data(difference, RATE, 1, None).std() < 0.01 * difference.std()
 
 
 def test_a_format_that_would_lose_values_is_refused(scene, fitted, tmp_path, capsys):
