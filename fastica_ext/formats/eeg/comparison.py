@@ -44,7 +44,8 @@ class Comparison:
         """Draw those of all channels together, and of the most and the least changed one."""
         figure = Figure((_WIDTH, 2.8), layout="constrained")
         axes = figure.subplots(1, 3, sharey=True)
-        shares = self.change.var(axis=1) / self.versions["before"].var(axis=1)
+        changes = self.change.var(axis=1)
+        shares = changes / (changes + self.versions["before"].var(axis=1))
         most, least = shares.argmax(), shares.argmin()
         panels = {
             f"mean of {len(self.names)} channels": slice(None),
