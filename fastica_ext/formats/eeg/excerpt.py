@@ -16,7 +16,7 @@ from ...recordings.selection import Selection, no_spans
 
 _SECONDS, _WINDOWS = 30, 20  # ten minutes in all: over a hundred blinks, and a steady spectrum
 _BRIDGED = 0.5  # seconds: a shorter gap, such as a glitch, does not end a window
-_MOST_VALUES = 10_000_000  # that are held, which is ten minutes of 64 channels at 256 Hz
+_MOST_VALUES = 6_000_000  # six minutes of 64 channels at 256 Hz; ICLabel copies them four times
 _FEWEST_WINDOWS = 4  # however large the recording: two minutes still hold dozens of blinks
 _TRACE_SECONDS = 10
 _SEGMENT_SECONDS = 2  # of a spectrum, which then shows half a hertz
