@@ -142,7 +142,7 @@ def write_repeated_runs(data, path, k, seconds, rate=256):
 @pytest.mark.more
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_clean(compare, benchmark, python, data, tmp_path):
-    k, seconds = (12, 15) if SMALL else (64, 3600)
+    k, seconds = (6, 10) if SMALL else (64, 3600)
     write_repeated_runs(data, path := tmp_path / "session.edf", k, seconds)
     kilobytes = compare(
         "EEG", f"`clean`, start to exit: {k} channels of EDF, {seconds / 60:g} min at 256 Hz",

@@ -51,8 +51,8 @@ class RawExcerpt(NamedTuple):
         info = mne.pick_info(raw.info, picks)
         with info._unlock():
             info["highpass"] = max(info["highpass"], highpass.hertz if highpass else 0)
-        rows = [info["ch_names"].index(name) for name in fit.names]
-        sources = np.hstack([fit.sources(part[rows]) for _, part in parts])
+        fitted = [info["ch_names"].index(name) for name in fit.names]
+        sources = np.hstack([fit.sources(part[fitted]) for _, part in parts])
         sources -= sources.mean(axis=1, keepdims=True)
         joined = mne.io.RawArray(np.hstack([part for _, part in parts]), info)
         edges = np.cumsum([0, *map(len, samples)])
