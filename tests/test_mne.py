@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import mne
 import numpy as np
@@ -152,7 +153,7 @@ def test_large_offsets_flat_channels_and_glitches():
 
 
 def test_it_needs_less_than_one_more_copy():
-    raw = simulated(["eeg"] * 16, 200_000)[0].set_eeg_reference(projection=True).apply_proj()
+    raw = simulated(["eeg"] * 16, 400_000)[0].set_eeg_reference(projection=True).apply_proj()
     raw.set_annotations(mne.Annotations([3], [1], ["BAD"]))
     tracemalloc.start()
     fit_ica(raw, reject={"eeg": 1.0})
@@ -182,7 +183,7 @@ def test_unfiltered_and_baseline_corrected_data_warn_as_in_mne():
     ("options", "message"),
     [
         ({"method": "jade"}, "method is"),
-        ({"fit_params": {"ortho": True}}, "'ortho', which infomax does not take"),
+        ({"fit_params": {"ortho": True}}, "'ortho', which adaptive does not take"),
         ({"method": "fastica", "fit_params": {"algorithm": "serial"}}, "'parallel' or"),
         ({"method": "fastica", "fit_params": {"fun": np.tanh}}, "give 'logcosh'"),
         ({"max_iter": "many"}, "max_iter is"),
@@ -210,13 +211,15 @@ def test_an_array_is_refused():
 def eeg(data):
     raw = mne.io.read_raw_eeglab(data / "biosignals" / "eeglab_data.set", preload=True)
     raw.filter(1, None).set_eeg_reference()
-    return raw, fit_ica(raw)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*look like Gaussian noise")  # two of the 31 do
+        return raw, fit_ica(raw)
 
 
 def test_real_eeg_has_its_rank_found_and_comes_back_whole(eeg):
     raw, ica = eeg
     assert type(ica) is mne.preprocessing.ICA
-    assert (ica.method, ica.fit_params) == ("infomax", {"extended": True})
+    assert (ica.method, ica.fit_params) == ("infomax", {"extended": True, "densities": "adaptive"})
     assert (ica.n_components_, ica.pca_components_.shape) == (31, (32, 32))
     close(ica.apply(raw.copy()).get_data(), raw.get_data())
 
@@ -237,7 +240,10 @@ def test_real_eeg_is_saved_read_and_plotted(eeg, tmp_path):
     raw, ica = eeg
     ica.save(tmp_path / "a-ica.fif")
     again = mne.preprocessing.read_ica(tmp_path / "a-ica.fif")
-    assert (again.method, again.fit_params) == ("infomax", {"extended": True})
+    assert (again.method, again.fit_params) == (
+        "infomax",
+        {"extended": True, "densities": "adaptive"},
+    )
     close(again.get_sources(raw).get_data(), ica.get_sources(raw).get_data())
     figure = again.plot_components([0, 1], show=False, res=16)
     assert [ax.get_title() for ax in figure.axes] == ["ICA000", "ICA001"]

@@ -12,6 +12,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from .._base.phrases import listed
 from .._base.resources import Resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
@@ -56,10 +57,14 @@ class SensorData:
         noise_cov: Any = None,
         allow_ref_meg: bool = False,
         highpass: float | None = None,
+        steps: Floats | None = None,
     ) -> None:
-        """Select and copy the samples; the arguments are `fit_ica`'s."""
+        """Select and copy the samples; the arguments are `fit_ica`'s.
+
+        ``steps`` are the picked channels' `sensors.stored_steps`, if ``inst`` no longer knows them.
+        """
         decim = samples.checked_decim(decim)
-        _check(inst, tstep, for_raw=(start, stop, reject, flat, highpass))
+        _check(inst, tstep, for_raw=(start, stop, reject, flat))
         check_components(n_components)
         rate = inst.info["sfreq"] / decim
         self.highpass = Highpass.checked(highpass, rate, as_mne=True)
@@ -92,7 +97,7 @@ class SensorData:
         self.recording.rate, self.recording.breaks = rate, kept.breaks()
         self.recording.disposable = True
         with single_blas():
-            steps = sensors.stored_steps(inst, picks)
+            steps = sensors.stored_steps(inst, picks) if steps is None else steps
             wide = is_wide(self.recording.shape, n_components)
             self.recording.sensors = sensors.project(ica, kept, steps, self.highpass, wide)
         self._ica, self._kept = ica, kept
@@ -109,7 +114,7 @@ class SensorData:
         with single_blas():
             matrices.fill(ica, replace(fit, mean=mean), _covariance(prepared))
         ica.method, ica.fit_params = methods.as_mne_names_it(asked, settings, fit.method)
-        _say_what_was_left_out(prepared.left_out)
+        _say_what_was_left_out(prepared.left_out, ica.ch_names)
         return ica
 
 
@@ -123,15 +128,18 @@ def _covariance(prepared: Prepared) -> Floats:
     return moments.covariance / scale / scale[:, None] * (moments.n / (moments.n - 1))
 
 
-def _say_what_was_left_out(left_out: LeftOut) -> None:
+def _say_what_was_left_out(left_out: LeftOut, names: list[str]) -> None:
     # The only masked samples are those that mark a break in time.
-    for phrase in left_out._replace(masked=0).describe():
+    phrases = left_out._replace(masked=0, flat_channels=()).describe()
+    if left_out.flat_channels:
+        phrases.append(f"{listed([names[i] for i in left_out.flat_channels])} (flat or stuck)")
+    for phrase in phrases:
         mne.utils.logger.info(f"Left out of the fit: {phrase}")
     if left_out.glitches:
         warn(
             f"{left_out.glitches:,} of the samples hold glitches and were left out of the fit, so "
             "no component takes them out of the recording; annotate them as bad, or give "
-            "clean=False (--no-clean) to fit them too"
+            "clean=False (separate --no-clean) to fit them too"
         )
 
 
@@ -154,8 +162,7 @@ def _check(inst: Any, tstep: float, for_raw: tuple[Any, ...]) -> None:
         )
     if isinstance(inst, mne.BaseEpochs) and any(option is not None for option in for_raw):
         raise ValueError(
-            "start, stop, reject, flat and highpass are for Raw; use crop() or drop_bad() on the "
-            "Epochs, and filter before making them"
+            "start, stop, reject and flat are for Raw; use crop() or drop_bad() on the Epochs"
         )
     if not tstep > 0:
         raise ValueError(f"tstep is {tstep!r}; give a number of seconds above 0")
