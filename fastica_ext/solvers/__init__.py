@@ -35,6 +35,7 @@ class Method(NamedTuple):
     orthogonal: bool = False  # whether its sources are exactly uncorrelated
     checked: bool = True  # whether its contrast may be blind, so that its answer needs a check
     ordered: bool = False  # whether it learns from the order of the samples
+    noise: float = NOISE  # over √n: the gradient at which a slow fit may stop
 
 
 METHODS = {
@@ -43,7 +44,8 @@ METHODS = {
     "deflation": Method(subsample_first(deflation), orthogonal=True),
     "natural-gradient": Method(subsample_first(natural_gradient), 20_000, 60, likelihood=True),
     "infomax": Method(subsample_first(infomax), likelihood=True),
-    "adaptive": Method(adaptive, checked=False),
+    # Each fit of the densities moves the gradient by about this much.
+    "adaptive": Method(adaptive, checked=False, noise=0.3),
     "nonstationary": Method(nonstationary, ordered=True),
     "sobi": Method(sobi, orthogonal=True, checked=False, ordered=True),
 }
@@ -79,6 +81,6 @@ class Settings(NamedTuple):
         driver = Driver(self.tol, max_iter, self.observe, self.measure, few=method.few)
         if not self.exact_steps:
             driver.precision = data.precision
-            driver.noise = NOISE / math.sqrt(data.n) if self.to_noise else 0.0
+            driver.noise = method.noise / math.sqrt(data.n) if self.to_noise else 0.0
         choices = self.contrast, self.learning_rate, self.textbook, self.lags
         return Problem(data, driver, subsample, *choices)

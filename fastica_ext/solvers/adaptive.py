@@ -21,7 +21,7 @@ from .pairs import still_mixed, turned
 from .problem import Problem, Solution, subsample_first
 from .splines import MEAN_SIZE, Splines
 
-_ROUND = 8  # steps between two fits of the densities
+_ROUND = 4  # steps between two fits of the densities
 _STALE = 0.2  # the gradient has fallen to this share since the last fit: the densities now lag
 _WORTH_A_FIT = 0.25  # nats for a source over all samples: half of what a parameter gains by luck
 _CHOICES = (4, 2, 2)  # steps in the choice of smoothing, in the first rounds
