@@ -9,7 +9,7 @@ from fastica_ext import _kernels
 
 
 def pytest_benchmark_update_machine_info(machine_info):
-    names = ("numpy", "scipy", "scikit-learn", "python-picard", "mne", "pyroomacoustics", "dask")
+    names = ("numpy", "scipy", "scikit-learn", "python-picard", "mne")
     software = [f"{name} {version(name)}" for name in names]
     machine_info["software"] = ", ".join([f"the {_kernels.architecture()} kernels", *software])
 
@@ -56,10 +56,10 @@ def compare(benchmark):
             info["gradient"] = gradients[0](result)
         if objective:
             info["objective"] = objective(result)
-        if theirs:
+        if theirs or timed:
             seconds, count, their_result = timed or at_best_threads(theirs, threads)
             info.update(peer=peer, peer_seconds=seconds, peer_threads=count)
-            if seconds < 3:
+            if theirs and seconds < 3:
                 info["peer_megabytes"] = peak_megabytes(theirs)
             if gradients:
                 info["peer_gradient"] = gradients[1](their_result)

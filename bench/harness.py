@@ -49,6 +49,17 @@ def gradient_of(X, unmixing, likelihood=False):
     return gradient(X.astype(float) @ np.asarray(unmixing, float).T, likelihood)
 
 
+def objective(Y):
+    """Σ |E[log cosh y] − E[log cosh ν]|, which symmetric FastICA climbs; ν is Gaussian."""
+    sizes = np.abs((Y - Y.mean(0, dtype=float)) / Y.std(0, dtype=float))
+    log_cosh = sizes + np.log1p(np.exp(-2 * sizes)) - np.log(2)
+    return float(np.abs(log_cosh.mean(0) - 0.374567207).sum())
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
 def best_time(function, seconds=1.0):
     """The least time of repeated calls, and the last result."""
     times, total = [], 0.0

@@ -27,13 +27,13 @@ def patches(side, n):
     return rng.permutation(np.vstack(parts))
 
 
-def words():
-    """The word embeddings of a small sentence encoder, in float32 as they come."""
+def words(model="sentence-transformers/all-MiniLM-L6-v2", prefix=""):
+    """The word embeddings of a small language model."""
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
-    path = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
-    return load_file(path)["embeddings.word_embeddings.weight"]
+    path = hf_hub_download(model, "model.safetensors")
+    return load_file(path)[f"{prefix}embeddings.word_embeddings.weight"]
 
 
 def table(name):
@@ -51,4 +51,8 @@ REAL = {
     "16 × 16 patches": (lambda _: patches(16, 50_000), None),
     "word embeddings, 100": (lambda _: words(), 100),
     "word embeddings, 384": (lambda _: words(), None),
+    "word embeddings, 768": (
+        lambda _: words("distilbert/distilbert-base-uncased", "distilbert."),
+        None,
+    ),
 }

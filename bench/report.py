@@ -1,4 +1,7 @@
-"""Rewrite the tables and the chart in docs/performance.md from the last saved run."""
+"""Rewrite the tables and the chart in docs/performance.md from the last saved run.
+
+A table that the run does not hold stays as it is. Each names the run that it comes from.
+"""
 
 import json
 import re
@@ -6,6 +9,7 @@ import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "images" / "speed.png"
@@ -49,14 +53,32 @@ def table(rows):
 
 
 def chart(groups):
-    figure, axes = plt.subplots(figsize=(8, 3.6), layout="constrained")
-    rows = groups["Real data"]
-    bars = axes.barh([row["case"] for row in rows], list(map(ratio, rows)), 0.6)
-    axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)
+    figure, axes = plt.subplots(figsize=(8, 4.2), layout="constrained")
+    cases = [row["case"] for row in groups["Real data in float32"]]
+    for dtype, offset in ("float32", -0.2), ("float64", 0.2):
+        rows = groups[f"Real data in {dtype}"]
+        places = [cases.index(row["case"]) + offset for row in rows]
+        bars = axes.barh(places, list(map(ratio, rows)), 0.4, label=dtype)
+        axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)
+    axes.set_yticks(range(len(cases)), cases)
     axes.set(xlabel="times faster than scikit-learn, default call against default call")
     axes.invert_yaxis()
+    axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(CHART, dpi=100)
+
+
+def section(title, rows, run):
+    cpu = run["machine_info"]["cpu"]
+    origin = (
+        f"At commit {run['commit_info']['id'][:7]}, on {cpu['count']} cores of an "
+        f"{cpu['brand_raw']} (family {cpu['family']}), with {run['machine_info']['software']}."
+    )
+    if title.startswith("Real"):
+        origin = (
+            f"The geometric mean is {np.exp(np.log([*map(ratio, rows)]).mean()):.1f}×. {origin}"
+        )
+    return f"{table(rows)}\n\n{origin}"
 
 
 def main(path=None):
@@ -64,20 +86,17 @@ def main(path=None):
     run, groups = json.loads(Path(path).read_text("utf-8")), {}
     for entry in run["benchmarks"]:
         if "case" in entry["extra_info"]:
-            row = {**entry["extra_info"], "seconds": entry["stats"]["min"]}
+            row = {"seconds": entry["stats"]["min"], **entry["extra_info"]}
             groups.setdefault(entry["group"], []).append(row)
-    machine = run["machine_info"]
-    parts = [
-        f"One run of `make bench` at commit {run['commit_info']['id'][:7]}, on "
-        f"{machine['cpu']['count']} cores of an {machine['cpu']['brand_raw']} "
-        f"(family {machine['cpu']['family']}), with {machine['software']}."
-    ]
-    for title in sorted(groups, key=lambda title: (not title.startswith("Real"), title)):
-        parts += [f"### {title}", table(groups[title])]
-    made = "\n\n".join([START, *parts, END])
-    page = re.sub(f"{START}.*{END}", lambda _: made, PAGE.read_text("utf-8"), flags=re.S)
-    PAGE.write_text(page, "utf-8")
-    chart(groups)
+    before, _, rest = PAGE.read_text("utf-8").partition(START)
+    tables, _, after = rest.partition(END)
+    sections = dict(re.findall(r"### (.*?)\n\n(.*?)\n\n(?=### |\Z)", tables, flags=re.S))
+    sections.update({title: section(title, rows, run) for title, rows in groups.items()})
+    titles = sorted(sections, key=lambda title: (not title.startswith("Real"), title))
+    parts = [f"### {title}\n\n{sections[title]}" for title in titles]
+    PAGE.write_text(before + "\n\n".join([START, *parts, END]) + after, "utf-8")
+    if "Real data in float32" in groups and "Real data in float64" in groups:
+        chart(groups)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import mne
 import numpy as np
 import pytest
-from harness import SMALL, THREADS, mixture, peak_megabytes
+from harness import SMALL, THREADS, mixture, more, peak_megabytes
 from test_kernels import arguments, fused
 
 import fastica_ext as fx
@@ -13,35 +13,7 @@ from fastica_ext.solvers.splines import Splines
 from fastica_ext.sums import blocks
 
 
-def test_against_amica(compare, benchmark, data):
-    jamica = pytest.importorskip("jamica")
-    with mne.use_log_level("error"):
-        raw = mne.io.read_raw_eeglab(data / "biosignals" / "eeglab_data.set", preload=True)
-        X = raw.filter(1, None).set_eeg_reference().get_data().T
-    Z, whitening = fx.whiten(X, 4 if SMALL else None)
-    k = Z.shape[1]
-    plain = [fx.ica(X, k, method="infomax", random_state=s).unmixing for s in range(3)]
-    base = np.mean([mutual_information_reduction(X, unmixing) for unmixing in plain])
-
-    def theirs():
-        W = jamica.amica(Z.T, random_state=0, max_iter=5 if SMALL else 2000)[1]
-        return W @ whitening.matrix
-
-    def gain(unmixing):
-        return mutual_information_reduction(X, unmixing) - base
-
-    compare(
-        "Adaptive", "EEG, 31 components", lambda: fx.ica(X, k, method="adaptive").unmixing,
-        "jamica", theirs, objective=gain, threads=THREADS[-1:],
-    )  # fmt: skip
-    fits = [fx.ica(X, k, method="adaptive", random_state=s) for s in range(3)]
-    mean = np.mean([gain(fit.unmixing) for fit in fits])
-    benchmark.extra_info["note"] = f"bits gained over extended Infomax; {mean:.3f} over three seeds"
-    assert all(fit.converged for fit in fits)
-
-
-@pytest.mark.more
-@pytest.mark.parametrize("held_out", [0] if SMALL else range(4))
+@pytest.mark.parametrize("held_out", [0] if SMALL else [0, *map(more, (1, 2, 3))])
 def test_against_amica_on_a_held_out_run(compare, benchmark, data, held_out):
     jamica = pytest.importorskip("jamica")
     with mne.use_log_level("error"):

@@ -26,7 +26,8 @@ def raw(data):
 
 def test_fit_ica(compare, raw):
     def theirs():
-        options = {"method": "infomax", "fit_params": {"extended": True}}
+        # Picard is MNE's quickest way to the optimum of extended Infomax.
+        options = {"method": "picard", "fit_params": {"extended": True, "ortho": False}}
         return [mne.preprocessing.ICA(random_state=s, **options).fit(raw) for s in SEEDS]
 
     def ours():
@@ -34,7 +35,7 @@ def test_fit_ica(compare, raw):
 
     fits = compare(
         "EEG", f"fit_ica, extended Infomax, {len(SEEDS)} seeds",
-        ours, "MNE", theirs,
+        ours, "MNE with Picard", theirs,
     )  # fmt: skip
     assert all(ica.n_components_ == len(raw.ch_names) - 1 for ica in fits)
 
