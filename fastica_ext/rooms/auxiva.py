@@ -13,8 +13,9 @@ from .._base.types import Array, Floats
 from .._room_kernels import sum_nearby
 from .alignment import align
 from .places import CLEARLY
+from .shrinkage import shrink, unfiltered
 from .spectra import Spectra, as_taps
-from .tracks import Tracks, find_tracks, profiles
+from .tracks import Outputs, Tracks, profiles
 
 
 class _Stage(NamedTuple):
@@ -49,6 +50,8 @@ class Task(NamedTuple):
     first: int  # the microphone that serves where the sources have none of their own
     longest: int  # rows of a frame
     threads: int
+    lasting: Callable[[], int]  # counts the directions that hold a source
+    may_own: bool = True  # whether the sources may turn out to have a microphone each
 
 
 def solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tracks]:
@@ -62,7 +65,7 @@ def solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tra
 
 
 def _solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tracks]:
-    rate, k, wanted, gains, first, longest, threads = task
+    rate, k, first, longest, threads = task.rate, task.rank, task.first, task.longest, task.threads
 
     def bands(size: int) -> list[range]:
         bins, width = size // 2 + 1, math.ceil(BAND / rate * size) + 1
@@ -80,10 +83,21 @@ def _solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tr
     lowest, *higher = bands(size)
     spectra = Spectra(x, rate, size, lowest, k, threads)
     W = _run(_LONG, spectra, spectra.demixing(start), step)
-    if (tracks := find_tracks(spectra, W, gains, first, wanted)) is None:
-        # Too little sound for so many directions: the strongest alone cannot split a talker.
-        del spectra, W, start
-        return _solve(x, task._replace(rank=wanted or k), step)
+    outputs = Outputs(spectra, W, task.gains)
+    tracks = outputs.at_own_microphones(task.wanted) if task.may_own else None
+    if tracks is None:
+        count = min(task.lasting(), k)
+        if count > 1:  # of many sources the faintest may be missed, but their places show them
+            count = max(count, outputs.count_places())
+        wanted = task.wanted or count
+        if wanted == count == 1:  # there is nothing to take out
+            whole = Tracks(np.ones((1, k), bool), np.array([first]), talkers=1)
+            return unfiltered(whole.microphones, len(x), 2 * size), whole
+        tracks = outputs.at_one_microphone(first, wanted)
+        if tracks is None:
+            # Too little sound for so many directions: the strongest alone cannot split a talker.
+            del spectra, W, start
+            return _solve(x, task._replace(rank=wanted, wanted=wanted, may_own=False), step)
     if tracks.own:
         for _ in range(_POLISHES):
             _polish(spectra, W)
@@ -98,7 +112,11 @@ def _solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tr
             spectra.bins.update(W, guide, len(W))
         responses.append(tracks.response(spectra, W))
     del spectra, W, start
-    return as_taps(np.concatenate(responses), size), tracks
+    taps = as_taps(np.concatenate(responses), size)
+    del responses
+    if tracks.own:
+        shrink(taps, tracks.microphones, x, rate)
+    return taps, tracks
 
 
 def frame_size(rate: float, length: int, seconds: float = _LONG.seconds) -> int:

@@ -10,12 +10,15 @@ from .._base.types import Array, Floats
 from ..recordings import as_recording
 from .checks import check_rate
 from .excerpt import Excerpt, frames, take_excerpt
+from .unused import muted, unused_inputs
 
 THRESHOLD = 2.5
 LOWEST_RATE = 6000  # of sound; a slower recording is a sensor's, whose channels may lag too
 
 _RATE = 16_000  # a higher one is brought down to this, so that the verdict is the same
-_FRAME_SECONDS = 0.128  # long enough for bleed that is all echo, as behind a cardioid
+# The first is long enough for bleed that is all echo, as behind a cardioid. The second is for the
+# echo in a call, which comes a tenth of a second late or more.
+_FRAME_SECONDS = (0.128, 0.512)
 _MIN_FRAME = 128  # rows
 _MIN_SPAN = 16  # frames
 _SECONDS, _PIECES, _CANDIDATES = 8, 4, 256  # looked at, in so many pieces, chosen from so many
@@ -71,6 +74,7 @@ def delay_score(X: Any, rate: float) -> float:
     least = max(_MIN_SPAN * _MIN_FRAME, int(rate / 4))
     if n < least or k < 2 or rate < LOWEST_RATE:
         return 0.0
+    recording = muted(recording, unused_inputs(recording, rate))
     affordable = min(_MAX_VALUES, recording.resources.count("block", 16)) // k
     most = max(min(int(_SECONDS * rate), affordable), 2 * least)
     if not (excerpt := take_excerpt(recording, rate, most, most // _PIECES, _CANDIDATES)):
@@ -83,7 +87,13 @@ def delay_score(X: Any, rate: float) -> float:
         z = np.fft.irfft(np.fft.rfft(z[:, :rows]), round(rows * _RATE / rate)) * (_RATE / rate)
     # Differencing keeps rumble from drowning the rest, and leaves the cross-spectra's phases.
     z = np.diff(z, prepend=z[:, :1]).astype(np.float32)
-    size = _power_of_two(min(_FRAME_SECONDS * min(rate, _RATE), z.shape[1] / _MIN_SPAN))
+    longest = z.shape[1] / _MIN_SPAN
+    sizes = {_power_of_two(min(seconds * min(rate, _RATE), longest)) for seconds in _FRAME_SECONDS}
+    return max(_score(z, size) for size in sizes)
+
+
+def _score(z: Array, size: int) -> float:
+    """Return the mean evidence of a delay in frames of ``size`` rows."""
     evidence = np.minimum(_imaginary_parts(z, size) / _repetition(z, size), _CAP)
     # Sound may fill only the lower part of the spectrum. A mean over fewer bins is noisier, so
     # each is marked down by three standard errors.

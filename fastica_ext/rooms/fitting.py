@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from typing import Any
 
@@ -9,18 +10,25 @@ import numpy as np
 from tqdm import tqdm
 
 from .._base.threads import single_blas
-from .._base.types import warn
+from .._base.types import Array, Floats, warn
 from .._room_kernels import MAX_MICROPHONES
 from ..recordings import Recording, as_recording
 from .auxiva import BAND, STEPS, Task, frame_size, solve
 from .checks import check_rate
-from .excerpt import take_excerpt
+from .counting import count_lasting
+from .excerpt import Excerpt, take_excerpt
 from .filtering import RoomFilter
+from .shrinkage import unfiltered
+from .unused import muted, unused_inputs
 
 _MIN_ROWS = 512
 _MIN_PIECES, _MAX_PIECES = 4, 80  # that are fitted, of a second each
 _CANDIDATES = 1 << 14  # pieces that are probed
+# Sources are counted in long frames, which need longer pieces than the fit does.
+_COUNTED_PIECES, _COUNTED_SECONDS = 6, 8
+_COUNTED_CANDIDATES = 256
 _SHORTEST = 0.1  # seconds, to which frames may shrink for want of memory
+_CHANCE_MEAN = 1e-3  # of the peak: sound with no offset has a mean of less than this
 _FAINT = 0.01  # a microphone this far below the loudest counts as switched off
 
 
@@ -37,8 +45,7 @@ def fit_room(
     rate : float
         Samples per second.
     n_sources : int, optional
-        Keep this many of the strongest. By default there is one for each channel that is neither
-        dead nor a copy of others, less those that turn out to be parts of another source.
+        Keep this many of the strongest. By default the sources are counted.
     progress : bool
         Whether to show a progress bar.
 
@@ -46,11 +53,12 @@ def fit_room(
     -------
     RoomFilter
         Where each source is clearly loudest at a microphone of its own, it gives them as those
-        microphones hear them, in their order. Otherwise it gives them as the first live
-        microphone does, the loudest first.
+        microphones hear them, in their order, and an unused input passes as it is. Otherwise it
+        gives them as the first live microphone does, the loudest first.
     """
     recording = as_recording(X)
     _check(recording, rate, n_sources)
+    recording = muted(recording, unused_inputs(recording, rate))
     channels, budget = recording.shape[1], recording.resources
     piece = max(round(rate), _MIN_ROWS)
     most, longest = _affordable(recording, rate, piece)
@@ -68,19 +76,38 @@ def fit_room(
         live = np.delete(np.arange(channels), excerpt.left_out.flat_channels)
         x = excerpt.samples if len(live) == channels else excerpt.samples[live]
         gains, first = excerpt.gains[live], int(audible[live].argmax())
-        task = Task(rate, rank, n_sources, gains, first, longest, budget.threads)
+        lasting = functools.cache(lambda: _count_lasting(recording, rate, x, most))
+        task = Task(rate, rank, n_sources, gains, first, longest, budget.threads, lasting)
         with tqdm(total=STEPS, desc="room", delay=1, leave=False, disable=not progress) as bar:
             found, tracks = solve(x, task, bar.update)
 
     microphones = live[tracks.microphones]
     found *= (gains / gains[tracks.microphones, None])[:, :, None]
     places = np.arange(len(found))
-    if tracks.own and n_sources is None:  # one that is switched off keeps its place, in silence
+    has_places = tracks.own or len(live) == 1
+    if has_places and n_sources is None:  # one that is switched off keeps its place and its level
         microphones, owned = np.union1d(microphones, np.flatnonzero(~audible)), microphones
         places = microphones.searchsorted(owned)
-    taps = np.zeros((len(microphones), channels, found.shape[2]))
+    taps = unfiltered(microphones, channels, found.shape[2])
     taps[np.ix_(places, live)] = found
-    return RoomFilter(taps, excerpt.mean, rate, excerpt.left_out, tuple(microphones.tolist()))
+    mean = _offsets(excerpt) if has_places else excerpt.mean
+    return RoomFilter(taps, mean, rate, excerpt.left_out, tuple(microphones.tolist()))
+
+
+def _offsets(excerpt: Excerpt) -> Floats:
+    """Return the channels' means, but 0 for a chance mean, so that a clean track keeps its bits."""
+    peaks = abs(excerpt.samples).max(axis=1) * (excerpt.scale / excerpt.gains)
+    return np.where(abs(excerpt.mean) > _CHANCE_MEAN * peaks, excerpt.mean, 0)
+
+
+def _count_lasting(recording: Recording, rate: float, x: Array, most: int) -> int:
+    """Count on the fit's excerpt ``x``, or on longer pieces if that was joined from short ones."""
+    if recording.shape[0] <= most:
+        return count_lasting(x, rate)
+    piece = max(round(_COUNTED_SECONDS * rate), _MIN_ROWS)
+    rows = min(_COUNTED_PIECES * piece, most // 2)  # the fit's spectra are in memory too
+    excerpt = take_excerpt(recording, rate, rows, piece, _COUNTED_CANDIDATES)
+    return count_lasting(excerpt.samples if excerpt else x, rate)
 
 
 def _affordable(recording: Recording, rate: float, piece: int) -> tuple[int, int]:

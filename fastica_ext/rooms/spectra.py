@@ -7,6 +7,7 @@ from scipy import fft
 
 from .._base.types import Array, Floats
 from .._room_kernels import FRAME_UNIT, Bins, invert
+from .stft import sine_window
 
 OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free
 _QUIET = 0.06  # a frame with this much of the usual energy counts half
@@ -74,15 +75,11 @@ def as_taps(response: Array, size: int) -> Floats:
     Multiplying each frame's spectrum and overlapping the frames is, on average over their
     positions, a convolution: with the periodic response times the window's autocorrelation.
     """
-    taper = fft.fftshift(fft.irfft(abs(fft.rfft(_window(size), 2 * size)) ** 2))
+    taper = fft.fftshift(fft.irfft(abs(fft.rfft(sine_window(size), 2 * size)) ** 2))
     taps = np.empty((*response.shape[1:], 2 * size))
     for source, filters in enumerate(taps):
         filters[:] = np.tile(fft.irfft(response[:, source].T, size), 2) * (taper / taper[size])
     return taps
-
-
-def _window(size: int) -> Floats:
-    return np.sin(np.pi * (np.arange(size) + 0.5) / size)
 
 
 def _transform(x: Array, size: int, band: range, threads: int) -> tuple[Bins, Array]:
@@ -90,7 +87,7 @@ def _transform(x: Array, size: int, band: range, threads: int) -> tuple[Bins, Ar
     count = FRAME_UNIT * (OVERLAP * x.shape[1] // (size * FRAME_UNIT) + 1)
     # Frames overhang the ends, as the filter will; or in a short clip it could do anything there.
     starts = ((np.arange(count) + 0.5) / count * (x.shape[1] + 1)).astype(np.intp) - size // 2
-    window = _window(size).astype(np.float32)
+    window = sine_window(size).astype(np.float32)
     bins = Bins(len(band), len(x), count, threads)
     target = bins.values.reshape(-1, len(x), 2, count)
     energy, batch = np.zeros(count), np.empty((_BATCH, size), np.float32)

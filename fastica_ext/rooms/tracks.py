@@ -15,6 +15,9 @@ _TALKER = 0.03  # of the loudest source's power; a fainter one may be what the o
 _ECHO = 0.25  # of a source's power, the most that a lone part of it has, but for a count
 _ASTRAY = 0.0125  # of all power: more direct sound than this outside the tracks is a broken talker
 _ALIKE = 0.85  # how nearly as well as its own delays those of the whole must explain such a part
+# A source has a place of its own if its delays explain its phases nearly as well as the louder
+# sources' delays do theirs, which is not so for echoes, and if their delays do not explain them.
+_DIRECT, _APART = 0.7, 0.5
 _MAX_GAIN = 4.0  # bleed is fainter than its source, so a larger gain is not cancelling any
 
 
@@ -37,39 +40,67 @@ class Tracks:
         return response.astype(np.complex64)
 
 
-def find_tracks(
-    spectra: Spectra, W: Array, gains: Floats, first: int, wanted: int | None
-) -> Tracks | None:
-    """Return the tracks: at their own microphones and in their order, or else at the ``first``.
+class Outputs:
+    """The sources of a demixing W, one for each direction: how loud they are, and where."""
 
-    Returns None if the ``wanted`` sources are there only in pieces.
-    """
-    A = spectra.mixing(W) / gains
-    heard = (abs(A * spectra.amplitudes(W)) ** 2).sum(axis=0) + 1e-100
-    power, profile, fits = heard.sum(axis=1), profiles(A), _fits(A, spectra)
-    groups = _join(power, profile, fits, wanted)
-    leaders = (groups * power).argmax(axis=1)
-    loud = power > _TALKER * power.max()
+    def __init__(self, spectra: Spectra, W: Array, gains: Floats) -> None:
+        A = spectra.mixing(W) / gains
+        self._heard = (abs(A * spectra.amplitudes(W)) ** 2).sum(axis=0) + 1e-100
+        self._power = self._heard.sum(axis=1)
+        self._profile = profiles(A)
+        self._fits = _fits(A, spectra)
+        self._loud = self._power > _TALKER * self._power.max()
 
-    talkers = leaders[loud[leaders]]
-    if (own := _own_microphones(profile, talkers)) is not None:
-        kept = np.sort(own[np.argsort(-power, kind="stable")[:wanted]])
+    def count_places(self) -> int:
+        """Return how many sources there are at least, going by those with a place of their own."""
+        _, leaders = self._groups(None)
+        talkers = leaders[self._loud[leaders]]
+        talkers = talkers[np.argsort(-self._power[talkers], kind="stable")]
+        focus = self._fits.diagonal()
+        count = 1
+        for rank, source in enumerate(talkers[1:], start=1):
+            louder = talkers[:rank]
+            is_direct = focus[source] > _DIRECT * np.median(focus[louder])
+            is_apart = self._fits[source, louder].max() < _APART * focus[source]
+            if is_direct and is_apart:
+                count = rank + 1
+        return count
+
+    def at_own_microphones(self, wanted: int | None) -> Tracks | None:
+        """Return tracks in the order of their microphones, if each talker has one."""
+        _, leaders = self._groups(wanted)
+        talkers = leaders[self._loud[leaders]]
+        own = _own_microphones(self._profile, talkers)
+        if own is None:
+            return None
+        kept = np.sort(own[np.argsort(-self._power, kind="stable")[:wanted]])
         # What is weaker than the bleed even at its own microphone is nobody's voice. Cancelling
         # it would only bring in that microphone's thumps.
-        nobody = ~loud & (2 * heard[:, own].diagonal() < heard[:, own].sum(axis=0))
+        heard = self._heard[:, own]
+        nobody = ~self._loud & (2 * heard.diagonal() < heard.sum(axis=0))
         return Tracks((kept[:, None] == own) | nobody, kept, True, len(talkers))
 
-    if wanted and wanted < len(power):
-        focus = fits.diagonal()
-        direct = power * focus**2  # the part that comes from one place
-        chosen = np.argsort(-direct[leaders], kind="stable")[:wanted]
-        placed = loud[leaders] & (focus[leaders] > _ALIKE * focus[leaders[chosen]].mean())
-        astray = np.delete(direct, leaders[chosen]).sum()
-        if not np.delete(placed, chosen).any() and astray > _ASTRAY * power.sum():
-            return None
-        groups = groups[chosen]
-    groups = groups[np.argsort(-(groups @ heard[:, first]), kind="stable")]
-    return Tracks(groups, np.full(len(groups), first), False, len(talkers))
+    def at_one_microphone(self, microphone: int, wanted: int) -> Tracks | None:
+        """Return the ``wanted`` tracks, loudest first, or None if they are there only in pieces."""
+        power = self._power
+        groups, leaders = self._groups(wanted)
+        loud = self._loud[leaders]
+        if wanted < len(power):
+            focus = self._fits.diagonal()
+            direct = power * focus**2  # the part that comes from one place
+            chosen = np.argsort(-direct[leaders], kind="stable")[:wanted]
+            placed = loud & (focus[leaders] > _ALIKE * focus[leaders[chosen]].mean())
+            astray = np.delete(direct, leaders[chosen]).sum()
+            if not np.delete(placed, chosen).any() and astray > _ASTRAY * power.sum():
+                return None
+            groups = groups[chosen]
+        groups = groups[np.argsort(-(groups @ self._heard[:, microphone]), kind="stable")]
+        return Tracks(groups, np.full(len(groups), microphone), False, int(loud.sum()))
+
+    def _groups(self, wanted: int | None) -> tuple[Array, Array]:
+        """Return [group, source] for the sources that go together, and each group's loudest."""
+        groups = _join(self._power, self._profile, self._fits, wanted)
+        return groups, (groups * self._power).argmax(axis=1)
 
 
 def profiles(A: Array) -> Floats:

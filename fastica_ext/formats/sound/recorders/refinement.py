@@ -52,6 +52,9 @@ _DIRECT_PEAK = 0.65
 _PEAK_QUANTILE = 0.75  # an upper quantile over the segments, since pauses have no peak
 _MAX_ECHO_DELAY = 0.02  # seconds by which the strongest echo may follow: a detour of 7 m
 
+_DIRECT_SECONDS = 0.002  # either side of a GCC-PHAT peak: the direct sound, and not yet its echoes
+_FAR_APART = 1 / 3  # of the shared time, in which a talker who walks has left their place
+
 
 class ClockEstimate(NamedTuple):
     """A refined clock, and how far it can be trusted.
@@ -66,6 +69,8 @@ class ClockEstimate(NamedTuple):
         The standard error of the drift.
     similarity : float
         How closely the segments' cross-spectra recur in distant segments, from 0 to 1.
+    echo_similarity : float
+        The same for the echoes alone, at this drift. They recur only if a talker keeps their place.
     fits_throughout : bool
         Whether this one offset and drift hold for all of the time that the recordings share.
     """
@@ -74,6 +79,7 @@ class ClockEstimate(NamedTuple):
     offset_uncertainty: float
     drift_error: float
     similarity: float
+    echo_similarity: float
     fits_throughout: bool
 
 
@@ -109,6 +115,7 @@ def refine_clock(
         offset_uncertainty=offset_uncertainty,
         drift_error=drift_error,
         similarity=pairs.similarity(),
+        echo_similarity=_echo_similarity(spectra * delay_response(-residual_drift * times), times),
         fits_throughout=pairs.fits_throughout(residual_drift),
     )
 
@@ -131,6 +138,22 @@ def _unrelated(pairs: SegmentPairs, drift: float) -> bool:
     """Return whether the cross-spectra neither resemble each other nor recur along the drift."""
     dissimilar = pairs.similarity() < _MIN_SIMILARITY
     return dissimilar and pairs.recurring(drift).mean() < _MIN_RECURRING_SHARE
+
+
+def _echo_similarity(spectra: Array, times: Floats) -> float:
+    """Return how closely the better segments resemble a distant one without the direct sound.
+
+    Drift delays the whole of a cross-correlation. A talker who walks moves its peak just as
+    steadily, but has other echoes in every place.
+    """
+    echoes = np.fft.irfft(spectra)
+    direct = np.abs(echoes).argmax(axis=1, keepdims=True)
+    reach = round(_DIRECT_SECONDS * RATE)
+    np.put_along_axis(echoes, (direct + np.arange(-reach, reach + 1)) % FRAME_SIZE, 0, axis=1)
+    echoes /= np.linalg.norm(echoes, axis=1, keepdims=True) + TINY
+    far_apart = np.abs(times[:, None] - times) >= _FAR_APART * np.ptp(times)
+    best_of_each = np.where(far_apart, echoes @ echoes.T, 0).max(axis=1)
+    return float(np.quantile(best_of_each, _PEAK_QUANTILE))
 
 
 def _corrected(clock: Clock, delay: float, residual_drift: float) -> Clock:

@@ -1,0 +1,102 @@
+"""Inputs to which nothing is connected. They hold only hiss or hum, which is no source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._base.types import Array, Floats
+from ..recordings import Recording
+from ..sums.stretches import runs_from
+from .checks import check_finite
+from .stft import short_frame, stft
+
+_MOMENTS = 128  # short frames, spread over the recording, in which the channels are compared
+_MIN_MOMENTS = 16
+
+_FAINT = 0.01  # of the loudest channel's power, in the loud moments of each
+# Loud moments are at most this much above quiet ones in hiss or hum. In speech, or in the bleed of
+# speech, they are a hundred times above.
+_STEADY = 3.0
+_QUIET_SHARE = 0.25  # of the moments, which leaves room for some silence at the ends
+_CLICKS = 2  # the loudest moments, which may hold a click of the recorder
+_RELATED = 0.2  # of a channel's power: if another explains more, the two hear the same sound
+
+_TINY = 1e-30
+
+
+class Muted(Recording):
+    """``parent`` with zeros in some ``channels``, which every fit then leaves out as flat."""
+
+    def __init__(self, parent: Recording, channels: tuple[int, ...]) -> None:
+        self._parent, self.muted = parent, channels
+        self.shape, self.dtype, self.unit = parent.shape, parent.dtype, parent.unit
+        self.resources, self.name = parent.resources, parent.name
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """Yield copies of the parent's blocks."""
+        for start, samples in self._parent.blocks():
+            yield start, self._mute(samples.copy(order="K"))
+
+    def take(self, rows: Array) -> Array:
+        """Return a readable copy of the given rows."""
+        return self._mute(self._parent.take(rows))
+
+    def _mute(self, samples: Array) -> Array:
+        samples[:, self.muted] = 0
+        return samples
+
+
+def muted(recording: Recording, channels: tuple[int, ...]) -> Recording:
+    """Return the recording with zeros in these channels, if there are any."""
+    return Muted(recording, channels) if channels else recording
+
+
+def unused_inputs(recording: Recording, rate: float) -> tuple[int, ...]:
+    """Return the channels that are faint and steady, and have no sound in common with another."""
+    x = moments(recording, rate)
+    if x is None:
+        return ()
+    suspects = np.flatnonzero(only_noise(x.var(axis=2)))
+    if not len(suspects):
+        return ()
+    X = stft(x, x.shape[2])[:, :, 0]  # [channel, moment, bin]
+    X /= np.abs(X).max(axis=(1, 2), keepdims=True) + _TINY
+    power = (np.abs(X) ** 2).sum(axis=1)
+    others = np.delete(np.arange(len(X)), suspects)
+
+    def is_related(channel: int) -> bool:
+        # A filter of channel y explains |Σ x y*|² / Σ |y|² of x in each bin.
+        cross = np.abs((X[others] * X[channel].conj()).sum(axis=1)) ** 2
+        explained = (cross / (power[others] + _TINY)).sum(axis=1)
+        return bool(explained.max() > _RELATED * power[channel].sum())
+
+    return tuple(int(channel) for channel in suspects if not is_related(channel))
+
+
+def moments(recording: Recording, rate: float) -> Array | None:
+    """Return centred frames [channel, moment, row] of at most 1, or None if there are too few."""
+    (n_rows, channels), size = recording.shape, short_frame(rate)
+    affordable = recording.resources.count("stage", 48 * channels * size)
+    count = min(_MOMENTS, n_rows // size, affordable)
+    if count < _MIN_MOMENTS:
+        return None
+    starts = np.linspace(0, n_rows - size, count).astype(np.int64)
+    x = recording.take(runs_from(starts, size)).T.astype(float, order="C")
+    check_finite(x, recording)
+    x = x.reshape(channels, count, size)
+    x /= np.abs(x).max() or 1.0
+    x -= x.mean(axis=2, keepdims=True)
+    return x
+
+
+def only_noise(powers: list[Floats] | Floats) -> Array:
+    """Return which channels are faint and steady, given each one's power in some moments.
+
+    Steady noise is suspect only beside a sound that comes and goes. Silence is not noise.
+    """
+    loud = np.array([np.sort(power)[-1 - _CLICKS] for power in powers])
+    quiet = np.array([np.quantile(power, _QUIET_SHARE) for power in powers])
+    steady = loud < _STEADY * quiet
+    return steady & (loud < _FAINT * loud[~steady].max(initial=0))
