@@ -142,7 +142,7 @@ def _parser() -> argparse.ArgumentParser:
         "--n-sources",
         metavar="N",
         type=_count,
-        help="default: one for each channel; auto keeps those above the noise",
+        help="default: one for each channel, or counted in a room; auto keeps those above the noise",
     )
     every_sample = "fit on silence and glitches too"
     separate("--no-clean", dest="clean", action="store_false", help=every_sample)
@@ -151,6 +151,8 @@ def _parser() -> argparse.ArgumentParser:
     for add in separate, apply:
         named = "name each person's track after the file of their microphone"
         add("--keep-names", action="store_true", help=named)
+        further = "turn down, by up to this much, the bleed that is left in speech (try 12)"
+        add("--suppress", metavar="DB", type=float, help=further)
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:

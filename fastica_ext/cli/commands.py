@@ -23,6 +23,7 @@ def separate(arguments: Namespace) -> None:
         _options(arguments),
         rate=arguments.rate,
         keep_names=arguments.keep_names,
+        suppress=arguments.suppress,
         model=arguments.model,
         n_sources=arguments.n_sources,
         method=arguments.method,
@@ -45,6 +46,7 @@ def apply(arguments: Namespace) -> None:
             _options(arguments),
             rate=arguments.rate,
             keep_names=arguments.keep_names,
+            suppress=arguments.suppress,
             fit=given_fit(arguments.fit),
         )
         report = _separate(arguments.inputs, options, arguments.plot, save=None)

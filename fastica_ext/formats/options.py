@@ -26,6 +26,7 @@ class Options:
     columns: Choice | None = None
     sync: bool = True
     keep_names: bool = False
+    suppress: float | None = None
     # An earlier fit to apply, or else how to make one.
     fit: Any = None
     model: str = "auto"
@@ -42,6 +43,7 @@ class Options:
             "columns": self.columns is not None,
             "sync": not self.sync,
             "keep_names": self.keep_names,
+            "suppress": self.suppress is not None,
         }
         return [name for name, is_given in given.items() if is_given]
 

@@ -86,11 +86,10 @@ def _solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tr
     outputs = Outputs(spectra, W, task.gains)
     tracks = outputs.at_own_microphones(task.wanted) if task.may_own else None
     if tracks is None:
-        count = min(task.lasting(), k)
-        if count > 1:  # of many sources the faintest may be missed, but their places show them
-            count = max(count, outputs.count_places())
+        # One source may be wanted out of several, or be all that there is.
+        count = outputs.count(task.lasting()) if task.wanted in (None, 1) else task.wanted
         wanted = task.wanted or count
-        if wanted == count == 1:  # there is nothing to take out
+        if count == 1:  # there is nothing to take out
             whole = Tracks(np.ones((1, k), bool), np.array([first]), talkers=1)
             return unfiltered(whole.microphones, len(x), 2 * size), whole
         tracks = outputs.at_one_microphone(first, wanted)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base.types import Array, Floats
 from ..recordings import as_recording
@@ -119,6 +120,8 @@ def _repetition(z: Array, size: int) -> Floats:
     X = np.fft.rfft(z[:, : finer * size])[:, 1:]
     power = (X.real**2 + X.imag**2).sum(axis=0, dtype=np.float64).reshape(-1, 2 * finer)
     unevenness = (power**2).mean(axis=1) / (power.mean(axis=1) ** 2 + 1e-60)  # up to 2 by chance
+    # The frames' window spreads a line over the neighbouring bins.
+    unevenness = sliding_window_view(np.pad(unevenness, 1), 3).max(axis=1)
     return np.repeat(np.maximum(2 * unevenness - 3, 1), 2)
 
 

@@ -28,7 +28,7 @@ _CANDIDATES = 1 << 14  # pieces that are probed
 _COUNTED_PIECES, _COUNTED_SECONDS = 6, 8
 _COUNTED_CANDIDATES = 256
 _SHORTEST = 0.1  # seconds, to which frames may shrink for want of memory
-_CHANCE_MEAN = 1e-3  # of the peak: sound with no offset has a mean of less than this
+_CHANCE_MEAN = 0.01  # of the peak: sound with no offset has a mean of less than this
 _FAINT = 0.01  # a microphone this far below the loudest counts as switched off
 
 
@@ -90,7 +90,7 @@ def fit_room(
         places = microphones.searchsorted(owned)
     taps = unfiltered(microphones, channels, found.shape[2])
     taps[np.ix_(places, live)] = found
-    mean = _offsets(excerpt) if has_places else excerpt.mean
+    mean = _offsets(excerpt) if has_places or len(found) == 1 else excerpt.mean
     return RoomFilter(taps, mean, rate, excerpt.left_out, tuple(microphones.tolist()))
 
 

@@ -15,9 +15,10 @@ _TALKER = 0.03  # of the loudest source's power; a fainter one may be what the o
 _ECHO = 0.25  # of a source's power, the most that a lone part of it has, but for a count
 _ASTRAY = 0.0125  # of all power: more direct sound than this outside the tracks is a broken talker
 _ALIKE = 0.85  # how nearly as well as its own delays those of the whole must explain such a part
-# A source has a place of its own if its delays explain its phases nearly as well as the louder
-# sources' delays do theirs, which is not so for echoes, and if their delays do not explain them.
-_DIRECT, _APART = 0.7, 0.5
+# How well a source's delays explain its phases is its focus.
+_DIRECT = 0.7  # of the louder sources' focus: echoes have less
+_APART = 0.5  # of its focus: if a louder source's delays explain less, it is in another place
+_SAME = 0.99  # and if they explain more, in the very same; two talkers in line reached 0.95
 _MAX_GAIN = 4.0  # bleed is fainter than its source, so a larger gain is not cancelling any
 
 
@@ -51,20 +52,27 @@ class Outputs:
         self._fits = _fits(A, spectra)
         self._loud = self._power > _TALKER * self._power.max()
 
-    def count_places(self) -> int:
-        """Return how many sources there are at least, going by those with a place of their own."""
+    def count(self, lasting: int) -> int:
+        """Return the number of sources, given that of the directions that last in long frames.
+
+        A talker who sways has several such directions, and of many sources the faintest may seem
+        to have none. The outputs' places correct both.
+        """
         _, leaders = self._groups(None)
-        talkers = leaders[self._loud[leaders]]
-        talkers = talkers[np.argsort(-self._power[talkers], kind="stable")]
+        leaders = leaders[np.argsort(-self._power[leaders], kind="stable")]
         focus = self._fits.diagonal()
-        count = 1
-        for rank, source in enumerate(talkers[1:], start=1):
-            louder = talkers[:rank]
+        least = most = 1
+        for rank, source in enumerate(leaders[1:], start=1):
+            louder = leaders[:rank]
+            is_loud = self._loud[source]
             is_direct = focus[source] > _DIRECT * np.median(focus[louder])
-            is_apart = self._fits[source, louder].max() < _APART * focus[source]
-            if is_direct and is_apart:
-                count = rank + 1
-        return count
+            by_louder = self._fits[source, louder].max()
+            if (is_loud or is_direct) and by_louder < _SAME * focus[source]:
+                most += 1
+            if is_loud and is_direct and by_louder < _APART * focus[source]:
+                least = most
+        # A single direction is no chance result, however few the frames.
+        return 1 if lasting == 1 else int(np.clip(lasting, least, most))
 
     def at_own_microphones(self, wanted: int | None) -> Tracks | None:
         """Return tracks in the order of their microphones, if each talker has one."""

@@ -12,7 +12,7 @@ from ..sums.stretches import runs_from
 from .checks import check_finite
 from .stft import short_frame, stft
 
-_MOMENTS = 128  # short frames, spread over the recording, in which the channels are compared
+MOMENTS = 128  # short frames, spread over the recording, in which the channels are compared
 _MIN_MOMENTS = 16
 
 _FAINT = 0.01  # of the loudest channel's power, in the loud moments of each
@@ -22,6 +22,7 @@ _STEADY = 3.0
 _QUIET_SHARE = 0.25  # of the moments, which leaves room for some silence at the ends
 _CLICKS = 2  # the loudest moments, which may hold a click of the recorder
 _RELATED = 0.2  # of a channel's power: if another explains more, the two hear the same sound
+_SOUNDING = 10.0  # times the noise's usual swing; that of hours of hiss stays within 2
 
 _TINY = 1e-30
 
@@ -32,7 +33,7 @@ class Muted(Recording):
     def __init__(self, parent: Recording, channels: tuple[int, ...]) -> None:
         self._parent, self.muted = parent, channels
         self.shape, self.dtype, self.unit = parent.shape, parent.dtype, parent.unit
-        self.resources, self.name = parent.resources, parent.name
+        self.resources, self.name, self.in_memory = parent.resources, parent.name, parent.in_memory
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
         """Yield copies of the parent's blocks."""
@@ -54,10 +55,15 @@ def muted(recording: Recording, channels: tuple[int, ...]) -> Recording:
 
 
 def unused_inputs(recording: Recording, rate: float) -> tuple[int, ...]:
-    """Return the channels that are faint and steady, and have no sound in common with another."""
-    x = moments(recording, rate)
+    """Return the channels that are faint and steady, and have no sound in common with another.
+
+    This goes by some moments of the recording, and so may miss a rare sound.
+    """
+    x = _moments(recording, rate)
     if x is None:
         return ()
+    x /= np.abs(x).max() or 1.0
+    x -= x.mean(axis=2, keepdims=True)
     suspects = np.flatnonzero(only_noise(x.var(axis=2)))
     if not len(suspects):
         return ()
@@ -75,28 +81,38 @@ def unused_inputs(recording: Recording, rate: float) -> tuple[int, ...]:
     return tuple(int(channel) for channel in suspects if not is_related(channel))
 
 
-def moments(recording: Recording, rate: float) -> Array | None:
-    """Return centred frames [channel, moment, row] of at most 1, or None if there are too few."""
+def unused_throughout(recording: Recording, rate: float) -> tuple[int, ...]:
+    """Return those of the `unused_inputs` in which nothing ever sounds. This may read it all."""
+    suspects = np.array(unused_inputs(recording, rate), int)
+    x = _moments(recording, rate) if len(suspects) else None
+    if x is None:
+        return ()
+    noise = np.median(np.ptp(x[suspects], axis=2), axis=1)
+    swing = np.zeros(len(suspects))
+    for _, block in recording.blocks():
+        swing = np.maximum(swing, np.ptp(block[:, suspects].astype(float), axis=0))
+    return tuple(suspects[swing < _SOUNDING * noise].tolist())
+
+
+def _moments(recording: Recording, rate: float) -> Array | None:
+    """Return frames [channel, moment, row], or None if there are too few."""
     (n_rows, channels), size = recording.shape, short_frame(rate)
     affordable = recording.resources.count("stage", 48 * channels * size)
-    count = min(_MOMENTS, n_rows // size, affordable)
+    count = min(MOMENTS, n_rows // size, affordable)
     if count < _MIN_MOMENTS:
         return None
     starts = np.linspace(0, n_rows - size, count).astype(np.int64)
     x = recording.take(runs_from(starts, size)).T.astype(float, order="C")
     check_finite(x, recording)
-    x = x.reshape(channels, count, size)
-    x /= np.abs(x).max() or 1.0
-    x -= x.mean(axis=2, keepdims=True)
-    return x
+    return x.reshape(channels, count, size)
 
 
-def only_noise(powers: list[Floats] | Floats) -> Array:
-    """Return which channels are faint and steady, given each one's power in some moments.
+def only_noise(powers: Floats) -> Array:
+    """Return which channels are faint and steady, given their powers [channel, moment].
 
     Steady noise is suspect only beside a sound that comes and goes. Silence is not noise.
     """
-    loud = np.array([np.sort(power)[-1 - _CLICKS] for power in powers])
-    quiet = np.array([np.quantile(power, _QUIET_SHARE) for power in powers])
+    loud = np.sort(powers)[:, -1 - _CLICKS]
+    quiet = np.quantile(powers, _QUIET_SHARE, axis=1)
     steady = loud < _STEADY * quiet
     return steady & (loud < _FAINT * loud[~steady].max(initial=0))

@@ -16,6 +16,7 @@ from ..preprocessing import Prepared, Preprocessing
 from ..preprocessing.highpass import Highpass
 from ..preprocessing.options import check_long_enough, check_not_empty
 from ..rooms.detection import LOWEST_RATE, needs_room
+from ..rooms.unused import muted, unused_throughout
 
 MODELS = ("auto", "instant", "room")
 
@@ -26,6 +27,7 @@ class Fitted(NamedTuple):
     fit: Any
     reason: str  # why it has its model, as the summary says it
     prepared: Prepared | None = None  # the data of a new instantaneous fit
+    unused: tuple[int, ...] = ()  # the inputs that hold only hiss, which the fit took for flat
 
 
 def check_choices(options: Options, default_method: str) -> None:
@@ -56,19 +58,29 @@ def fit_model(opened: Format) -> Fitted:
     options, rate = opened.options, opened.rate
     highpass = opened.highpass()
     part = opened.part_to_fit()
-    model, reason = _choose_model(opened, part)
+    unused = _unused(opened, part)
+    part = part._replace(recording=muted(part.recording, unused))
+    model, reason = _choose_model(opened, part, unused)
     if model == "instant":
-        return _fit_instant(opened, part, highpass, reason)
+        return _fit_instant(opened, part, highpass, reason)._replace(unused=unused)
 
     from ..rooms import fit_room
 
     assert rate is not None
     # The room model always finds out how many sources there are.
     n_sources = None if options.n_sources == "auto" else options.n_sources
-    return Fitted(fit_room(part.recording, rate, n_sources, options.progress), reason)  # type: ignore[arg-type]
+    room = fit_room(part.recording, rate, n_sources, options.progress)  # type: ignore[arg-type]
+    return Fitted(room, reason, unused=unused)
 
 
-def _choose_model(opened: Format, part: Part) -> tuple[str, str]:
+def _unused(opened: Format, part: Part) -> tuple[int, ...]:
+    """Return the unused inputs of a recording of sound."""
+    if not (opened.defaults.may_echo and opened.options.clean and opened.rate):
+        return ()
+    return unused_throughout(part.recording, opened.rate) if opened.rate >= LOWEST_RATE else ()
+
+
+def _choose_model(opened: Format, part: Part, unused: tuple[int, ...]) -> tuple[str, str]:
     """Return "instant" or "room", and the reason."""
     options, rate = opened.options, opened.rate
     if options.model == "room" and rate is None:
@@ -85,6 +97,8 @@ def _choose_model(opened: Format, part: Part) -> tuple[str, str]:
         return "instant", "since this sample rate is not that of sound"
     check_not_empty(part.recording)
     check_long_enough(part.recording)
+    if len(unused) == part.recording.shape[1] - 1:  # only this model leaves its level alone
+        return "room", "since only one input is in use"
     return "room" if needs_room(part.recording, rate) else "instant", "chosen from the data"
 
 

@@ -45,7 +45,10 @@ class Separation:
         For each source of a room, the channel that it is heard at, counted from zero.
     levels, active : ndarray of shape (n_sources,), or None
         For sound: each source's root mean square in dBFS, and the share of the time in which it
-        is within 30 dB of the loudest source's loud moments.
+        sounds: within 20 dB of its loud moments, and above its bleed.
+    bleed : ndarray of shape (n_sources,), or None
+        For two seconds of sound or more: an estimate of the other sources' power in each, in dB
+        against its own and before any ``suppress``. NaN for a lone source or an unused input.
     nearest : tuple of int, or None
         For two seconds of sound or more: each source's own channel, or else that at which it is
         loudest.
@@ -67,6 +70,7 @@ class Separation:
     microphones: tuple[int, ...] | None = None
     levels: Floats | None = None
     active: Floats | None = None
+    bleed: Floats | None = None
     nearest: tuple[int, ...] | None = None
     raw: Any = None
     marks: tuple[str, ...] = ()

@@ -36,6 +36,7 @@ def separate(
     random_state: int | np.random.Generator | None = 0,
     sync: bool = True,
     keep_names: bool = False,
+    suppress: float | None = None,
     force: bool = False,
     n_threads: int | None = None,
     max_memory: int | None = None,
@@ -59,8 +60,8 @@ def separate(
         Samples a second, for input that does not say. Without one the model is instantaneous. An
         array with a rate and no ``highpass`` is taken for sound.
     n_sources : int or "auto", optional
-        By default, as many as there are independent channels. ``"auto"`` is as many as stand above
-        the noise or, in a room, the default.
+        By default, as many as there are independent channels, or in a room as many as are counted.
+        ``"auto"`` is as many as stand above the noise or, in a room, the default.
     model : {"auto", "instant", "room"}, or a fit or its path
         ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
@@ -84,6 +85,9 @@ def separate(
     keep_names : bool
         For audio files of people with a microphone each: name every track after its input, in
         place of ``source_N.wav``.
+    suppress : float, optional
+        For sound: also turn each source down, by up to this many decibels, at the times and
+        frequencies where it holds mostly bleed. It suits speech, and harms drums.
     force : bool
         Whether to replace the sources in ``output_dir``. No earlier ``source_N.wav`` is left; WAV
         files of other names stay, and the summary lists them.
@@ -116,6 +120,7 @@ def separate(
             columns=columns,
             sync=sync,
             keep_names=keep_names,
+        suppress=suppress,
             fit=None if is_name else given_fit(model),
             model=model if is_name else "auto",
             n_sources=n_sources,

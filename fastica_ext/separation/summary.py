@@ -29,7 +29,7 @@ def summarize(
         lines.append("Method: the saved fit")
     else:
         lines += _method(opened, fitted)
-        lines += _left_out(fitted.fit.left_out, opened.channel_names())
+        lines += _left_out(fitted.fit.left_out, fitted.unused, opened.channel_names())
         columns |= fitted.fit.describe_sources()
     return [*tables, lines, columns, findings.remarks]
 
@@ -57,11 +57,13 @@ def _method(opened: Format, fitted: Fitted) -> list[str]:
     return [line]
 
 
-def _left_out(left_out: LeftOut, channel_names: list[str]) -> list[str]:
+def _left_out(left_out: LeftOut, unused: tuple[int, ...], channel_names: list[str]) -> list[str]:
     # There is no mask here but the format's own, which it has described.
     phrases = left_out._replace(masked=0, flat_channels=()).describe()
-    if left_out.flat_channels:
-        phrases.append(f"{listed([channel_names[i] for i in left_out.flat_channels])} (flat)")
+    flat = [channel for channel in left_out.flat_channels if channel not in unused]
+    for channels, why in (flat, "flat"), (unused, "unused: only faint, steady noise"):
+        if channels:
+            phrases.append(f"{listed([channel_names[i] for i in channels])} ({why})")
     if not phrases and not left_out.masked:
         phrases = ["nothing"]
     return [f"Left out: {phrase}" for phrase in phrases]

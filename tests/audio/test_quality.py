@@ -62,7 +62,6 @@ def test_hiss_after_the_take_does_no_harm(lengths, hiss):
         assert match(padded, S).sdr.mean() > match(alone, S).sdr.mean() - 3
 
 
-@pytest.mark.filterwarnings("ignore:sources . and . still share")
 def test_sources_that_really_are_correlated_are_sharpened():
     S = BAND.copy()
     S[:, 1] += 0.3 * S[:, 0] * (np.abs(S[:, 1]) > 0.5)
@@ -111,7 +110,7 @@ def test_a_room_is_noticed_and_heard_as_at_the_first_microphone(room):
 
 
 def test_the_model_can_be_named(room):
-    with pytest.warns(fx.IcaWarning, match="no more independent than the inputs"):
+    with pytest.warns(fx.IcaWarning, match="poorly separated"):
         assert fx.separate(room[0], model="instant").model == "instant"
     assert fx.separate(mixed(BAND[:32_000, :2]), rate=RATE, model="room").model == "room"
 

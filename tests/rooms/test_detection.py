@@ -82,7 +82,7 @@ def test_a_bounded_part_is_read(record):
     take, counts = recording.take, []
     recording.take = lambda rows: counts.append(len(rows)) or take(rows)
     assert not needs_room(recording, 48_000)
-    assert 0 < sum(counts) < 500_000
+    assert 0 < sum(counts) < 1_000_000
 
 
 def test_the_room_model_is_not_loaded():

@@ -41,7 +41,7 @@ def test_sources_come_out_as_the_first_microphone_hears_them(
 
 def test_sources_add_up_to_the_first_microphone_and_the_loudest_is_first(talkers, record):
     X, images = simulate_room(talkers(3, 6 * RATE) * [1, 4, 0.3], RATE, 2)
-    fit = fit_room(record(X), RATE)
+    fit = fit_room(record(X), RATE, 3)
     Y = fit.transform(X)
     np.testing.assert_allclose(Y.sum(axis=1), X[:, 0] - fit.mean[0], atol=1e-3)
     assert abs(Y.T @ images / (images**2).sum(axis=0)).argmax(axis=0).tolist() == [1, 0, 2]

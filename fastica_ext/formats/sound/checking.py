@@ -1,9 +1,4 @@
-"""A check of whether a separation of sound has worked, from its inputs and outputs alone.
-
-A sound that is in two signals makes their spectrograms rise and fall together, whatever its
-phases. So the check measures how the spectrograms of two sources correlate, and compares that with
-the same measure for the inputs.
-"""
+"""A check of how well a separation of sound has worked, from an excerpt and its sources alone."""
 
 from __future__ import annotations
 
@@ -16,65 +11,62 @@ from ..._models import Model
 from ...recordings import ArrayRecording, Recording
 from ...rooms.detection import LOWEST_RATE
 from ...rooms.excerpt import take_excerpt
+from ...rooms.stft import short_frame, stft
+from ...rooms.unused import muted, unused_inputs
+from .bleed import Bleed, estimate_bleed, is_steady
 
 # The check looks at an excerpt, so that its cost does not grow with the recording.
 _EXCERPT_SECONDS = 16
 _CANDIDATE_SECONDS = 256  # single seconds, from which those of the excerpt are chosen
 _BYTES_PER_SAMPLE = 64  # allowed for each sample's copies and spectra, as input and as source
-
-_FRAME_SECONDS = 0.128  # long enough to resolve the harmonics of a voice
+_MIN_FRAMES = 32  # about 2 s: with fewer, chance correlations would be too large
 _HIGHEST_HZ = 8000.0  # speech has little power above this
-# The spectrogram is cut into tiles, and only the detail within a tile is compared.
-_TILE_FRAMES = 8  # about a second, in which one talker at a time may be expected
-_TILE_BINS = 16  # about 125 Hz, which is about the spacing of a low voice's harmonics
-_MIN_FRAMES = 2 * _TILE_FRAMES  # about 2 s: with fewer, chance correlations would be too large
 
 _FAINT_POWER = 0.02  # of the loudest source's: a fainter source is a leftover, and is not judged
-
-# Limits on the correlation of two spectrograms.
-_CROSSTALK_CORRELATION = 0.11  # sources that were separated well stay below this
-_NEGLIGIBLE_CORRELATION = 0.06  # below this, two signals have no sound in common to speak of
-_UNIMPROVED_SHARE = 0.9  # of the inputs' correlation: sources that keep more have gained nothing
-
-# A source whose power varies by less than this share of its mean is steady, as a machine is.
-_STEADY_VARIATION = 0.25
-_VARIATION_BANDS = 8  # few, so that each averages out the chance variation of single bins
+# The mean bleed of the worst two sources, in dB. One alone may just be much quieter than the rest.
+# In a measured office, nearly all pairs of talkers that gained over 6 dB of SDR were below this.
+_POOR_BLEED = -8.0
 
 _TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
-_TINY_NORM = 1e-15  # its square root
 
 
 class SeparationCheck(NamedTuple):
     """What an excerpt of a recording shows of its separation."""
 
     nearest: tuple[int, ...]  # the channel at which each source is loudest
-    warning: str | None  # a warning for the user, if the separation seems to have failed
+    bleed: Bleed
+    warning: str | None  # a warning for the user, if the separation is poor
 
 
 def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationCheck | None:
     """Compare some seconds of the inputs with their sources; return None if there are too few."""
     if rate < LOWEST_RATE:
         return None
-    frame_size = 2 ** round(np.log2(_FRAME_SECONDS * rate))
-    excerpt = _excerpt_and_sources(fit, recording, rate, min_rows=_MIN_FRAMES * frame_size)
+    size = short_frame(rate)
+    recording = muted(recording, unused_inputs(recording, rate))
+    excerpt = _excerpt_and_sources(fit, recording, rate, min_rows=_MIN_FRAMES * size)
     if excerpt is None:
         return None
     inputs, sources = excerpt
-    n_bins = int(_HIGHEST_HZ / rate * frame_size)
-    X = _stft(inputs, frame_size, n_bins)
-    Y = _stft(sources, frame_size, n_bins)
+    n_bins = int(_HIGHEST_HZ / rate * size)
+    X = _spectra(inputs, size, n_bins, overlap=1)
+    Y = _spectra(sources, size, n_bins, overlap=2)
+    del excerpt, inputs, sources
+    power = np.abs(Y) ** 2
 
     # In each bin, the power of channel x that a least-squares filter of source y accounts for is
     # |Σ y x*|² / Σ |y|², with the sums over frames.
-    source_power = (np.abs(Y) ** 2).sum(axis=2) + _TINY_POWER
-    cross_power = np.abs(Y @ X.conj().swapaxes(1, 2)) ** 2
+    source_power = power[:, ::2].sum(axis=1).T + _TINY_POWER
+    cross_power = np.abs(Y[:, ::2].transpose(2, 0, 1) @ X.conj().T) ** 2
     explained = (cross_power / source_power[:, :, None]).sum(axis=0)  # [source, channel]
     nearest = tuple(explained.argmax(axis=1).tolist())
+    del X, Y
 
     # Where the sources' scale is arbitrary, their loudness is what they add to the channels.
     loudness = source_power.sum(axis=0) if fit.has_levels else explained.sum(axis=1)
     judged = np.flatnonzero(loudness > _FAINT_POWER * loudness.max())
-    return SeparationCheck(nearest, _warning(fit, X, Y, judged))
+    bleed = estimate_bleed(power, fit.by_loudness)
+    return SeparationCheck(nearest, bleed, _warning(fit, bleed.decibels(), power, judged))
 
 
 def _excerpt_and_sources(
@@ -97,84 +89,29 @@ def _excerpt_and_sources(
     return inputs, sources
 
 
-def _warning(fit: Model, X: Array, Y: Array, judged: Array) -> str | None:
-    """Return what is wrong with the ``judged`` sources in Y, if anything. X holds the inputs."""
-    if len(judged) < 2:  # there is no pair to compare
+def _warning(fit: Model, bleed: Floats, power: Array, judged: Array) -> str | None:
+    """Return what is wrong with the worst two of the ``judged`` sources, if they are poor."""
+    worst = np.sort(judged[np.argsort(bleed[judged])[-2:]])
+    if len(worst) < 2 or not bleed[worst].mean() > _POOR_BLEED:
         return None
-    numbers = judged + 1  # messages count from 1
-    steady = numbers[_power_variation(Y[:, judged]) < _STEADY_VARIATION]
-    # A single steady source can still be told from all the others.
-    if fit.by_loudness and len(steady) > 1:
+    first, second = worst + 1  # messages count from 1
+    finding = (
+        f"sources {first} and {second} are poorly separated, with bleed at about "
+        f"{round(bleed[worst[0]])} and {round(bleed[worst[1]])} dB"
+    )
+    if fit.by_loudness and is_steady(power[worst]).all():
         return (
-            f"sources {', '.join(map(str, steady))} are steady, as machines are, and are probably "
-            "still mixed: in a room, sounds are told apart by when they are loud"
+            f"{finding}; they are steady, as machines are, and in a room sounds are told apart by "
+            "when they are loud"
         )
-
-    worst_of_inputs = _spectrogram_correlations(X).max()
-    correlations = _spectrogram_correlations(Y[:, judged])
-    worst = correlations.max()
-    if worst > max(_UNIMPROVED_SHARE * worst_of_inputs, _NEGLIGIBLE_CORRELATION):
-        finding = "the sources are no more independent than the inputs"
-    elif worst > _CROSSTALK_CORRELATION:
-        i, j = np.unravel_index(correlations.argmax(), correlations.shape)
-        finding = f"sources {numbers[i]} and {numbers[j]} still share some of their sound"
-    else:
-        return None
     return (
         f"{finding}; there may be more sounds than microphones, as in a stereo song, or they may "
-        "move. Each sound needs a microphone, and must stay in its place"
+        "move, stand in line or be far off in an echoing room. Give each a microphone close to it"
     )
 
 
-def _stft(samples: Array, frame_size: int, n_bins: int) -> Array:
-    """Return the STFT ``[bin, signal, frame]`` of ``[sample, signal]``, from bin 1 to ``n_bins``.
-
-    Frames do not overlap, and their number is cut to whole tiles.
-    """
-    n_tiles = len(samples) // (frame_size * _TILE_FRAMES)
-    n_frames = n_tiles * _TILE_FRAMES
-    frames = samples[: n_frames * frame_size].T.reshape(-1, n_frames, frame_size)
-    peak = np.abs(frames).max() or 1.0
-    frames = (frames / peak).astype(np.float32)  # scaled first, so that any units fit float32
-    frames *= np.sin(np.pi * (np.arange(frame_size) + 0.5) / frame_size)
-    spectra = [np.fft.rfft(signal)[:, 1:n_bins] for signal in frames]
-    return np.array(spectra, np.complex64).transpose(2, 0, 1)
-
-
-def _spectrogram_correlations(Z: Array) -> Floats:
-    """Return, above the diagonal, how the fine detail of each two signals' magnitudes correlates.
-
-    The coarse shape is taken out of each tile first. Over time, talkers who take turns would
-    correlate negatively, and hide a shared sound. Over frequency, any two sounds that start
-    together would correlate across the band, and feign one.
-    """
-    n_bins, n_signals, n_frames = Z.shape
-    signal_power = (np.abs(Z) ** 2).sum(axis=(0, 2), keepdims=True)
-    magnitudes = np.abs(Z) / np.sqrt(signal_power + _TINY_POWER)
-    # The spectrum is whitened halfway, so that a few loud bins do not decide.
-    bin_power = (magnitudes**2).sum(axis=(1, 2), keepdims=True)
-    magnitudes /= (bin_power + _TINY_POWER) ** 0.25
-
-    n_bands = n_bins // _TILE_BINS
-    n_stretches = n_frames // _TILE_FRAMES
-    by_signal = magnitudes[: n_bands * _TILE_BINS].swapaxes(0, 1)
-    tiles = by_signal.reshape(n_signals, n_bands, _TILE_BINS, n_stretches, _TILE_FRAMES)
-    tiles = tiles - tiles.mean(axis=4, keepdims=True)  # each bin's mean over the tile's frames
-    tiles = tiles - tiles.mean(axis=2, keepdims=True)  # each frame's mean over the tile's bins
-
-    detail = tiles.reshape(n_signals, -1)
-    norms = np.linalg.norm(detail, axis=1) + _TINY_NORM
-    correlations = detail @ detail.T / norms / norms[:, None]
-    return np.triu(correlations, 1)
-
-
-def _power_variation(Z: Array) -> Floats:
-    """Return the coefficient of variation over time of each signal's power, pooled over bands."""
-    power = np.abs(Z) ** 2
-    # The spectrum is whitened halfway, so that a few loud bins do not decide.
-    power /= np.sqrt(power.mean(axis=2, keepdims=True) + _TINY_POWER)
-    band_starts = np.arange(_VARIATION_BANDS) * len(power) // _VARIATION_BANDS
-    bands = np.add.reduceat(power, band_starts)
-    deviation = bands.std(axis=2).sum(axis=0)
-    mean = bands.mean(axis=2).sum(axis=0)
-    return deviation / (mean + _TINY_POWER)
+def _spectra(samples: Array, size: int, n_bins: int, overlap: int) -> Array:
+    """Return the STFT ``[signal, frame, bin]`` of ``[sample, signal]``, below ``n_bins``."""
+    peak = np.abs(samples).max() or 1.0  # scaled first, so that any units fit float32
+    signals = ((signal / peak).astype(np.float32) for signal in samples.T)
+    return np.array([stft(x, size, overlap)[:, :n_bins].astype(np.complex64) for x in signals])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,22 +29,30 @@ from .metadata import NO_METADATA, timecode_of
 from .reading import AudioFile, AudioRecording
 from .recorders import join, shared_part, shared_span, were_joined
 from .rewriting import container_of, write_like
+from .suppression import Suppressor
 from .writing import WavColumns, deepest, write_wavs
 
 _HIGHEST_RATE = 2**28  # a WAV header holds the bytes a second in 32 bits
+_LEAST_BLEED = -50  # dB: below this, the estimate measures the noise of the microphones
 _EARLIER_FIT_ADVICE = "An earlier fit also needs the same microphones, in the same order"
 
 
 class SoundFormat(ArrayFormat):
     """Audio files, whose channels are taken side by side; or an array that was given a rate."""
 
-    takes = ("sync", "keep_names")
+    takes = ("sync", "keep_names", "suppress")
 
     def open(self) -> Recording:
         """Decode the files, and put those of separate recorders on one clock."""
         rate = self.options.rate
         if isinstance(rate, float | int) and not (1 <= rate < _HIGHEST_RATE and rate == int(rate)):
             raise ValueError(f"rate is {rate}; it must be a whole number of samples a second")
+        suppress = self.options.suppress
+        if suppress is not None and not _is_decibels(suppress):
+            raise ValueError(
+                f"suppress is {suppress!r}; give the most decibels by which to turn bleed down, "
+                "such as 12"
+            )
         if not is_path(self.inputs[0]):
             return super().open()
         return join(self.inputs, self.options.resources, self.options.sync)
@@ -80,6 +89,7 @@ class SoundFormat(ArrayFormat):
         self._check_names()
         rate, n_samples = int(self.rate), self.recording.shape[0]
         check = self._check_separation(fit)
+        suppressor = self._suppressor(check, rate)
         files = [] if folder is None else self._file_names(fit)
 
         def write(blocks: Blocks) -> None:
@@ -90,11 +100,12 @@ class SoundFormat(ArrayFormat):
             threads = self.options.resources.threads
             write_wavs(paths, blocks, n_samples, rate, self._depth(), threads, timecode)
 
-        sources = LevelledSources(fit, self.recording, self.options.progress)
+        sources = LevelledSources(fit, self.recording, self.options.progress, suppressor)
         # An earlier fit's glitches were another recording's.
         n_glitches = 0 if fit is self.options.fit else fit.left_out.glitches
         meter = sources.level(n_glitches, rate, write if files else None)
-        levels, active = meter.read(sources.gains)
+        levels, active = meter.read(sources.gains, check.bleed.shares if check else None)
+        bleed = check.bleed.decibels() if check else None
         nearest = _own_microphones(fit) or (check.nearest if check else None)
 
         def opened(paths: Sequence[Path]) -> Any:
@@ -107,6 +118,8 @@ class SoundFormat(ArrayFormat):
             f"{level:.1f} dBFS" if level > -math.inf else "silent" for level in levels
         ]
         notes["active"] = [f"{share:.0%}" for share in active]
+        if bleed is not None and not np.isnan(bleed).all():
+            notes["bleed"] = [_as_bleed(decibels) for decibels in bleed]
         if nearest:
             notes["nearest microphone"] = [self.channel_names()[channel] for channel in nearest]
         attributes = {
@@ -115,9 +128,13 @@ class SoundFormat(ArrayFormat):
             "gains": sources.gains,
             "levels": levels,
             "active": active,
+            "bleed": bleed,
             "nearest": nearest,
         }
-        remarks = [*self._where_heard(fit), *self._other_tracks(files)]
+        remarks = self._where_heard(fit)
+        if "bleed" in notes:
+            remarks.append(self._about_bleed())
+        remarks += self._other_tracks(files)
         return Findings(files, opened, notes, remarks, attributes)
 
     def describe_input(self) -> list[Paragraph]:
@@ -169,6 +186,23 @@ class SoundFormat(ArrayFormat):
             is_earlier = fit is self.options.fit
             warn(f"{check.warning}. {_EARLIER_FIT_ADVICE}" if is_earlier else check.warning)
         return check
+
+    def _suppressor(self, check: SeparationCheck | None, rate: int) -> Suppressor | None:
+        """Return the post-filter, if one was asked for."""
+        if not self.options.suppress:
+            return None
+        if check is None:
+            raise ValueError(
+                "suppress needs 2 s of sound at 6 kHz or more to measure the bleed in, and the "
+                "memory to hold them; leave it out, or raise max_memory"
+            )
+        return Suppressor(check.bleed.leaks, self.options.suppress, rate)
+
+    def _about_bleed(self) -> str:
+        line = "Bleed is an estimate of the other sources' level in each, against its own"
+        if self.options.suppress:
+            line += f", before it was suppressed by up to {self.options.suppress:g} dB"
+        return line
 
     def _check_names(self) -> None:
         """Refuse, before the work, names after the inputs that could not be written."""
@@ -225,6 +259,17 @@ class SoundFormat(ArrayFormat):
 def _own_microphones(fit: Model) -> tuple[int, ...] | None:
     """Return the sources' microphones, if they have one each."""
     return fit.microphones if len(set(fit.microphones or ())) > 1 else None
+
+
+def _is_decibels(value: object) -> bool:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_number and 0 <= float(value) < math.inf  # type: ignore[arg-type]
+
+
+def _as_bleed(decibels: float) -> str:
+    if math.isnan(decibels):
+        return "-"
+    return f"{round(decibels)} dB" if decibels > _LEAST_BLEED else f"< {_LEAST_BLEED} dB"
 
 
 def _as_time(seconds: float) -> str:

@@ -13,6 +13,7 @@ from ...recordings import Recording
 from ...recordings.saving import Blocks
 from ..sources import Sources
 from .meter import Meter
+from .suppression import Suppressor
 
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
@@ -22,14 +23,20 @@ _HEADROOM = 4.0  # a glitch may turn the rest of a source down by this factor, a
 class LevelledSources(Sources):
     """Sources, each times its gain. The gains are 1 until `level` has chosen them."""
 
-    def __init__(self, fit: Model, recording: Recording, progress: bool) -> None:
+    def __init__(
+        self, fit: Model, recording: Recording, progress: bool, suppressor: Suppressor | None
+    ) -> None:
+        self._suppressor = suppressor
         self.gains: Floats = np.ones(fit.n_sources)
         self._limited = False  # whether some glitch must be cut down to the peak
         super().__init__(fit, recording, progress)
 
     def computed(self) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)`` at their gains."""
-        for start, block in super().computed():
+        blocks = super().computed()
+        if self._suppressor:
+            blocks = self._suppressor.apply(blocks, self.shape[0])
+        for start, block in blocks:
             self._amplify(block)
             yield start, block
 

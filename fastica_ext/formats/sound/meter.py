@@ -13,7 +13,11 @@ _MAX_WINDOWS = 1 << 14  # a longer recording gets longer windows, so that memory
 # short recording it is that of the window a quarter of the way down.
 _LOUD_RANK = 10
 _LOUD_SHARE = 1 / 4
-_ACTIVE_POWER = 1e-3  # of the loud level: a source within 30 dB of it counts as active
+
+# A source is active in a window in which its power is above all of these.
+_OF_OWN_LOUD_LEVEL = 1e-2  # 20 dB down lie the echoes in its pauses
+_OF_LOUDEST_LEVEL = 1e-4  # 40 dB below the loudest source lies the noise of an idle microphone
+_OF_BLEED = 2.0  # so that more of the sound is its own than the others'
 
 
 class Meter:
@@ -54,20 +58,25 @@ class Meter:
             with np.errstate(over="ignore"):  # a glitch may be as large as any float
                 energy[windows] += np.add.reduceat(source * source, edges)
 
-    def read(self, gains: Floats) -> tuple[Floats, Floats]:
+    def read(self, gains: Floats, bleed: Floats | None) -> tuple[Floats, Floats]:
         """Return each source's level in dBFS and its share of time active, after these gains.
 
-        A source is active while it is within 30 dB of the loudest source's loud level.
+        ``bleed[source, other]`` is the share of a source's power that is the other's, if known.
         """
         lengths = self._window_lengths
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             power = self._energy / lengths * gains[:, None] ** 2
             power = np.fmin(power, 1)  # a window with a glitch counts as full scale at most
-            levels = 10 * np.log10(np.average(power, axis=1, weights=lengths))
+            mean_power = np.average(power, axis=1, weights=lengths)[:, None]
+            levels = 10 * np.log10(mean_power[:, 0])
+            relative = np.nan_to_num(power / mean_power)
 
         rank = min(_LOUD_RANK, int(_LOUD_SHARE * len(lengths)) + 1)
-        loud_level = np.sort(power)[:, -rank].max()
-        active = power > _ACTIVE_POWER * loud_level
+        loud_levels = np.sort(power)[:, [-rank]]
+        active = power > _OF_OWN_LOUD_LEVEL * loud_levels
+        active &= power > _OF_LOUDEST_LEVEL * loud_levels.max()
+        if bleed is not None:
+            active &= relative > _OF_BLEED * bleed @ relative
         return levels, np.average(active, axis=1, weights=lengths)
 
 

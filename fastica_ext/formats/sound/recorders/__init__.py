@@ -13,14 +13,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...._base.resources import Resources
-from ...._base.types import warn
+from ...._base.types import Floats, warn
 from ....recordings import Recording
 from ....recordings.storage import StrPath
 from ....recordings.subset import Window
+from ....rooms.stft import short_frame
+from ....rooms.unused import MOMENTS, only_noise
 from ..reading import AudioFile, AudioRecording, open_tracks
 from ..tracks import Track
 from .alignment import aligned
+from .analysis import ChannelResampler
 from .clock import MIN_OVERLAP, PPM, SAME_CLOCK, Clock
 from .matching import find_clock
 
@@ -87,45 +92,76 @@ def _after_late_streams(recording: AudioRecording) -> Recording:
 
 
 def _synchronised(tracks: Sequence[Track]) -> list[Track]:
-    """Return the tracks on the first one's clock. One that matches no other is left as it is."""
+    """Return the tracks on the first one's clock. One that matches no other is left as it is.
+
+    The streams of one file share a clock, so they move together or not at all.
+    """
     first = tracks[0]
-    matched = {0: first}  # by index
-    unmatched = []
-    for index in range(1, len(tracks)):
-        track = _aligned_by_any(tracks[index], list(matched.values()), first)
-        if track is None:
-            unmatched.append(index)
-        else:
-            matched[index] = track
+    leaders = _leaders(tracks)
+    clocks = {}  # by the file's path
+    matched = {leaders[0]: tracks[leaders[0]]}  # by index
+
+    def match(index: int, references: Sequence[Track]) -> bool:
+        track = tracks[index]
+        clock = _clock_by_any(track, references)
+        if clock is not None:
+            clocks[track.file.path] = clock
+            matched[index] = _moved(track, clock, first)
+        return clock is not None
+
+    unmatched = [index for index in leaders[1:] if not match(index, list(matched.values()))]
 
     # A microphone may share no sound with those before it, but some with one that came after.
     for index in unmatched:
-        later = [matched[other] for other in matched if other > index]
-        track = _aligned_by_any(tracks[index], later, first)
-        if track is not None:
-            matched[index] = track
+        match(index, [matched[other] for other in matched if other > index])
 
     names = [tracks[index].file.name for index in unmatched if index not in matched]
     if names:
         warn(
-            f"no sound of {first.file.name} is found in {', '.join(names)}, so they are taken to "
-            "start together; check that they were recorded at the same time and place"
+            f"no sound of {tracks[leaders[0]].file.name} is found in {', '.join(names)}, so they "
+            "are taken to start together; check that they were recorded at the same time and place"
         )
-    return [matched.get(index, track) for index, track in enumerate(tracks)]
+    return [
+        matched.get(index) or _moved(track, clocks.get(track.file.path, SAME_CLOCK), first)
+        for index, track in enumerate(tracks)
+    ]
 
 
-def _aligned_by_any(track: Track, references: Sequence[Track], first: Track) -> Track | None:
-    """Return the track on the clock of ``first``, or None if no reference shares its sound.
+def _leaders(tracks: Sequence[Track]) -> list[int]:
+    """Return the index of each file's first track that is no unused input."""
+    if len({track.file.path for track in tracks}) == 1:
+        return [0]
+    powers = np.array([_powers(track) for track in tracks])
+    unused = only_noise(powers) | ~powers.any(axis=1)
+    leaders: dict[str, int] = {}
+    for index in np.flatnonzero(~unused):
+        leaders.setdefault(tracks[index].file.path, int(index))
+    return list(leaders.values()) or [0]
 
-    The references are on that clock already, so a match with any of them will do.
+
+def _powers(track: Track) -> Floats:
+    """Return the power of the track's loudest channel in short frames, spread over its length."""
+    size = short_frame(track.rate)
+    starts = np.linspace(0, max(track.frames - size, 0), MOMENTS).astype(int)
+    with track.open() as read:
+        channel = ChannelResampler(track, read)
+        return np.array([channel.rows(start, size).var(axis=0, dtype=float).max() for start in starts])
+
+
+def _clock_by_any(track: Track, references: Sequence[Track]) -> Clock | None:
+    """Return the track's clock, or None if no reference shares its sound.
+
+    The references are on one clock already, so a match with any of them will do.
     """
     for reference in references[:_MAX_REFERENCES]:
         clock = find_clock(reference, track)
-        if clock == SAME_CLOCK:
-            return track
         if clock is not None:
-            return aligned(track, clock, first)
+            return clock
     return None
+
+
+def _moved(track: Track, clock: Clock, first: Track) -> Track:
+    return track if clock == SAME_CLOCK else aligned(track, clock, first)
 
 
 def _side_by_side(tracks: Sequence[Track], resources: Resources) -> AudioRecording:

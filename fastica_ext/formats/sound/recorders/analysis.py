@@ -58,7 +58,7 @@ class ChannelResampler:
         filled = 0
         for block_start in range(start, stop, block_rows):
             block_stop = min(block_start + block_rows, stop)
-            block = self._rows(block_start, block_stop - block_start)
+            block = self.rows(block_start, block_stop - block_start)
             samples = np.ascontiguousarray(block[:, self._channel])
             resampled = resampler.resample_chunk(samples, last=block_stop == stop)
             room_left = max(length - filled, 0)
@@ -74,10 +74,10 @@ class ChannelResampler:
         starts = np.linspace(0, self._track.frames, _LEVEL_EXCERPTS, endpoint=False)
         levels = np.zeros(channels)
         for start in starts.astype(int):
-            levels += self._rows(start, _LEVEL_ROWS).std(axis=0, dtype=float)
+            levels += self.rows(start, _LEVEL_ROWS).std(axis=0, dtype=float)
         return int(np.argmax(levels))
 
-    def _rows(self, start: int, count: int) -> Array:
+    def rows(self, start: int, count: int) -> Array:
         """Return up to ``count`` rows of all channels, with zeros for NaN and infinity."""
         count = min(count, self._track.frames - start)
         rows = np.empty((count, self._track.file.channels), np.float32)

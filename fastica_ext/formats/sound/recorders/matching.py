@@ -12,7 +12,7 @@ import numpy as np
 from ...._base.types import Array, warn
 from ..tracks import Track
 from .analysis import TINY, ChannelResampler, phat_spectra
-from .clock import MIN_OVERLAP, SAME_CLOCK, Clock
+from .clock import MAX_DRIFT, MIN_OVERLAP, PPM, SAME_CLOCK, Clock
 from .coarse_search import candidate_clocks
 from .cross_spectra import CHANCE_COHERENCE, SEGMENT_SECONDS, mean_coherence
 from .refinement import ClockEstimate, refine_clock
@@ -30,6 +30,9 @@ _MAX_MOVEMENT_SLIP = 50e-6  # seconds of slip over the whole recording: a talker
 # file is to be moved anyway.
 _DRIFT_PROOF = 6
 _DRIFT_SIGNIFICANCE = 2
+# Where it is the only sign, the echoes must recur too. Those of talkers who kept their places or
+# swayed had a similarity of 0.45 or more, and those of talkers who walked of 0.3 or less.
+_MIN_ECHO_SIMILARITY = 0.37
 
 # An offset must do better than none. Below this many seconds, the frames of the two recordings
 # overlap even without it, so their cross-spectra recur either way and only the coherence tells.
@@ -69,12 +72,14 @@ def find_clock(reference_track: Track, other_track: Track) -> Clock | None:
 
         offset, drift = estimate.clock
         explainable_drift = _DRIFT_PROOF * estimate.drift_error + _MAX_MOVEMENT_SLIP / seconds
-        drift_is_proven = abs(drift) > explainable_drift
+        drift_is_proven = abs(drift) > explainable_drift and _is_no_walk(estimate, seconds)
         if abs(offset) < _MAX_TRAVEL_TIME + estimate.offset_uncertainty:
             if not drift_is_proven:
                 return SAME_CLOCK
         elif not _offset_helps(reference, other, estimate):
-            return Clock(offset=0.0, drift=drift) if drift_is_proven else SAME_CLOCK
+            if not drift_is_proven:
+                return SAME_CLOCK
+            return _within_limit(Clock(offset=0.0, drift=drift), other_track)
 
     if not estimate.fits_throughout:
         warn(
@@ -83,8 +88,26 @@ def find_clock(reference_track: Track, other_track: Track) -> Clock | None:
             "cut the files into shorter parts"
         )
     if abs(drift) > _DRIFT_SIGNIFICANCE * estimate.drift_error:
-        return Clock(offset, drift)
+        return _within_limit(Clock(offset, drift), other_track)
     return Clock(offset, drift=0.0)
+
+
+def _is_no_walk(estimate: ClockEstimate, seconds: float) -> bool:
+    """Return whether a steady change of delay is not that of a talker who walks."""
+    slip = abs(estimate.clock.drift) * seconds
+    beyond_any_room = slip > 2 * _MAX_TRAVEL_TIME
+    return beyond_any_room or estimate.echo_similarity > _MIN_ECHO_SIMILARITY
+
+
+def _within_limit(clock: Clock, track: Track) -> Clock:
+    """Return the clock, or with a warning `SAME_CLOCK` if no recorder drifts so much."""
+    if abs(clock.drift) <= MAX_DRIFT:
+        return clock
+    warn(
+        f"{track.file.name} seems to drift by {clock.drift / PPM:+.0f} ppm, which is more than "
+        "recorders do, so it is not moved; if its speed was changed, undo that first"
+    )
+    return SAME_CLOCK
 
 
 def _search(reference: ChannelResampler, other: ChannelResampler) -> ClockEstimate | None:
