@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from itertools import combinations
 
 import fast_bss_eval
 import numpy as np
@@ -28,6 +29,81 @@ def gain(X, truth, Y):
         for Z in (X[:, [0] * truth.shape[1]], Y)
     )
     return float(after - before)
+
+
+def outcome(X, images, microphones, **options):
+    """Return each source's gain in SDR over its microphone, the true and the estimated bleed of
+    each track, and whether `separate` warned."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fx.IcaWarning)
+        out = fx.separate(X, rate=RATE, **options)
+    truth = np.array([image[:, m] for image, m in zip(images, microphones, strict=True)])
+    gains = None
+    if len(truth) <= X.shape[1]:
+        tracks = np.resize(out.sources.T, (X.shape[1], len(X)))  # a lone track serves for all
+        before, after = (fast_bss_eval.sdr(truth, Z) for Z in (X.T[microphones], tracks))
+        gains = after - before
+    # The filters are linear, so each source's part of each track is known.
+    power = np.array([out.fit.transform(image + out.fit.mean).var(axis=0) for image in images])
+    return gains, 10 * np.log10(1 - power.max(axis=0) / power.sum(axis=0)), out.bleed, bool(caught)
+
+
+def of_outcomes(name, outcomes):
+    gains, true, estimated, warned = zip(*outcomes, strict=True)
+    true, estimated = np.concatenate(true), np.concatenate(estimated)
+    figures = ["", ""]
+    if gains[0] is not None:
+        figures = [f"{summary(np.concatenate(gains)):.1f}" for summary in (np.mean, np.min)]
+    errors = estimated - true
+    error = f"{np.nanmean(errors):+.1f} ± {np.nanstd(errors):.1f}"
+    return [name, str(len(warned)), *figures, f"{true.mean():.0f}", error, str(sum(warned))]
+
+
+def close_microphones(data):
+    seconds = 12 if SMALL else 60
+    casts = some([(0, 1), (0, 2), (1, 2), (0, 1, 2)])
+    return {
+        "podcast in the office": [
+            scenes.office_podcast(data, places, seed, seconds) for seed, places in enumerate(casts)
+        ],
+        "drum kit": [scenes.drum_kit(data, seed, seconds // 2 + 4) for seed in some(range(4))],
+    }
+
+
+def office(data):
+    yield ["", "scenes", "gain: mean", "least", "bleed left", "error of its estimate", "warned"]
+    for name, group in close_microphones(data).items():
+        yield of_outcomes(name, [outcome(X, images, list(range(len(images)))) for X, images in group])
+
+    def on_the_array(groups):
+        return [
+            outcome(*scenes.office_array(data, places, seed), [0] * len(places))
+            for seed, places in enumerate(some(groups))
+        ]
+
+    pairs = on_the_array(combinations(range(9), 2))
+    yield of_outcomes("two talkers, two microphones 9 cm apart", pairs)
+    ranges = {"over 6 dB": (6, np.inf), "1 to 6 dB": (1, 6), "under 1 dB": (-np.inf, 1)}
+    for name, (low, high) in ranges.items():
+        if within := [pair for pair in pairs if low <= pair[0].mean() < high]:
+            yield of_outcomes(f"of them, those that gain {name}", within)
+    triples = list(combinations(range(9), 3))[::7]
+    yield of_outcomes("three talkers on those two", on_the_array(triples))
+
+
+def suppression(data):
+    yield ["`--suppress 15`", "further gain in SIR: mean", "in SDR: mean", "least"]
+    for name, group in close_microphones(data).items():
+        gains = []
+        for X, images in group:
+            truth, plain = np.einsum("sts->st", images), fx.separate(X, rate=RATE)
+            before, after = (
+                fast_bss_eval.bss_eval_sources(truth, out.sources.T)[:2]
+                for out in (plain, fx.separate(X, model=plain.fit, suppress=15))
+            )
+            gains.append(np.subtract(after, before))
+        sdr, sir = np.hstack(gains)
+        yield [name, *(f"{value:.1f}" for value in (sir.mean(), sdr.mean(), sdr.min()))]
 
 
 def contest(groups, peers, frames):
@@ -83,11 +159,11 @@ def lengths(data):
 
 
 def microphones(data):
-    yield ["sources / microphones", "with `n_sources`", "without", "most lost by giving it"]
+    yield ["sources / microphones", "with `n_sources`", "without", "counted rightly"]
     names = sorted(path.stem for path in (data / "eight_sources").iterdir())
     cases = [(2, 4, 0), (2, 8, 0), (3, 6, 0), (4, 4, 0), (8, 8, 0), (3, 8, 30)]
     for k, count, seconds in some(cases):
-        gains = []
+        gains, right = [], []
         for seed in some(range(2)):
             rng = np.random.default_rng([k, count, seed])
             if seconds:
@@ -95,10 +171,11 @@ def microphones(data):
             else:
                 dry = scenes.clips(data, rng.permutation(names)[:k])
             X, truth = scenes.stage(dry, 0.2, rng, count)
-            gains.append([gain(X, truth, ours(X, n_sources=n)) for n in (k, None)])
-        lost = max(np.diff(gains).max(), 0)
+            given, counted = ours(X, n_sources=k), ours(X)
+            gains.append([gain(X, truth, given), gain(X, truth, counted)])
+            right.append(counted.shape[1] == k)
         case = f"{k} / {count}" + f", in turns for {seconds} s" * bool(seconds)
-        yield [case, *(f"{value:.1f}" for value in [*np.mean(gains, axis=0), lost])]
+        yield [case, *(f"{value:.1f}" for value in np.mean(gains, axis=0)), f"{sum(right)} of {len(right)}"]
 
 
 def podcasts(data):
@@ -125,7 +202,10 @@ def podcasts(data):
         yield [name, *figures, f"{sum(placed)} of {len(placed)}"]
 
 
-TABLES = {f.__name__: f for f in (podcasts, simulated, recorded, measured, lengths, microphones)}
+TABLES = {
+    table.__name__: table
+    for table in (office, suppression, measured, recorded, podcasts, simulated, lengths, microphones)
+}
 
 if __name__ == "__main__":
     if DATA is None:

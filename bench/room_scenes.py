@@ -89,6 +89,49 @@ def office(data, k, seed):
     return play(voices(data, k, seed), filters, rng)
 
 
+def office_responses(data):
+    """[place, microphone, tap]: the first two microphones are 9 cm apart, and the other three are
+    30 to 60 cm from the first three places."""
+    return np.load(data / "rooms" / "office_nine_places.npy")
+
+
+def record(dry, filters, rng, noise=0.01):
+    """Return the microphones with their hiss, and the images [source, sample, microphone]."""
+    images = oaconvolve(dry.T[:, :, None], filters.swapaxes(1, 2), axes=1)[:, : len(dry)]
+    images /= 2 * abs(images.sum(axis=0)).max()
+    X = images.sum(axis=0)
+    return X + noise * X.std() * rng.standard_normal(X.shape), images
+
+
+def office_array(data, places, seed):
+    """Voices that all speak at once from these places, on the two microphones 9 cm apart."""
+    filters = office_responses(data)[list(places), :2]
+    return record(voices(data, len(places), seed), filters, np.random.default_rng(seed))
+
+
+def office_podcast(data, places, seed, seconds):
+    """Voices that take turns from some of the first three places, with a microphone each."""
+    rng, k = np.random.default_rng(seed), len(places)
+    filters = office_responses(data)[np.ix_(places, np.add(places, 2))]
+    return record(turns(voices(data, k, seed, seconds * RATE), rng, k), filters, rng, noise=0.003)
+
+
+def drum_kit(data, seed, seconds):
+    """Bars of a rock beat and of fills on the toms, from real strokes with their real bleed."""
+    rng, strokes = np.random.default_rng(seed), np.load(data / "drums" / "hits.npy")
+    beat = ["x.......x.x.....", "....x.......x...", "x.x.x.x.x.x.x.x.", "", ""]
+    fill = ["x...x...", "..x...xx", "x.x.x.x.", "........xxxx", "............xxxx"]
+    step, length = RATE // 7, strokes.shape[3]
+    images = np.zeros((5, (seconds + 3) * RATE + length, 5))
+    for bar, first in enumerate(range(step, seconds * RATE, 16 * step)):
+        for image, takes, line in zip(images, strokes, beat if (bar + 1) % 3 else fill, strict=True):
+            for sixteenth in np.flatnonzero([sign == "x" for sign in line]):
+                start = first + sixteenth * step + rng.integers(-200, 200)
+                image[start : start + length] += rng.uniform(0.6, 1) * rng.choice(takes).T
+    images = images[:, : seconds * RATE] / (2 * abs(images.sum(axis=0)).max())
+    return images.sum(axis=0), images
+
+
 def turns(dry, rng, speakers):
     """Return the voices with all but one of the ``speakers`` silenced, in turns of 2 to 8 s."""
     gates, start = np.zeros(dry.shape), 0

@@ -17,6 +17,7 @@ from .spectra import Spectra
 _SEARCH_BINS = 400  # the search for a first order looks at about this many
 _STARTS = 8  # bands that each seed one search
 _ROUNDS = 3
+_ROUNDING = 1e-5  # in float32, of the square of a sum of a few activities
 _NEARBY = 150.0  # Hz either side
 _DELAY_WEIGHT, _NEARBY_WEIGHT = 1.5, 3.0  # against 1 for the activity over all bins
 
@@ -68,11 +69,15 @@ def align(spectra: Spectra, W: Array, search: bool) -> None:
         order = assign(np.add(*cues.scores(found, slice(0, top, step))))
 
     reach = spectra.within(_NEARBY)
+    overlaps = cues.activity @ cues.activity.swapaxes(1, 2)
     for _ in range(_ROUNDS):
         by_activity, by_delay = cues.scores(order[:top], slice(0, top))
         by_delay = _sharpened(by_delay, reach)
-        by_nearby = _match_nearby(cues.activity, order, reach)
+        by_nearby = _match_nearby(cues.activity, overlaps, order, reach)
+        before = order
         order = assign(by_activity + _DELAY_WEIGHT * by_delay + _NEARBY_WEIGHT * by_nearby)
+        if np.array_equal(order, before):
+            break
     W[:] = _ordered(W, order)
 
 
@@ -109,12 +114,19 @@ def _search(cues: _Cues) -> Array:
     return max(map(settle, [everything, *bands]), key=lambda run: run[0])[1]
 
 
-def _match_nearby(activity: Array, order: Array, reach: int) -> Array:
-    """Return how well each source's activity fits each place in the other bins within reach."""
-    own = _ordered(activity, order)
-    others = sum_nearby(own, reach)
-    others -= own
-    return activity @ _unit(others).swapaxes(1, 2)
+def _match_nearby(activity: Array, overlaps: Array, order: Array, reach: int) -> Array:
+    """Return how well each source's activity fits each place in the other bins within reach.
+
+    That is a · (s − o) / |s − o|, where s sums a place's activities and o is the bin's own part in
+    s. With the ``overlaps`` a · o known, the large array s is only read.
+    """
+    sums = sum_nearby(_ordered(activity, order), reach)
+    with_sums = activity @ sums.swapaxes(1, 2)
+    with_own = _ordered(overlaps, order).swapaxes(1, 2)
+    # |s − o|² = |s|² − o · (2s − o)
+    own_part = _ordered(2 * with_sums - with_own, order).diagonal(axis1=1, axis2=2)
+    squares = np.einsum("...t,...t", sums, sums) - own_part
+    return (with_sums - with_own) / np.sqrt(np.maximum(squares, _ROUNDING))[:, None]
 
 
 def _sharpened(cosines: Array, reach: int) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .._base.types import Array, Floats
+from .._base.types import Array, Floats, warn
 from .._room_kernels import sum_nearby
 from .alignment import align
 from .places import CLEARLY
@@ -90,6 +90,11 @@ def _solve(x: Array, task: Task, step: Callable[[], object]) -> tuple[Floats, Tr
         count = outputs.count(task.lasting()) if task.wanted in (None, 1) else task.wanted
         wanted = task.wanted or count
         if count == 1:  # there is nothing to take out
+            if task.wanted is None and task.lasting() > 1:
+                warn(
+                    "all sound comes from one direction, and is left in one track; if it is not "
+                    "one talker who moves but two who stand in line, give n_sources (-n)"
+                )
             whole = Tracks(np.ones((1, k), bool), np.array([first]), talkers=1)
             return unfiltered(whole.microphones, len(x), 2 * size), whole
         tracks = outputs.at_one_microphone(first, wanted)
@@ -161,9 +166,9 @@ def _variance(spectra: Spectra, W: Array, hertz: float) -> tuple[Array, int]:
     """Return the mean power within ``hertz``, as [band, source, frame], and a band's bins."""
     width = spectra.within(hertz / _BANDS)
     reach = round(spectra.within(hertz) / width)
-    variance = sum_nearby(spectra.bins.power(W, width), reach)
-    variance *= 1 / (width * (2 * reach + 1))
-    return variance, width
+    # Scaling W makes the sum a mean, and spares a pass over a far larger array.
+    power = spectra.bins.power(W / math.sqrt(width * (2 * reach + 1)), width)
+    return sum_nearby(power, reach), width
 
 
 def _guide(spectra: Spectra, W: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def needs_room(X: Any, rate: float) -> bool:
     bool
         True if `delay_score` is above 2.5.
     """
-    return delay_score(X, rate) > THRESHOLD
+    return any(score > THRESHOLD for score in _scores(X, rate))
 
 
 def delay_score(X: Any, rate: float) -> float:
@@ -69,20 +70,25 @@ def delay_score(X: Any, rate: float) -> float:
         where there is nothing to go by: under a quarter of a second or 2,048 rows of sound, no
         two channels that differ, test waves, or a rate below 6 kHz, which is not that of sound.
     """
+    return max(_scores(X, rate), default=0.0)
+
+
+def _scores(X: Any, rate: float) -> Iterator[float]:
+    """Yield the score for each length of frame, or none if there is nothing to go by."""
     check_rate(rate)
     recording = as_recording(X)
     n, k = recording.shape
     least = max(_MIN_SPAN * _MIN_FRAME, int(rate / 4))
     if n < least or k < 2 or rate < LOWEST_RATE:
-        return 0.0
+        return
     recording = muted(recording, unused_inputs(recording, rate))
     affordable = min(_MAX_VALUES, recording.resources.count("block", 16)) // k
     most = max(min(int(_SECONDS * rate), affordable), 2 * least)
     if not (excerpt := take_excerpt(recording, rate, most, most // _PIECES, _CANDIDATES)):
-        return 0.0
+        return
     z = _white(excerpt)
     if len(z) < 2 or z.shape[1] < least or _light_tailed(z, _MIN_FRAME):
-        return 0.0
+        return
     if rate > _RATE:
         rows = z.shape[1] // _MIN_FRAME * _MIN_FRAME
         z = np.fft.irfft(np.fft.rfft(z[:, :rows]), round(rows * _RATE / rate)) * (_RATE / rate)
@@ -90,7 +96,8 @@ def delay_score(X: Any, rate: float) -> float:
     z = np.diff(z, prepend=z[:, :1]).astype(np.float32)
     longest = z.shape[1] / _MIN_SPAN
     sizes = {_power_of_two(min(seconds * min(rate, _RATE), longest)) for seconds in _FRAME_SECONDS}
-    return max(_score(z, size) for size in sizes)
+    for size in sorted(sizes):
+        yield _score(z, size)
 
 
 def _score(z: Array, size: int) -> float:

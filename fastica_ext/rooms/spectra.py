@@ -9,7 +9,9 @@ from .._base.types import Array, Floats
 from .._room_kernels import FRAME_UNIT, Bins, invert
 from .stft import sine_window
 
-OVERLAP = 3  # at least; no signal is rebuilt from the frames, so their spacing is free
+OVERLAP = 3  # no signal is rebuilt from the frames, so their spacing is free
+# With more frames than this a bin gains nothing from overlaps beyond the half that loses no sound.
+_PLENTY = 320
 _QUIET = 0.06  # a frame with this much of the usual energy counts half
 _BATCH = 16  # frames transformed at a time: a cache line of each row of a bin
 _ROUNDING = 1e-6  # of a bin's strongest direction: what float32 sums cannot resolve
@@ -84,7 +86,9 @@ def as_taps(response: Array, size: int) -> Floats:
 
 def _transform(x: Array, size: int, band: range, threads: int) -> tuple[Bins, Array]:
     """Return the spectra, and each frame's energy."""
-    count = FRAME_UNIT * (OVERLAP * x.shape[1] // (size * FRAME_UNIT) + 1)
+    lengths = x.shape[1] / size
+    wanted = int(min(OVERLAP * lengths, max(2 * lengths, _PLENTY)))
+    count = FRAME_UNIT * (wanted // FRAME_UNIT + 1)
     # Frames overhang the ends, as the filter will; or in a short clip it could do anything there.
     starts = ((np.arange(count) + 0.5) / count * (x.shape[1] + 1)).astype(np.intp) - size // 2
     window = sine_window(size).astype(np.float32)

@@ -85,10 +85,10 @@ def test_the_summary_says_who_is_where(tmp_path, capsys):
     assert main(["separate", *map(str, paths), "-o", str(tmp_path / "out"), "--keep-names"]) == 0
     out, err = capsys.readouterr()
     assert not err and "as its own microphone hears it" in out
-    *_, unit, active, nearest = next(
+    *_, unit, active, bleed, _, nearest = next(
         line for line in out.splitlines() if "bo.wav  " in line and "dBFS" in line
     ).split()
-    assert (unit, active[-1], nearest) == ("dBFS", "%", "bo.wav")
+    assert (unit, active[-1], nearest) == ("dBFS", "%", "bo.wav") and int(bleed) < -20
 
 
 @pytest.mark.parametrize(("gain", "passes"), [(1, 1), (20, 2)])

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from scipy import signal
 import fastica_ext as fx
 from fastica_ext._base.resources import Resources
 from fastica_ext.cli import main
-from fastica_ext.formats.sound.recorders import join, shared_part
+from fastica_ext.formats.sound.reading import open_tracks
+from fastica_ext.formats.sound.recorders import _synchronised, join, shared_part
 
 RATE = 8000
 
@@ -144,6 +146,42 @@ def test_lost_samples_get_a_warning(files, lost):
     b = np.delete(X[RATE:, 1], np.s_[12 * RATE : 12 * RATE + lost])
     with pytest.warns(fx.IcaWarning, match=r"fit only part of .*b\.wav"):
         joined(files(X[:, 0], b))
+
+
+def test_a_talker_who_walks_is_no_drift(files):
+    rng = np.random.default_rng(0)
+    dry = rng.normal(0, 0.03, 20 * RATE)
+    # The direct sound comes steadily later, and the echoes are new in each second.
+    X = np.column_stack([dry, recorded(dry, ppm=40)[: len(dry)]])
+    for second in np.split(np.arange(len(dry)), 20):
+        echoes = rng.normal(0, 0.03, (400, 2)) * np.exp(-np.arange(400) / 150)[:, None]
+        X[second] += signal.fftconvolve(dry[second, None], echoes, axes=0)[:RATE]
+    assert not joined(files(*X.T))[0].files[1].drift
+
+
+def test_a_drift_beyond_the_limit_is_not_undone(files):
+    X = talk()
+    with pytest.warns(fx.IcaWarning, match="more than recorders do"):
+        recording, _ = joined(files(X[:, 0], recorded(X[:, 1], 0, 400)[: len(X)]))
+    assert not recording.files[1].drift
+
+
+def test_the_streams_of_one_file_move_together(files):
+    X = talk(k=3)
+    late = [recorded(X[:, 1], 2), recorded(X[:, 2], 3)]
+    first, second, third = open_tracks(files(X[:, 0], *late))
+    third = replace(third, file=second.file)
+    assert [track.file.offset for track in _synchronised([second, third])] == [0, 0]
+    offsets = [track.file.offset for track in _synchronised([first, second, third])]
+    assert offsets == pytest.approx([0, 2, 2], abs=0.01)
+
+
+@pytest.mark.parametrize("hiss", [0, 1e-4])
+def test_an_unused_first_file_takes_no_part(files, hiss):
+    X = talk()
+    unused = np.random.default_rng(1).normal(0, hiss, len(X))
+    recording, _ = joined(files(unused, X[:, 0], recorded(X[:, 1], 2)))
+    assert [round(file.offset, 2) for file in recording.files] == [0, 0, 2]
 
 
 def test_recorders_that_never_ran_together_are_refused(files):

@@ -104,3 +104,43 @@ def test_the_right_count_costs_nothing(talkers, snr, k, count):
     X += 0.003 * np.random.default_rng(0).standard_normal(X.shape)
     given, free = (snr(fit_room(X, RATE, n).transform(X), images) for n in (k, None))
     assert given > max(free - 1, 12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("k", "count"), [(1, 2), (1, 4), (2, 4), (3, 5)])
+def test_sources_are_counted(talkers, k, count, seed):
+    X, _ = simulate_room(talkers(k, 10 * RATE, seed=seed), RATE, seed, n_microphones=count)
+    X += 0.003 * np.random.default_rng(seed).standard_normal(X.shape)
+    fit = fit_room(X, RATE)
+    assert fit.n_sources == k
+    assert k > 1 or np.allclose(fit.transform(X), X[:, :1])
+
+
+def test_a_lone_talker_is_counted_in_a_long_recording_too(talkers):
+    X, _ = simulate_room(talkers(1, 100 * RATE), RATE, n_microphones=2)
+    assert fit_room(X, RATE).n_sources == 1
+
+
+@pytest.mark.parametrize("latency", [0.01, 0.12])
+def test_the_clean_track_of_a_call_passes_and_its_echo_goes(talkers, latency):
+    gates = np.eye(2)[np.arange(20) // 2 % 2].repeat(RATE, axis=0)
+    near, far = 0.03 * (talkers(2, len(gates)) * gates).T
+    echo = 0.3 * simulate_room(far[:, None], RATE)[0][:, 0]
+    X = np.column_stack([near + np.roll(echo, round(latency * RATE)), far])
+    Y = fx.separate(X, rate=RATE).sources
+    np.testing.assert_allclose(Y[:, 1], far, atol=1e-9)
+    assert ratios(Y[:, 0], near) > ratios(X[:, 0], near) + 10
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_drum_is_worse_than_its_microphone(data, seed):
+    strokes, rng = np.load(data / "drums" / "hits.npy"), np.random.default_rng(seed)
+    images = np.zeros((5, 5, 22 * 16_000))
+    for eighth in range(80):
+        playing = [2, eighth // 2 % 2] if eighth % 2 == 0 else [2]
+        for drum in playing if eighth % 32 < 28 else [3 + eighth % 32 // 30]:
+            start = 4000 * eighth + rng.integers(200)
+            images[drum, :, start : start + strokes.shape[3]] += rng.choice(strokes[drum])
+    X, own = images.sum(axis=0).T, np.einsum("ddt->td", images)
+    gains = ratios(fit_room(X, 16_000).transform(X), own) - ratios(X, own)
+    assert gains.min() > -2 and gains.mean() > 1

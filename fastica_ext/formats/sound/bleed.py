@@ -21,11 +21,13 @@ BAND_BINS = 4  # about 60 Hz, which share one leak
 
 _LOUD_SHARE = 1 / 8  # of a band's cells: these hold nearly all of a track's power
 _LOW_RATIOS = 0.25  # of that power lies in cells with a lower ratio than the one that is taken
+# In a band where the other holds only the track's own bleed, the ratio is high and is no leak.
+_MOST_OVER_USUAL = 5.0  # times the median over the bands
 _TILE_FRAMES = 4  # about a syllable, within which rises and falls are compared
 _TILE_BINS = 16  # about 250 Hz, which holds a harmonic of most voices
 
 _LEAST_SHOWN = 0.005  # so little bleed may leave no correlation
-_CHANCE_CORRELATION = 0.025  # well separated talkers and drums reached about this
+_CHANCE_CORRELATION = 0.03  # well separated talkers and drums reached about this
 
 
 class _Scale(NamedTuple):
@@ -37,7 +39,7 @@ class _Scale(NamedTuple):
 
 # In a room the low ratios miss the echoes that follow a sound, and only a part of the bleed follows
 # its source's fine detail.
-_ROOM_SCALE = _Scale(per_ratio=13.0, per_correlation=9.0)
+_ROOM_SCALE = _Scale(per_ratio=26.0, per_correlation=9.0)
 _INSTANT_SCALE = _Scale(per_ratio=1.0, per_correlation=1.0)
 
 # A track whose power varies by less than this share of its mean is steady, as a machine is.
@@ -111,7 +113,7 @@ def _low_ratios(power: Array) -> Floats:
         chosen = np.take_along_axis(order, rank, axis=2)
         low[:, other] = np.take_along_axis(ratios, chosen, axis=2)[:, :, 0] * loud.any(axis=1)
         low[other, other] = 0
-    return low
+    return np.minimum(low, _MOST_OVER_USUAL * np.median(low, axis=2, keepdims=True))
 
 
 def _correlations(power: Array) -> Floats:

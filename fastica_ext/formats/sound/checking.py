@@ -25,7 +25,7 @@ _HIGHEST_HZ = 8000.0  # speech has little power above this
 _FAINT_POWER = 0.02  # of the loudest source's: a fainter source is a leftover, and is not judged
 # The mean bleed of the worst two sources, in dB. One alone may just be much quieter than the rest.
 # In a measured office, nearly all pairs of talkers that gained over 6 dB of SDR were below this.
-_POOR_BLEED = -8.0
+_POOR_BLEED = -8.5
 
 _TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
 

@@ -15,7 +15,7 @@ from ...rooms.stft import short_frame, sine_window, stft
 from .bleed import BAND_BINS
 
 _CAUTION = 4.0  # times the estimated bleed: a cell that holds this much is turned down by half
-_DECAY = 0.6  # of the bleed's power, from one frame to the next: 70 dB a second, as in an office
+_DECAY = 0.9  # of the bleed's power from frame to frame: what the filters leave of it is late echoes
 _STEP_FRAMES = 64  # at a time, so that memory does not depend on the blocks
 
 _TINY = 1e-30
@@ -55,7 +55,10 @@ class Suppressor:
             bleed = np.einsum("ijb,jtb->itb", self._leaks, power)
             for frame in bleed.swapaxes(0, 1):
                 lingering = np.maximum(frame, _DECAY * lingering, out=frame)
-            gains = 1 - bleed / (power + bleed + _TINY)
+            gains = _wiener(power, bleed)
+            # Echoes and the filters smear bleed into other cells, so a whole frame is turned down
+            # too, and more steeply, if it holds little else.
+            gains *= _wiener(power.sum(axis=2) ** 2, bleed.sum(axis=2) ** 2)[:, :, None]
             frames = np.fft.irfft(Y * np.maximum(gains, self._least_gain)) * window
 
             halves = frames[:, :, :hop]
@@ -67,6 +70,11 @@ class Suppressor:
             if within.size:
                 yield max(start, 0), within.T
             start += tracks.shape[1]
+
+
+def _wiener(power: Array, bleed: Array) -> Array:
+    """Return power / (power + bleed), which is 1 where there is neither."""
+    return 1 - bleed / (power + bleed + _TINY)
 
 
 def _steps(blocks: Blocks, hop: int) -> Iterator[Array]:
