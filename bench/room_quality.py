@@ -73,7 +73,9 @@ def close_microphones(data):
 def office(data):
     yield ["", "scenes", "gain: mean", "least", "bleed left", "error of its estimate", "warned"]
     for name, group in close_microphones(data).items():
-        yield of_outcomes(name, [outcome(X, images, list(range(len(images)))) for X, images in group])
+        yield of_outcomes(
+            name, [outcome(X, images, list(range(len(images)))) for X, images in group]
+        )
 
     def on_the_array(groups):
         return [
@@ -175,7 +177,11 @@ def microphones(data):
             gains.append([gain(X, truth, given), gain(X, truth, counted)])
             right.append(counted.shape[1] == k)
         case = f"{k} / {count}" + f", in turns for {seconds} s" * bool(seconds)
-        yield [case, *(f"{value:.1f}" for value in np.mean(gains, axis=0)), f"{sum(right)} of {len(right)}"]
+        yield [
+            case,
+            *(f"{value:.1f}" for value in np.mean(gains, axis=0)),
+            f"{sum(right)} of {len(right)}",
+        ]
 
 
 def podcasts(data):
@@ -204,7 +210,16 @@ def podcasts(data):
 
 TABLES = {
     table.__name__: table
-    for table in (office, suppression, measured, recorded, podcasts, simulated, lengths, microphones)
+    for table in (
+        office,
+        suppression,
+        measured,
+        recorded,
+        podcasts,
+        simulated,
+        lengths,
+        microphones,
+    )
 }
 
 if __name__ == "__main__":

@@ -124,7 +124,9 @@ def drum_kit(data, seed, seconds):
     step, length = RATE // 7, strokes.shape[3]
     images = np.zeros((5, (seconds + 3) * RATE + length, 5))
     for bar, first in enumerate(range(step, seconds * RATE, 16 * step)):
-        for image, takes, line in zip(images, strokes, beat if (bar + 1) % 3 else fill, strict=True):
+        for image, takes, line in zip(
+            images, strokes, beat if (bar + 1) % 3 else fill, strict=True
+        ):
             for sixteenth in np.flatnonzero([sign == "x" for sign in line]):
                 start = first + sixteenth * step + rng.integers(-200, 200)
                 image[start : start + length] += rng.uniform(0.6, 1) * rng.choice(takes).T

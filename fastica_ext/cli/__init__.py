@@ -142,7 +142,7 @@ def _parser() -> argparse.ArgumentParser:
         "--n-sources",
         metavar="N",
         type=_count,
-        help="default: one for each channel, or counted in a room; auto keeps those above the noise",
+        help="default: one a channel, or counted in a room; auto keeps those above the noise",
     )
     every_sample = "fit on silence and glitches too"
     separate("--no-clean", dest="clean", action="store_false", help=every_sample)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base.types import Array, Floats
 from ..recordings import as_recording
@@ -18,9 +17,9 @@ THRESHOLD = 2.5
 LOWEST_RATE = 6000  # of sound; a slower recording is a sensor's, whose channels may lag too
 
 _RATE = 16_000  # a higher one is brought down to this, so that the verdict is the same
-# The first is long enough for bleed that is all echo, as behind a cardioid. The second is for the
-# echo in a call, which comes a tenth of a second late or more.
-_FRAME_SECONDS = (0.128, 0.512)
+_FRAME_SECONDS = 0.128  # long enough for bleed that is all echo, as behind a cardioid
+_LATEST = 0.5  # seconds by which the echo in a call may be late, which no frame holds
+_PEAK_PER_SCORE = 5.0  # standard deviations; the highest of so many lags has about 4 by chance
 _MIN_FRAME = 128  # rows
 _MIN_SPAN = 16  # frames
 _SECONDS, _PIECES, _CANDIDATES = 8, 4, 256  # looked at, in so many pieces, chosen from so many
@@ -54,7 +53,8 @@ def delay_score(X: Any, rate: float) -> float:
     """Weigh the evidence that the channels differ by more than gains.
 
     Independent sources under a real mixing matrix have real cross-spectra. The score compares
-    the imaginary part at each frequency with its own sampling noise.
+    the imaginary part at each frequency with its own sampling noise. It is also high if one
+    channel holds another's sound up to half a second late, as in a call.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ def delay_score(X: Any, rate: float) -> float:
 
 
 def _scores(X: Any, rate: float) -> Iterator[float]:
-    """Yield the score for each length of frame, or none if there is nothing to go by."""
+    """Yield the scores of short delays and of a late echo, or none if there is nothing to go by."""
     check_rate(rate)
     recording = as_recording(X)
     n, k = recording.shape
@@ -94,15 +94,30 @@ def _scores(X: Any, rate: float) -> Iterator[float]:
         z = np.fft.irfft(np.fft.rfft(z[:, :rows]), round(rows * _RATE / rate)) * (_RATE / rate)
     # Differencing keeps rumble from drowning the rest, and leaves the cross-spectra's phases.
     z = np.diff(z, prepend=z[:, :1]).astype(np.float32)
-    longest = z.shape[1] / _MIN_SPAN
-    sizes = {_power_of_two(min(seconds * min(rate, _RATE), longest)) for seconds in _FRAME_SECONDS}
-    for size in sorted(sizes):
-        yield _score(z, size)
+    rate = min(rate, _RATE)
+    size = _power_of_two(min(_FRAME_SECONDS * rate, z.shape[1] / _MIN_SPAN))
+    repetition = _repetition(z, size)
+    yield _score(z, size, repetition)
+    yield min(_late_echo(z, rate) / _PEAK_PER_SCORE / float(repetition.mean()), _CAP)
 
 
-def _score(z: Array, size: int) -> float:
+def _late_echo(z: Array, rate: float) -> float:
+    """Return how far one late arrival stands out in the cross-correlations, in deviations.
+
+    The imaginary part of a cross-spectrum is the odd part of the correlation, which instantaneous
+    mixing leaves at zero. Only signs count, or two clicks would pass for a sound and its echo.
+    """
+    rows = z.shape[1] // _MIN_FRAME * _MIN_FRAME
+    Z = np.fft.rfft(np.sign(z[:, :rows]))
+    i, j = np.triu_indices(len(z), 1)
+    odd = np.fft.irfft(1j * np.sign((Z[i] * Z[j].conj()).imag))
+    late = odd[:, int(_FRAME_SECONDS * rate / 4) : int(_LATEST * rate)]
+    return float((abs(late).max(axis=1) / (late.std(axis=1) + 1e-30)).max())
+
+
+def _score(z: Array, size: int, repetition: Floats) -> float:
     """Return the mean evidence of a delay in frames of ``size`` rows."""
-    evidence = np.minimum(_imaginary_parts(z, size) / _repetition(z, size), _CAP)
+    evidence = np.minimum(_imaginary_parts(z, size) / repetition, _CAP)
     # Sound may fill only the lower part of the spectrum. A mean over fewer bins is noisier, so
     # each is marked down by three standard errors.
     tops = size // 2 >> np.arange(int(np.log2(max(size // _MIN_FRAME, 1))) + 2)
@@ -127,8 +142,6 @@ def _repetition(z: Array, size: int) -> Floats:
     X = np.fft.rfft(z[:, : finer * size])[:, 1:]
     power = (X.real**2 + X.imag**2).sum(axis=0, dtype=np.float64).reshape(-1, 2 * finer)
     unevenness = (power**2).mean(axis=1) / (power.mean(axis=1) ** 2 + 1e-60)  # up to 2 by chance
-    # The frames' window spreads a line over the neighbouring bins.
-    unevenness = sliding_window_view(np.pad(unevenness, 1), 3).max(axis=1)
     return np.repeat(np.maximum(2 * unevenness - 3, 1), 2)
 
 

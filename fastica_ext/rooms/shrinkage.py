@@ -22,14 +22,14 @@ _MIN_FRAMES = 16  # with fewer, nothing can be judged
 
 # The share of the microphone's power in the owner's pauses that b explains.
 _CHANCE = 0.05  # up to this it is no evidence, and the microphone stays as it is
-_PROVEN = 0.35  # from this on b is bleed beyond doubt
+_PROVEN = 0.65  # from this on b is bleed beyond doubt
 # Noise and chance leave the slope a little under 1 where b is right. A gain of 0.9 would leave a
 # tenth of the bleed's amplitude, so from here on all of b is taken.
 _NEARLY_ALL = 0.9
 
 # Bleed is a faint copy of the other tracks. In rooms, its strength at one frequency was at most
-# 15 dB above the usual. What is far stronger is the owner's, such as the ringing of a tom.
-_IMPLAUSIBLE = 100.0
+# 15 dB above the usual. What is stronger is the owner's, such as the ringing of a tom.
+_IMPLAUSIBLE = 30.0
 
 _TINY = 1e-20
 
@@ -49,7 +49,7 @@ def shrink(taps: Floats, microphones: Array, x: Array, rate: float) -> None:
         return
     x = x - np.median(x[:, :: size // 8], axis=1, keepdims=True)  # so that pauses are at zero
     tracks = [stft(track, size) for track in _filtered(taps, x)]
-    all_power = sum(np.abs(Y) ** 2 for Y in tracks)
+    all_power = np.sum([np.abs(Y) ** 2 for Y in tracks], axis=0)
 
     for filters, microphone, Y in zip(taps, microphones, tracks, strict=True):
         gains = _gains(stft(x[microphone], size), Y, all_power)
@@ -75,7 +75,7 @@ def _filtered(taps: Floats, x: Array) -> Array:
 
 
 def _gains(X: Array, Y: Array, all_power: Array) -> Floats:
-    """Return g for each bin, from a microphone X, its track Y and all tracks' power, [frame, bin]."""
+    """Return each bin's g, from [frame, bin] of a microphone, its track and all tracks' power."""
     B = X - Y
     bleed, own = np.abs(B) ** 2, np.abs(Y) ** 2
     # A frame counts less once the track is louder than the bleed usually is. Neighbouring bins
@@ -97,7 +97,7 @@ def _gains(X: Array, Y: Array, all_power: Array) -> Floats:
 
 
 def _plausibility(bleed: Array, others: Array) -> Floats:
-    """Return for each bin the share of the estimated bleed that the other tracks can account for."""
+    """Return a gain for each bin, which is under 1 if the others cannot account for the bleed."""
     others_power = others.sum(axis=0, dtype=float) + _TINY
     # The strength in the frames that hold the estimate's power.
     weights = bleed / (bleed.max(axis=0) + _TINY)

@@ -31,7 +31,7 @@ class Muted(Recording):
     """``parent`` with zeros in some ``channels``, which every fit then leaves out as flat."""
 
     def __init__(self, parent: Recording, channels: tuple[int, ...]) -> None:
-        self._parent, self.muted = parent, channels
+        self._parent, self._muted = parent, channels
         self.shape, self.dtype, self.unit = parent.shape, parent.dtype, parent.unit
         self.resources, self.name, self.in_memory = parent.resources, parent.name, parent.in_memory
 
@@ -45,7 +45,7 @@ class Muted(Recording):
         return self._mute(self._parent.take(rows))
 
     def _mute(self, samples: Array) -> Array:
-        samples[:, self.muted] = 0
+        samples[:, self._muted] = 0
         return samples
 
 
@@ -78,7 +78,7 @@ def unused_inputs(recording: Recording, rate: float) -> tuple[int, ...]:
         explained = (cross / (power[others] + _TINY)).sum(axis=1)
         return bool(explained.max() > _RELATED * power[channel].sum())
 
-    return tuple(int(channel) for channel in suspects if not is_related(channel))
+    return tuple(channel for channel in suspects.tolist() if not is_related(channel))
 
 
 def unused_throughout(recording: Recording, rate: float) -> tuple[int, ...]:

@@ -39,12 +39,15 @@ def with_bleed(seed, level):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("level", [-40, -30, -20])
-def test_the_estimate_follows_the_true_bleed(seed, level):
-    S, bleed, fit = with_bleed(seed, level)
-    out = fx.separate(S + bleed, model=fit)
-    np.testing.assert_allclose(out.bleed, level, atol=9)
-    np.testing.assert_allclose(out.active, 0.47, atol=0.1)
+def test_the_estimate_follows_the_true_bleed(seed):
+    errors = []
+    for level in -50, -40, -30:
+        S, bleed, fit = with_bleed(seed, level)
+        out = fx.separate(S + bleed, model=fit)
+        errors.append(out.bleed - level)
+        np.testing.assert_allclose(out.active, 0.47, atol=0.1)
+    # The scale allows for the late echoes of a real room, which these lack.
+    assert np.ptp(errors) < 3 and 0 < np.mean(errors) < 12
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -56,11 +59,11 @@ def test_a_talker_too_many_gets_a_warning(seed):
 
 @pytest.mark.parametrize("most", [3, 12])
 def test_suppression_takes_bleed_from_the_pauses_and_no_more_than_asked(most):
-    S, bleed, fit = with_bleed(0, -25)
+    S, bleed, fit = with_bleed(0, -30)
     Y = fx.separate(S + bleed, model=fit, suppress=most).sources
     pause = np.s_[2 * RATE + 1000 : 4 * RATE - 1000, 0]
     assert -most - 0.1 < decibels(Y[pause], bleed[pause]) < -0.7 * most
-    assert (decibels(Y - S, bleed) < -2).all()
+    assert (decibels(Y - S, S) < -20).all()
 
 
 @pytest.mark.parametrize("n", [1, 255, 256, 16_384, 16_640, 40_001])

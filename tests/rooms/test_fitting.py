@@ -112,7 +112,7 @@ def test_identical_channels_are_one_source(scene, separate):
     X = scene[0][:, [0, 0]]
     with pytest.warns(IcaWarning, match="only 1"):
         Y = separate(X, n_sources=2)
-    np.testing.assert_allclose(Y[:, 0], X[:, 0] - X[:, 0].mean(), atol=1e-3)
+    np.testing.assert_allclose(Y[:, 0], X[:, 0], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +159,7 @@ def test_a_long_recording_stays_in_its_budget(talkers, record, snr, megabytes):
     assert snr(fit.transform(X), images) > 12
 
 
+@pytest.mark.filterwarnings("ignore:all sound comes from one direction")
 @pytest.mark.parametrize("seed", range(40))
 def test_any_signal_gives_finite_sources(record, seed):
     rng = np.random.default_rng(seed)

@@ -12,7 +12,7 @@ from ...recordings import ArrayRecording, Recording
 from ...rooms.detection import LOWEST_RATE
 from ...rooms.excerpt import take_excerpt
 from ...rooms.stft import short_frame, stft
-from ...rooms.unused import muted, unused_inputs
+from ...rooms.unused import muted, unused_throughout
 from .bleed import Bleed, estimate_bleed, is_steady
 
 # The check looks at an excerpt, so that its cost does not grow with the recording.
@@ -25,7 +25,7 @@ _HIGHEST_HZ = 8000.0  # speech has little power above this
 _FAINT_POWER = 0.02  # of the loudest source's: a fainter source is a leftover, and is not judged
 # The mean bleed of the worst two sources, in dB. One alone may just be much quieter than the rest.
 # In a measured office, nearly all pairs of talkers that gained over 6 dB of SDR were below this.
-_POOR_BLEED = -8.5
+_POOR_BLEED = -8.75
 
 _TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
 
@@ -43,7 +43,7 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
     if rate < LOWEST_RATE:
         return None
     size = short_frame(rate)
-    recording = muted(recording, unused_inputs(recording, rate))
+    recording = muted(recording, unused_throughout(recording, rate))
     excerpt = _excerpt_and_sources(fit, recording, rate, min_rows=_MIN_FRAMES * size)
     if excerpt is None:
         return None

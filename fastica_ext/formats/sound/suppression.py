@@ -15,7 +15,9 @@ from ...rooms.stft import short_frame, sine_window, stft
 from .bleed import BAND_BINS
 
 _CAUTION = 4.0  # times the estimated bleed: a cell that holds this much is turned down by half
-_DECAY = 0.9  # of the bleed's power from frame to frame: what the filters leave of it is late echoes
+_DECAY = (
+    0.9  # of the bleed's power from frame to frame: what the filters leave of it is late echoes
+)
 _STEP_FRAMES = 64  # at a time, so that memory does not depend on the blocks
 
 _TINY = 1e-30

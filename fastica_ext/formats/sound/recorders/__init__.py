@@ -134,8 +134,8 @@ def _leaders(tracks: Sequence[Track]) -> list[int]:
     powers = np.array([_powers(track) for track in tracks])
     unused = only_noise(powers) | ~powers.any(axis=1)
     leaders: dict[str, int] = {}
-    for index in np.flatnonzero(~unused):
-        leaders.setdefault(tracks[index].file.path, int(index))
+    for index in np.flatnonzero(~unused).tolist():
+        leaders.setdefault(tracks[index].file.path, index)
     return list(leaders.values()) or [0]
 
 
@@ -145,7 +145,9 @@ def _powers(track: Track) -> Floats:
     starts = np.linspace(0, max(track.frames - size, 0), MOMENTS).astype(int)
     with track.open() as read:
         channel = ChannelResampler(track, read)
-        return np.array([channel.rows(start, size).var(axis=0, dtype=float).max() for start in starts])
+        return np.array(
+            [channel.rows(start, size).var(axis=0, dtype=float).max() for start in starts]
+        )
 
 
 def _clock_by_any(track: Track, references: Sequence[Track]) -> Clock | None:

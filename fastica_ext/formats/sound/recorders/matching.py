@@ -31,8 +31,8 @@ _MAX_MOVEMENT_SLIP = 50e-6  # seconds of slip over the whole recording: a talker
 _DRIFT_PROOF = 6
 _DRIFT_SIGNIFICANCE = 2
 # Where it is the only sign, the echoes must recur too. Those of talkers who kept their places or
-# swayed had a similarity of 0.45 or more, and those of talkers who walked of 0.3 or less.
-_MIN_ECHO_SIMILARITY = 0.37
+# swayed had a similarity of 0.36 or more, and those of talkers who walked of 0.22 or less.
+_MIN_ECHO_SIMILARITY = 0.29
 
 # An offset must do better than none. Below this many seconds, the frames of the two recordings
 # overlap even without it, so their cross-spectra recur either way and only the coherence tells.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._base.types import Array, Floats
+from ....rooms.stft import sine_window
 from .analysis import TINY, ChannelResampler
 from .clock import MAX_DRIFT, MIN_OVERLAP, SEARCH_SECONDS, Clock
 from .cross_spectra import (
@@ -146,7 +147,11 @@ def _echo_similarity(spectra: Array, times: Floats) -> float:
     Drift delays the whole of a cross-correlation. A talker who walks moves its peak just as
     steadily, but has other echoes in every place.
     """
-    echoes = np.fft.irfft(spectra)
+    # With sharp edges to the band, the direct sound would ring on among the echoes.
+    in_band = spectra.any(axis=0)
+    taper = np.zeros(len(in_band))
+    taper[in_band] = sine_window(int(in_band.sum()))
+    echoes = np.fft.irfft(spectra * taper)
     direct = np.abs(echoes).argmax(axis=1, keepdims=True)
     reach = round(_DIRECT_SECONDS * RATE)
     np.put_along_axis(echoes, (direct + np.arange(-reach, reach + 1)) % FRAME_SIZE, 0, axis=1)
