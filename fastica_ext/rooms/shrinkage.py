@@ -22,7 +22,9 @@ _MIN_FRAMES = 16  # with fewer, nothing can be judged
 
 # The share of the microphone's power in the owner's pauses that b explains.
 _CHANCE = 0.05  # up to this it is no evidence, and the microphone stays as it is
-_PROVEN = 0.65  # from this on b is bleed beyond doubt
+# From some share on, b is bleed beyond doubt. That depends on the mean slope of x on b: for talkers
+# it is 1, and what b leaves is noise or sway; for drums it is under 0.8, as b is partly error.
+_MEAN_SLOPES, _PROVEN = (0.8, 0.95), (0.75, 0.15)
 # Noise and chance leave the slope a little under 1 where b is right. A gain of 0.9 would leave a
 # tenth of the bleed's amplitude, so from here on all of b is taken.
 _NEARLY_ALL = 0.9
@@ -89,7 +91,9 @@ def _gains(X: Array, Y: Array, all_power: Array) -> Floats:
     cross = (weights * (X * B.conj()).real).sum(axis=0, dtype=float)
     slope = cross / ((weights * bleed).sum(axis=0, dtype=float) + _TINY)
     explained = slope * cross / ((weights * np.abs(X) ** 2).sum(axis=0, dtype=float) + _TINY)
-    sureness = np.clip((explained - _CHANCE) / (_PROVEN - _CHANCE), 0, 1)
+    amplitudes = np.sqrt(bleed.sum(axis=0, dtype=float)) + _TINY
+    proven = np.interp(np.average(slope, weights=amplitudes), _MEAN_SLOPES, _PROVEN)
+    sureness = np.clip((explained - _CHANCE) / (proven - _CHANCE), 0, 1)
     gains = np.clip(slope * sureness / _NEARLY_ALL, 0, 1)
     # A single bin that departs from both of its neighbours does so by chance.
     gains = np.median(sliding_window_view(np.pad(gains, 1, "reflect"), 3), axis=1)
