@@ -42,6 +42,7 @@ def test_out_may_not_be_the_input(model):
         model.transform(X, out=X)
 
 
+@pytest.mark.filterwarnings("ignore:all sound comes from one direction")
 def test_room_functions_take_arrays_and_paths(tmp_path):
     np.save(path := tmp_path / "X.npy", X)
     assert np.array_equal(fx.rooms.fit_room(X, 200).taps, fx.rooms.fit_room(path, 200).taps)

@@ -23,9 +23,12 @@ _MIN_FRAMES = 32  # about 2 s: with fewer, chance correlations would be too larg
 _HIGHEST_HZ = 8000.0  # speech has little power above this
 
 _FAINT_POWER = 0.02  # of the loudest source's: a fainter source is a leftover, and is not judged
-# The mean bleed of the worst two sources, in dB. One alone may just be much quieter than the rest.
-# In a measured office, nearly all pairs of talkers that gained over 6 dB of SDR were below this.
-_POOR_BLEED = -8.75
+# The worst two sources are judged by a weighted mean of their bleed in dB. In a measured office,
+# most pairs of talkers that gained under 1 dB of SDR were above the limit, and few that gained 6.
+_WEIGHTS = (0.2, 0.8)  # of the second worst and the worst
+_POOR_BLEED = -7.5
+# If the second worst is cleaner than this, the worst is merely quiet, as a hi-hat among drums is.
+_CLEAN_BLEED = -16.0
 
 _TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
 
@@ -91,9 +94,13 @@ def _excerpt_and_sources(
 
 def _warning(fit: Model, bleed: Floats, power: Array, judged: Array) -> str | None:
     """Return what is wrong with the worst two of the ``judged`` sources, if they are poor."""
-    worst = np.sort(judged[np.argsort(bleed[judged])[-2:]])
-    if len(worst) < 2 or not bleed[worst].mean() > _POOR_BLEED:
+    worst = judged[np.argsort(bleed[judged])[-2:]]
+    if len(worst) < 2:
         return None
+    is_poor = bleed[worst] @ _WEIGHTS > _POOR_BLEED and bleed[worst[0]] > _CLEAN_BLEED
+    if not is_poor:
+        return None
+    worst.sort()
     first, second = worst + 1  # messages count from 1
     finding = (
         f"sources {first} and {second} are poorly separated, with bleed at about "
