@@ -40,7 +40,8 @@ class _Scale(NamedTuple):
 # In a room the low ratios miss the echoes that follow a sound, and only a part of the bleed follows
 # its source's fine detail.
 _ROOM_SCALE = _Scale(per_ratio=26.0, per_correlation=9.0)
-_INSTANT_SCALE = _Scale(per_ratio=1.0, per_correlation=1.0)
+# A third sound in both of two instantaneous tracks has a little more power than their correlation.
+_INSTANT_SCALE = _Scale(per_ratio=1.0, per_correlation=1.3)
 
 # A track whose power varies by less than this share of its mean is steady, as a machine is.
 _STEADY_VARIATION = 0.25

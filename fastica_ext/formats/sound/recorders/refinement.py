@@ -149,7 +149,7 @@ def _echo_similarity(spectra: Array, times: Floats) -> float:
     """
     # With sharp edges to the band, the direct sound would ring on among the echoes.
     in_band = spectra.any(axis=0)
-    taper = np.zeros(len(in_band))
+    taper = np.zeros(spectra.shape[1])
     taper[in_band] = sine_window(int(in_band.sum()))
     echoes = np.fft.irfft(spectra * taper)
     direct = np.abs(echoes).argmax(axis=1, keepdims=True)
