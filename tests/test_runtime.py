@@ -100,7 +100,8 @@ def test_default_thread_count(tmp_path, monkeypatch):
         ("GOMP_CPU_AFFINITY", "{1}", 1),
     ],
 )
-def test_threads_that_openmp_binds_are_all_used(tmp_path, name, value, count):
+def test_threads_that_openmp_binds_are_all_used(tmp_path, monkeypatch, name, value, count):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # which a Dask cluster leaves behind
     if threads.default_threads() < 2:
         pytest.skip("needs two CPUs")
     cpus = sorted(os.sched_getaffinity(0))[:2]

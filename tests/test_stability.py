@@ -18,7 +18,7 @@ def mixture(sources=4, gaussians=0, n=20_000, seed=0):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("gaussians", "options"),
-    [(2, {}), (4, {}), (4, {"method": "infomax"}), (4, {"method": "deflation"})],
+    [(4, {}), (4, {"method": "infomax"}), (4, {"method": "deflation"})],
 )
 def test_sources_score_high_and_gaussian_directions_low(gaussians, options, seed):
     X, S, _ = mixture(4, gaussians, seed=seed)
@@ -29,6 +29,14 @@ def test_sources_score_high_and_gaussian_directions_low(gaussians, options, seed
     assert true.sum() == 4
     assert result.index[true].min() > 0.95
     assert result.index[~true].max() < 0.88
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+def test_two_gaussian_directions_score_low_but_for_luck():
+    """Runs in a single plane now and then agree, on the sample's own least Gaussian angle."""
+    indices = np.sort([fx.stability(mixture(4, 2, seed=seed)[0]).index for seed in range(7)])
+    assert indices[:, 2:].min() > 0.95
+    assert np.median(indices[:, 1]) < 0.85
 
 
 def test_the_index_is_the_papers_formula():

@@ -155,14 +155,14 @@ def _parser() -> argparse.ArgumentParser:
             "--highpass",
             metavar="HZ",
             type=float,
-            help="fit on what is faster than this (EEG: 1); a table or .npy file needs --rate too",
+            help="fit on what is faster than this (EEG: 1); input with no times needs --rate too",
         )
         add(
             "-n",
             "--n-sources",
             metavar="N",
             type=_count,
-            help="default: one for each channel; auto keeps those above the noise",
+            help="default: one a channel, or counted in a room; auto keeps those above the noise",
         )
         add("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
@@ -172,6 +172,8 @@ def _parser() -> argparse.ArgumentParser:
     for add in separate, apply:
         named = "name each person's track after the file of their microphone"
         add("--keep-names", action="store_true", help=named)
+        further = "turn down, by up to this much, the bleed that is left in speech (try 12)"
+        add("--suppress", metavar="DB", type=float, help=further)
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from .._base.types import Array, Floats
 from ..recordings import as_recording
 from .checks import check_rate
 from .excerpt import Excerpt, frames, take_excerpt
+from .unused import muted, unused_inputs
 
 THRESHOLD = 2.5
 LOWEST_RATE = 6000  # of sound; a slower recording is a sensor's, whose channels may lag too
 
 _RATE = 16_000  # a higher one is brought down to this, so that the verdict is the same
 _FRAME_SECONDS = 0.128  # long enough for bleed that is all echo, as behind a cardioid
+_LATEST = 0.5  # seconds by which the echo in a call may be late, which no frame holds
+_PEAK_PER_SCORE = 5.0  # standard deviations; the highest of so many lags has about 4 by chance
 _MIN_FRAME = 128  # rows
 _MIN_SPAN = 16  # frames
 _SECONDS, _PIECES, _CANDIDATES = 8, 4, 256  # looked at, in so many pieces, chosen from so many
@@ -42,14 +46,15 @@ def needs_room(X: Any, rate: float) -> bool:
     bool
         True if `delay_score` is above 2.5.
     """
-    return delay_score(X, rate) > THRESHOLD
+    return any(score > THRESHOLD for score in _scores(X, rate))
 
 
 def delay_score(X: Any, rate: float) -> float:
     """Weigh the evidence that the channels differ by more than gains.
 
     Independent sources under a real mixing matrix have real cross-spectra. The score compares
-    the imaginary part at each frequency with its own sampling noise.
+    the imaginary part at each frequency with its own sampling noise. It is also high if one
+    channel holds another's sound up to half a second late, as in a call.
 
     Parameters
     ----------
@@ -65,26 +70,54 @@ def delay_score(X: Any, rate: float) -> float:
         where there is nothing to go by: under a quarter of a second or 2,048 rows of sound, no
         two channels that differ, test waves, or a rate below 6 kHz, which is not that of sound.
     """
+    return max(_scores(X, rate), default=0.0)
+
+
+def _scores(X: Any, rate: float) -> Iterator[float]:
+    """Yield the scores of short delays and of a late echo, or none if there is nothing to go by."""
     check_rate(rate)
     recording = as_recording(X)
     n, k = recording.shape
     least = max(_MIN_SPAN * _MIN_FRAME, int(rate / 4))
     if n < least or k < 2 or rate < LOWEST_RATE:
-        return 0.0
+        return
+    recording = muted(recording, unused_inputs(recording, rate))
     affordable = min(_MAX_VALUES, recording.resources.count("block", 16)) // k
     most = max(min(int(_SECONDS * rate), affordable), 2 * least)
     if not (excerpt := take_excerpt(recording, rate, most, most // _PIECES, _CANDIDATES)):
-        return 0.0
+        return
     z = _white(excerpt)
     if len(z) < 2 or z.shape[1] < least or _light_tailed(z, _MIN_FRAME):
-        return 0.0
+        return
     if rate > _RATE:
         rows = z.shape[1] // _MIN_FRAME * _MIN_FRAME
         z = np.fft.irfft(np.fft.rfft(z[:, :rows]), round(rows * _RATE / rate)) * (_RATE / rate)
     # Differencing keeps rumble from drowning the rest, and leaves the cross-spectra's phases.
     z = np.diff(z, prepend=z[:, :1]).astype(np.float32)
-    size = _power_of_two(min(_FRAME_SECONDS * min(rate, _RATE), z.shape[1] / _MIN_SPAN))
-    evidence = np.minimum(_imaginary_parts(z, size) / _repetition(z, size), _CAP)
+    rate = min(rate, _RATE)
+    size = _power_of_two(min(_FRAME_SECONDS * rate, z.shape[1] / _MIN_SPAN))
+    repetition = _repetition(z, size)
+    yield _score(z, size, repetition)
+    yield min(_late_echo(z, rate) / _PEAK_PER_SCORE / float(repetition.mean()), _CAP)
+
+
+def _late_echo(z: Array, rate: float) -> float:
+    """Return how far one late arrival stands out in the cross-correlations, in deviations.
+
+    The imaginary part of a cross-spectrum is the odd part of the correlation, which instantaneous
+    mixing leaves at zero. Only signs count, or two clicks would pass for a sound and its echo.
+    """
+    rows = z.shape[1] // _MIN_FRAME * _MIN_FRAME
+    Z = np.fft.rfft(np.sign(z[:, :rows]))
+    i, j = np.triu_indices(len(z), 1)
+    odd = np.fft.irfft(1j * np.sign((Z[i] * Z[j].conj()).imag))
+    late = odd[:, int(_FRAME_SECONDS * rate / 4) : int(_LATEST * rate)]
+    return float((abs(late).max(axis=1) / (late.std(axis=1) + 1e-30)).max())
+
+
+def _score(z: Array, size: int, repetition: Floats) -> float:
+    """Return the mean evidence of a delay in frames of ``size`` rows."""
+    evidence = np.minimum(_imaginary_parts(z, size) / repetition, _CAP)
     # Sound may fill only the lower part of the spectrum. A mean over fewer bins is noisier, so
     # each is marked down by three standard errors.
     tops = size // 2 >> np.arange(int(np.log2(max(size // _MIN_FRAME, 1))) + 2)

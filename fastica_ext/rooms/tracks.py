@@ -15,6 +15,10 @@ _TALKER = 0.03  # of the loudest source's power; a fainter one may be what the o
 _ECHO = 0.25  # of a source's power, the most that a lone part of it has, but for a count
 _ASTRAY = 0.0125  # of all power: more direct sound than this outside the tracks is a broken talker
 _ALIKE = 0.85  # how nearly as well as its own delays those of the whole must explain such a part
+# How well a source's delays explain its phases is its focus.
+_DIRECT = 0.7  # of the louder sources' focus: echoes have less
+_APART = 0.5  # of its focus: if a louder source's delays explain less, it is in another place
+_SAME = 0.99  # and if they explain more, in the very same; two talkers in line reached 0.95
 _MAX_GAIN = 4.0  # bleed is fainter than its source, so a larger gain is not cancelling any
 
 
@@ -37,39 +41,74 @@ class Tracks:
         return response.astype(np.complex64)
 
 
-def find_tracks(
-    spectra: Spectra, W: Array, gains: Floats, first: int, wanted: int | None
-) -> Tracks | None:
-    """Return the tracks: at their own microphones and in their order, or else at the ``first``.
+class Outputs:
+    """The sources of a demixing W, one for each direction: how loud they are, and where."""
 
-    Returns None if the ``wanted`` sources are there only in pieces.
-    """
-    A = spectra.mixing(W) / gains
-    heard = (abs(A * spectra.amplitudes(W)) ** 2).sum(axis=0) + 1e-100
-    power, profile, fits = heard.sum(axis=1), profiles(A), _fits(A, spectra)
-    groups = _join(power, profile, fits, wanted)
-    leaders = (groups * power).argmax(axis=1)
-    loud = power > _TALKER * power.max()
+    def __init__(self, spectra: Spectra, W: Array, gains: Floats) -> None:
+        A = spectra.mixing(W) / gains
+        self._heard = (abs(A * spectra.amplitudes(W)) ** 2).sum(axis=0) + 1e-100
+        self._power = self._heard.sum(axis=1)
+        self._profile = profiles(A)
+        self._fits = _fits(A, spectra)
+        self._loud = self._power > _TALKER * self._power.max()
 
-    talkers = leaders[loud[leaders]]
-    if (own := _own_microphones(profile, talkers)) is not None:
-        kept = np.sort(own[np.argsort(-power, kind="stable")[:wanted]])
+    def count(self, lasting: int) -> int:
+        """Return the number of sources, given that of the directions that last in long frames.
+
+        A talker who sways has several such directions, and of many sources the faintest may seem
+        to have none. The outputs' places correct both.
+        """
+        _, leaders = self._groups(None)
+        leaders = leaders[np.argsort(-self._power[leaders], kind="stable")]
+        focus = self._fits.diagonal()
+        least = most = 1
+        for rank, source in enumerate(leaders[1:], start=1):
+            louder = leaders[:rank]
+            is_loud = self._loud[source]
+            is_direct = focus[source] > _DIRECT * np.median(focus[louder])
+            by_louder = self._fits[source, louder].max()
+            if (is_loud or is_direct) and by_louder < _SAME * focus[source]:
+                most += 1
+            if is_loud and is_direct and by_louder < _APART * focus[source]:
+                least = most
+        # A single direction is no chance result, however few the frames.
+        return 1 if lasting == 1 else int(np.clip(lasting, least, most))
+
+    def at_own_microphones(self, wanted: int | None) -> Tracks | None:
+        """Return tracks in the order of their microphones, if each talker has one."""
+        _, leaders = self._groups(wanted)
+        talkers = leaders[self._loud[leaders]]
+        own = _own_microphones(self._profile, talkers)
+        if own is None:
+            return None
+        kept = np.sort(own[np.argsort(-self._power, kind="stable")[:wanted]])
         # What is weaker than the bleed even at its own microphone is nobody's voice. Cancelling
         # it would only bring in that microphone's thumps.
-        nobody = ~loud & (2 * heard[:, own].diagonal() < heard[:, own].sum(axis=0))
+        heard = self._heard[:, own]
+        nobody = ~self._loud & (2 * heard.diagonal() < heard.sum(axis=0))
         return Tracks((kept[:, None] == own) | nobody, kept, True, len(talkers))
 
-    if wanted and wanted < len(power):
-        focus = fits.diagonal()
-        direct = power * focus**2  # the part that comes from one place
-        chosen = np.argsort(-direct[leaders], kind="stable")[:wanted]
-        placed = loud[leaders] & (focus[leaders] > _ALIKE * focus[leaders[chosen]].mean())
-        astray = np.delete(direct, leaders[chosen]).sum()
-        if not np.delete(placed, chosen).any() and astray > _ASTRAY * power.sum():
-            return None
-        groups = groups[chosen]
-    groups = groups[np.argsort(-(groups @ heard[:, first]), kind="stable")]
-    return Tracks(groups, np.full(len(groups), first), False, len(talkers))
+    def at_one_microphone(self, microphone: int, wanted: int) -> Tracks | None:
+        """Return the ``wanted`` tracks, loudest first, or None if they are there only in pieces."""
+        power = self._power
+        groups, leaders = self._groups(wanted)
+        loud = self._loud[leaders]
+        if wanted < len(power):
+            focus = self._fits.diagonal()
+            direct = power * focus**2  # the part that comes from one place
+            chosen = np.argsort(-direct[leaders], kind="stable")[:wanted]
+            placed = loud & (focus[leaders] > _ALIKE * focus[leaders[chosen]].mean())
+            astray = np.delete(direct, leaders[chosen]).sum()
+            if not np.delete(placed, chosen).any() and astray > _ASTRAY * power.sum():
+                return None
+            groups = groups[chosen]
+        groups = groups[np.argsort(-(groups @ self._heard[:, microphone]), kind="stable")]
+        return Tracks(groups, np.full(len(groups), microphone), False, int(loud.sum()))
+
+    def _groups(self, wanted: int | None) -> tuple[Array, Array]:
+        """Return [group, source] for the sources that go together, and each group's loudest."""
+        groups = _join(self._power, self._profile, self._fits, wanted)
+        return groups, (groups * self._power).argmax(axis=1)
 
 
 def profiles(A: Array) -> Floats:

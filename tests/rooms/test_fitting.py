@@ -41,7 +41,7 @@ def test_sources_come_out_as_the_first_microphone_hears_them(
 
 def test_sources_add_up_to_the_first_microphone_and_the_loudest_is_first(talkers, record):
     X, images = simulate_room(talkers(3, 6 * RATE) * [1, 4, 0.3], RATE, 2)
-    fit = fit_room(record(X), RATE)
+    fit = fit_room(record(X), RATE, 3)
     Y = fit.transform(X)
     np.testing.assert_allclose(Y.sum(axis=1), X[:, 0] - fit.mean[0], atol=1e-3)
     assert abs(Y.T @ images / (images**2).sum(axis=0)).argmax(axis=0).tolist() == [1, 0, 2]
@@ -112,7 +112,7 @@ def test_identical_channels_are_one_source(scene, separate):
     X = scene[0][:, [0, 0]]
     with pytest.warns(IcaWarning, match="only 1"):
         Y = separate(X, n_sources=2)
-    np.testing.assert_allclose(Y[:, 0], X[:, 0] - X[:, 0].mean(), atol=1e-3)
+    np.testing.assert_allclose(Y[:, 0], X[:, 0], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +159,7 @@ def test_a_long_recording_stays_in_its_budget(talkers, record, snr, megabytes):
     assert snr(fit.transform(X), images) > 12
 
 
+@pytest.mark.filterwarnings("ignore:all sound comes from one direction")
 @pytest.mark.parametrize("seed", range(40))
 def test_any_signal_gives_finite_sources(record, seed):
     rng = np.random.default_rng(seed)

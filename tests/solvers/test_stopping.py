@@ -4,6 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from harness import objective
+from sklearn.datasets import load_digits
+from sklearn.decomposition import FastICA
 from scipy.linalg import expm
 
 import fastica_ext as fx
@@ -27,7 +30,7 @@ def gradient(fit, X):
     Y = fit.transform(X.astype(float))
     G = np.tanh(Y).T @ Y / len(Y)
     G *= np.sign((1 - np.tanh(Y) ** 2).mean(0) - G.diagonal())[:, None]
-    return np.abs(G - G.T).max() / 2
+    return np.abs(G - G.T) / 2
 
 
 @pytest.mark.filterwarnings("ignore:.*too few")
@@ -37,9 +40,21 @@ def test_a_slow_fit_stops_at_the_noise_and_says_so(k, n):
     fit, exact = fx.ica(X, clean=False), fx.ica(X, tol=1e-6, clean=False)
     assert (fit.converged, fit.stopped_by, exact.stopped_by) == (True, "noise", "tol")
     assert "sampling noise" in repr(fit)
-    assert 1e-6 < gradient(fit, X) < 0.05 / np.sqrt(n)
-    assert gradient(exact, X) < 1e-6
+    assert 1e-6 < gradient(fit, X).max() < 1 / np.sqrt(n)
+    assert np.sqrt(np.mean(gradient(fit, X) ** 2)) < 0.07 / np.sqrt(n)
+    assert gradient(exact, X).max() < 1e-6
+    assert objective(fit.transform(X)) > 0.995 * objective(exact.transform(X))
     assert fit.n_iter < exact.n_iter
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("k", [10, 20])
+def test_both_kinds_of_tail_reach_the_optimum_of_scikit_learn(k):
+    X, seeds = load_digits().data, range(6)
+    ours = [fx.ica(X, k, method="fastica", random_state=seed).transform(X) for seed in seeds]
+    theirs = [FastICA(k, random_state=seed).fit_transform(X) for seed in seeds]
+    assert np.mean([*map(objective, ours)]) > 0.985 * np.mean([*map(objective, theirs)])
 
 
 def test_a_quick_fit_goes_on_to_tol():

@@ -151,10 +151,16 @@ def test_remove_changes_only_the_channels(capsys, mark, decimal, encoding):
     np.testing.assert_allclose(after.drop(5).iloc[:, 1:4], np.delete(expected, 5, 0), atol=1e-5)
 
 
+def test_a_filter_needs_the_rate_of_a_table_with_no_times(capsys):
+    TABLE.drop(columns="Time").to_csv("bare.csv", index=False)
+    assert run("separate bare.csv --highpass 1") == 1
+    assert "give --rate" in capsys.readouterr().err
+    assert run("separate t.csv --highpass 1") == 0
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("separate t.csv --highpass 1", "give --rate"),
         ("separate t.csv --highpass 200 --rate 250", "below half the rate"),
         ("separate t.csv --model room --rate 250", "a room is for sound"),
         ("separate t.csv --method best", "method"),
