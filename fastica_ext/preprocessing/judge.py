@@ -33,6 +33,8 @@ QUICK = Settings("fastica", tol=1e-3, max_iter=15)
 THOROUGH = Settings("auto", tol=3e-5, max_iter=60)
 # The fit on trial. Learned densities may get round damage in a sample, and not in the whole.
 PLAIN = THOROUGH._replace(method="fastica")
+# This finds even many counts at once, but gains on real sources by its method alone.
+BEST = THOROUGH._replace(method="adaptive")
 
 _RIDGE = EMPTY / 1000  # far above the rounding of a correlation, so that the factor exists
 _BLUR = 0.1  # of a deviation: a repeated value then counts finitely, and slight leakage not at all

@@ -46,7 +46,8 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
     if options.highpass:
         stats = _after_filter(stats)
         if options.clean:
-            stats = without_outliers(stats)  # those that were hidden among the drift
+            damaged = stats.n_rows + stats.n_silent < n_chosen
+            stats = without_outliers(stats, damaged=damaged)  # those that the drift hid
 
     whitening = stats.whitening  # of the directions that hold signal: this settles the rank
     if whitening is None:

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from harness import objective
+from scipy.linalg import expm
 from sklearn.datasets import load_digits
 from sklearn.decomposition import FastICA
-from scipy.linalg import expm
 
 import fastica_ext as fx
 from fastica_ext.preprocessing import Preprocessing, prepare

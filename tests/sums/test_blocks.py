@@ -70,6 +70,14 @@ def check_sums(block, standardizer, W, Z, name, wide, tol, against_input=False):
 
 
 @PRECISIONS
+def test_matrices_that_are_taken_a_block_at_a_time(wide, tol):
+    X, standardizer, W, Z = case(395, 1100, rows=301)
+    block = Block(X, 0, None, 2)
+    check_sums(block, standardizer, W, Z, "logcosh", wide, tol)
+    assert_close(moments_of(block, standardizer).covariance, np.cov(Z.T, bias=True), 1e-12)
+
+
+@PRECISIONS
 def test_all_kernels_for_1_to_70_channels(wide, tol):
     dtype = "f8" if wide else "f4"
     for k in range(1, 71):
@@ -237,7 +245,7 @@ def test_histograms(k, n, wide):
 
 
 @pytest.mark.parametrize(
-    ("k", "rows", "n"), [(1, 1, 7), (9, 4, 1031), (67, 67, 2501), (200, 200, 900)]
+    ("k", "rows", "n"), [(1, 1, 7), (9, 4, 1031), (67, 67, 2501), (200, 200, 900), (531, 400, 600)]
 )
 def test_packed_sums(k, rows, n):
     X, standardizer, W, Z = case(k, n, rows)

@@ -30,17 +30,20 @@ _MOST_ROUNDS = 32  # each takes two passes; real damage needs up to three, and r
 _RULE_BYTES = 512  # that a rule holds for each row, beside a few copies of it
 
 
-def without_outliers(stats: Statistics, drifting: bool = False) -> Statistics:
+def without_outliers(
+    stats: Statistics, drifting: bool = False, damaged: bool = False
+) -> Statistics:
     """Return the statistics of the rows that are not outliers.
 
-    If the rows are ``drifting``, and yet to be filtered, only gross faults can be told.
+    If the rows are ``drifting``, and yet to be filtered, only gross faults can be told. If some have
+    been found ``damaged`` before, the others get a closer look.
     """
-    for done in range(_MOST_ROUNDS):  # gross faults hide lesser ones, so look again after each
+    for _ in range(_MOST_ROUNDS):  # gross faults hide lesser ones, so look again after each
         with np.errstate(all="ignore"):  # an outlier may be as large as any float
-            fewer = _without_the_grossest(stats, drifting, damaged=done > 0)
+            fewer = _without_the_grossest(stats, drifting, damaged)
         if fewer.n_rows == stats.n_rows:
             break
-        stats = fewer
+        stats, damaged = fewer, True
     return stats
 
 
@@ -63,7 +66,7 @@ def _candidates(
 ) -> Iterator[Candidate]:
     yield from codes(stats.summary, stats.summary.repeated)
     yield from stuck_values(stats.summary)
-    if far_rows_matter(stats):
+    if damaged or far_rows_matter(stats):
         yield from far_rows(stats, sample(), only_wild=drifting, damaged=damaged)
     yield from quiet_rows(stats)  # last, since all the signal is quiet beside wild rows
 

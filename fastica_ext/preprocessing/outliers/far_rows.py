@@ -21,7 +21,7 @@ from ..projection import Projection
 from ..statistics import Statistics
 from .candidates import LEAST_MARGIN, STRONG_MARGIN, Candidate
 from .inliers import Inliers
-from .peaks import FarRule
+from .peaks import FarRule, may_peak
 from .repeated_values import rare_codes
 from .sample import HARMLESS, Sample, fill_a_direction, radius_squared
 
@@ -40,7 +40,7 @@ _TAIL_ENERGY = 0.3  # of a direction's variance: the last few rows of any tail s
 _UNSEEN_RANK = 1e-4  # of the largest: a direction that far rows fill less is still empty
 _LONE = 1 - HARMLESS  # of a direction's variance, in a single row
 _MOST_DIRECTIONS = 64  # of far rows, that lesser ones are compared with
-_LEAST_ROWS, _ROWS_PER_SOURCE = 2048, 96  # for the directions of the inliers' sources
+_LEAST_ROWS, _ROWS_PER_SOURCE = 2048, 96  # for a quick look at the inliers' sources
 
 
 def far_rows(
@@ -48,13 +48,16 @@ def far_rows(
 ) -> Iterator[Candidate]:
     """Yield those that need no trial, then the wild ones, and then all.
 
-    In a recording that is known to be ``damaged``, even an unpromising trial is worth its time.
+    In a recording that is known to be ``damaged``, a mere tail may be the rest of a fault, and
+    even an unpromising trial is worth its time.
     """
     inliers = Inliers.of(stats, sample)
     if inliers is None:
         return
     far = _FarRows(stats, sample, inliers)
-    if not far.stand_apart() or (only_wild and far.sizes.max() < _WILD):
+    if not len(far.sizes) or not (damaged or far.stand_apart()):
+        return
+    if only_wild and far.sizes.max() < _WILD:
         return
     yield from rare_codes(stats.summary, far.sample.rows, far.sizes > _WILD)
     if far.quick_unmixing is None:
@@ -110,9 +113,10 @@ class _FarRows:
     @cached_property
     def _rule(self) -> FarRule:
         """The rule for all suspects. A wrong source would pass a fault for its peaks."""
-        W = rough_unmixing(self._near, THOROUGH)
+        near = self._inliers.metric(self._whole.rows[~self._is_far])[: self._inliers.n_live]
+        W = rough_unmixing(near, THOROUGH)
         sources = self._without_unseen_sources(self._inliers.metric).then(W)
-        return FarRule(sources, self._near.shape[1])
+        return FarRule(sources, near.shape[1], may_peak(W @ near))
 
     def _without_unseen_sources(self, metric: Projection) -> Projection:
         """Return the inliers' directions, less what goes with the directions that they lack.

@@ -7,11 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._base.types import Array, Floats
+from ..judge import negentropies
 from ..projection import Projection
 from .sample import radius_squared
 
 _LEAKAGE = 3  # times its expected square: a bound on the error in a source's direction
 _TRAIL = 3.5  # deviations along a fault's direction, which few ordinary rows reach
+_CLEAR_SHAPE = 0.1  # nats from Gaussian: a uniform density has 0.18, and a Laplacian 0.07
+_LIGHT_TAILS = 4.5  # E y⁴: a count has up to 4, and a Laplacian without its far rows over 5
+
+
+def may_peak(Y: Floats) -> Array:
+    """Mark the white sources ``[source, row]`` that may have peaks in other rows.
+
+    A tone, a switch or a count has a clear shape and no tail. Mere noise may be a source at rest.
+    """
+    fourth = np.square(np.square(Y - Y.mean(axis=1, keepdims=True))).mean(axis=1)
+    return (fourth > _LIGHT_TAILS) | (negentropies(Y) < _CLEAR_SHAPE)
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,7 @@ class FarRule:
 
     sources: Projection  # the inliers'
     n_fitted: int  # the rows from which those were found
+    may_peak: Array  # which of them
     least_square: float = 0.0  # of the distance
     # The directions of faults that fade away, as an electrode's pop does. All rows along them are
     # marked, even those that are not far.
@@ -39,7 +52,7 @@ class FarRule:
         squares = Y * Y
         total = squares.sum(axis=0)
         is_far = total > max(radius_squared(len(Y)), self.least_square)
-        marked = is_far & ~self._explains(squares.max(axis=0), total)
+        marked = is_far & ~self._explains(squares[self.may_peak].max(axis=0, initial=0), total)
         if self.fading is not None:
             marked |= self.lie_along(self.fading, Y)
         if self.spared is not None:

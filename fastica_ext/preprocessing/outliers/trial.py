@@ -10,7 +10,7 @@ from ...recordings import ArrayRecording, Selection
 from .. import judge
 from ..projection import Projection
 from ..statistics import Statistics
-from .candidates import Candidate
+from .candidates import STRONG_MARGIN, Candidate
 from .sample import Sample
 
 _SAME_PEAKS = 0.99  # a correlation: two fits of one source reach it, where its peaks count too
@@ -30,15 +30,16 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
     if space is None or _are_mostly_noise(trusted):
         return False
 
+    # Where components are dropped, there is room for any rows to be a source.
+    lenient = candidate.may_be_a_source or stats.drops_components
     Z = space(trusted)
-    rival = judge.rough_unmixing(Z, judge.THOROUGH) @ Z
+    is_in_doubt = lenient or candidate.margin >= STRONG_MARGIN
+    rival = judge.rough_unmixing(Z, judge.THOROUGH if is_in_doubt else judge.BEST) @ Z
     if len(rival) < len(stats.K) and not candidate.may_be_a_source:
         # They fill a direction of their own, which would be a spurious component. Among counts
         # and categories, though, a few rows may well do so.
         return not stats.summary.is_discrete
     fitted = judge.rough_unmixing(kept(everything), judge.PLAIN) @ kept(trusted)
-    # Where components are dropped, there is room for any rows to be a source.
-    lenient = candidate.may_be_a_source or stats.drops_components
     return judge.loses_sources(fitted, rival, candidate.margin, lenient)
 
 
@@ -65,6 +66,6 @@ def _are_mostly_noise(rows: Floats) -> bool:
         return True
     if len(channels) * judge.ROWS_PER_COMPONENT > channels.shape[1]:
         return False
-    sources = judge.rough_unmixing(channels, judge.QUICK) @ channels
+    sources = judge.rough_unmixing(channels, judge.THOROUGH) @ channels
     without_unmixing = max(judge.likelihood(channels), 0)
     return judge.likelihood(sources) < without_unmixing + judge.chance(*sources.shape)
