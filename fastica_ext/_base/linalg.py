@@ -79,7 +79,7 @@ def whitener(S: Floats, least: float = 0.0) -> Floats | None:
 
 def product(A: Floats, B: Floats, threads: int = 1) -> Floats:
     """Return A B."""
-    return _by_rows(lambda rows: rows.dot(B), A, threads)
+    return A.dot(B) if len(A) < 2 * _PART else _by_rows(lambda rows: rows.dot(B), A, threads)
 
 
 def _by_rows(function: Callable[[Floats], Floats], A: Floats, threads: int) -> Floats:

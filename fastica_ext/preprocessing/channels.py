@@ -22,6 +22,7 @@ _STUDY_ROWS, _STUDY_ROWS_PER_CHANNEL = 4096, 12
 _LEVELS = 32  # a channel with fewer holds counts or categories, whose ties are signal
 _DISTINCT_ROWS = 0.25  # if a smaller share differ, the rows are a few points again and again
 _FAR_MORE_OFTEN = 8  # times as common as its neighbours: chance all but never makes a value so
+_BESIDE = 2  # levels on either side that count as its neighbours
 _AT_ZERO = 0.05  # of a channel's values at its least: that is the zero of an amount
 _TAILS = 0.005  # of a channel's values at either end, which lie outside its range
 _CLIPPING_LEVEL = 1.25  # of that range: a rail further out is one that the signal does not reach
@@ -69,8 +70,12 @@ class ChannelSummary:
         self.standardizer = Standardizer(values[:, count // 2].copy(), scale)
 
         gaps = values[:, 1:] - values[:, :-1]
-        self.repeated = [] if gaps.all() else repeated_values(values, _FAR_MORE_OFTEN)
         self.least_gaps = np.minimum.reduce(gaps, axis=1, where=gaps > 0, initial=np.inf)
+
+    @cached_property
+    def repeated(self) -> list[RepeatedValue]:
+        """The values that their channels take far more often than those beside them."""
+        return repeated_values(self.values, _FAR_MORE_OFTEN)
 
     @cached_property
     def study(self) -> Floats:
@@ -129,21 +134,33 @@ def is_sorted(rows: Array) -> bool:
 
 def repeated_values(values: Floats, times: int) -> list[RepeatedValue]:
     """Return those of sorted ``[channel, value]`` that are so many ``times`` as common."""
-    has_repeats = (values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1)
-    found = []
-    for channel in np.flatnonzero(has_repeats).tolist():
-        levels, counts = np.unique(values[channel], return_counts=True)
-        padded = np.concatenate([[1, 1], counts, [1, 1]])
-        beside = np.max([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)
-        is_repeated = counts >= times * beside
-        if len(levels) < _LEVELS or not is_repeated.any():
-            continue
-        others = values[channel][np.repeat(~is_repeated, counts)]
-        n_outside = int(_TAILS * len(others))
-        low, high = others[n_outside], others[-1 - n_outside]
-        share = 1 - len(others) / values.shape[1]
-        for value in levels[is_repeated]:
-            beyond = abs(2 * value - low - high) / (high - low)
-            clipped = beyond < _CLIPPING_LEVEL and not others[0] < value < others[-1]
-            found.append(RepeatedValue(channel, value, share, beyond, clipped))
-    return found
+    channels = np.flatnonzero((values[:, times - 1 :] == values[:, : 1 - times]).any(axis=1))
+    if not len(channels):
+        return []
+    values, n = values[channels], values.shape[1]
+
+    # A level is a run of equal values. Those of all channels are taken end to end.
+    is_first = np.ones(values.shape, bool)
+    is_first[:, 1:] = values[:, 1:] != values[:, :-1]
+    starts = np.flatnonzero(is_first)
+    counts, owners = np.diff(starts, append=values.size), starts // n
+    places = np.arange(len(starts)) + _BESIDE * (owners + 1)  # with room between the channels
+    spaced = np.ones(places[-1] + _BESIDE + 1, int)
+    spaced[places] = counts
+    beside = np.max([spaced[places + step] for step in range(-_BESIDE, _BESIDE + 1) if step], 0)
+    has_many_levels = np.bincount(owners) >= _LEVELS
+    is_repeated = (counts >= times * beside) & has_many_levels[owners]
+    if not is_repeated.any():
+        return []
+
+    repeats = np.repeat(is_repeated, counts).reshape(values.shape)
+    others = np.sort(np.where(repeats, np.inf, values))
+    rows, levels = owners[is_repeated], values.ravel()[starts[is_repeated]]
+    last = n - 1 - np.count_nonzero(repeats, axis=1)[rows]
+    n_outside = (_TAILS * (last + 1)).astype(int)
+    low, high = others[rows, n_outside], others[rows, last - n_outside]
+    beyond = np.abs(2 * levels - low - high) / (high - low)
+    is_inside = (others[rows, 0] < levels) & (levels < others[rows, last])
+    clipped = (beyond < _CLIPPING_LEVEL) & ~is_inside
+    columns = channels[rows], levels, 1 - (last + 1) / n, beyond, clipped
+    return list(map(RepeatedValue, *(column.tolist() for column in columns)))

@@ -19,6 +19,7 @@ _MANY = 128  # components: beyond, the eigenvectors of a symmetric step cost muc
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
 _PATIENCE = 2  # steps
 _PATIENCE_FOR_TAILS = 100  # more, times the share of the sources that have the rarer kind of tail
+_TRIES = 2  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
@@ -93,6 +94,8 @@ class Rotation:
     @property
     def progress(self) -> float:
         """The last step's gain, as a share of how far the sources are from Gaussian."""
+        if self.gain == math.inf:
+            return math.inf
         return self.gain / max(float(np.abs(self.kappa()).sum()), MIN_CURVATURE)
 
     def patience(self) -> float:
@@ -101,8 +104,9 @@ class Rotation:
         L-BFGS keeps each source's kind of tail. Where there are both kinds, the fixed point's long
         leaps of nearly Gaussian sources try many assignments, and find a better optimum.
         """
-        light = np.count_nonzero(self.signs() < 0) / len(self.W)
-        return _PATIENCE + _PATIENCE_FOR_TAILS * min(light, 1 - light)
+        k = len(self.W)
+        light = np.count_nonzero(self.signs() < 0) / k
+        return _PATIENCE + min(_PATIENCE_FOR_TAILS * min(light, 1 - light), _TRIES * k)
 
     @property
     def by_a_saddle(self) -> bool:

@@ -35,8 +35,8 @@ def without_outliers(
 ) -> Statistics:
     """Return the statistics of the rows that are not outliers.
 
-    If the rows are ``drifting``, and yet to be filtered, only gross faults can be told. If some have
-    been found ``damaged`` before, the others get a closer look.
+    If the rows are ``drifting``, and yet to be filtered, only gross faults can be told. If some
+    have been found ``damaged`` before, the others get a closer look.
     """
     for _ in range(_MOST_ROUNDS):  # gross faults hide lesser ones, so look again after each
         with np.errstate(all="ignore"):  # an outlier may be as large as any float

@@ -39,7 +39,9 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
         # They fill a direction of their own, which would be a spurious component. Among counts
         # and categories, though, a few rows may well do so.
         return not stats.summary.is_discrete
-    fitted = judge.rough_unmixing(kept(everything), judge.PLAIN) @ kept(trusted)
+    # On counts and categories a plain fit fails with any rows, which would prove nothing.
+    effort = judge.THOROUGH if stats.summary.is_discrete else judge.PLAIN
+    fitted = judge.rough_unmixing(kept(everything), effort) @ kept(trusted)
     return judge.loses_sources(fitted, rival, candidate.margin, lenient)
 
 
