@@ -8,7 +8,7 @@ from pyroomacoustics.directivities import Cardioid, DirectionVector
 from scipy.signal import oaconvolve, resample_poly
 
 RATE = 16_000
-ROWS = 2 * RATE if SMALL else 10 * RATE
+ROWS = 3 * RATE if SMALL else 10 * RATE
 CASTS = {
     "two talkers": ["speech_a", "speech_c"],
     "a talker and strings": ["speech_b", "strings"],

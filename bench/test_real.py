@@ -24,7 +24,7 @@ def load(data, name, dtype):
     read, k = REAL[name]
     X = np.ascontiguousarray(read(data), dtype)
     if SMALL:
-        X, k = X[:1000], 5
+        X, k = X[:1000, :40], 5
     return X, k, f"{name}, {len(X):,} × {X.shape[1]}" + (f" to {k}" if k else "")
 
 
@@ -124,6 +124,7 @@ def agreement(sources):
 @pytest.mark.parametrize("k", [5] if SMALL else [10, 20, 30, 50])
 def test_optimum_on_digits(compare, benchmark, k):
     X, seeds = load_digits().data, range(2 if SMALL else 10)
+    X = X[:, X.std(axis=0) > 0]  # a constant first pixel makes scikit-learn return NaN
 
     def theirs():
         return [scikit_learn(X, k, seed).transform(X) for seed in seeds]

@@ -51,7 +51,7 @@ def test_a_slow_fit_stops_at_the_noise_and_says_so(k, n):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("k", [10, 20])
 def test_both_kinds_of_tail_reach_the_optimum_of_scikit_learn(k):
-    X, seeds = load_digits().data, range(6)
+    X, seeds = load_digits().data[:, 1:], range(6)  # the first pixel is constant
     ours = [fx.ica(X, k, method="fastica", random_state=seed).transform(X) for seed in seeds]
     theirs = [FastICA(k, random_state=seed).fit_transform(X) for seed in seeds]
     assert np.mean([*map(objective, ours)]) > 0.985 * np.mean([*map(objective, theirs)])
