@@ -10,5 +10,5 @@ from ._base.config import show_config as show_config
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 
 # So that `import *` works on a plain install.
-_NEED_AN_EXTRA = {"FastICA", "ICA", "fastica", "mne", "plot"}
+_NEED_AN_EXTRA = {"FastICA", "ICA", "fastica", "mne", "patch_sklearn", "plot"}
 __all__ = [name for name in _names if name not in _NEED_AN_EXTRA]

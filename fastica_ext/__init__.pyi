@@ -14,8 +14,11 @@ from .contrasts import Contrast as Contrast
 from .estimators import ICA as ICA
 from .estimators import FastICA as FastICA
 from .estimators import fastica as fastica
+from .estimators import patch_sklearn as patch_sklearn
 from .fitting.center_whiten import center as center
 from .fitting.center_whiten import whiten as whiten
+from .fitting.group import Group as Group
+from .fitting.group import group_ica as group_ica
 from .fitting.ica import ica as ica
 from .fitting.stability import Stability as Stability
 from .fitting.stability import stability as stability

@@ -12,7 +12,7 @@ from ._base import archive
 from ._base.extras import require
 from ._base.types import Array
 from .left_out import LeftOut
-from .recordings.kinds import FIF, ends_in
+from .recordings.kinds import FIF, NIFTI, ends_in
 from .unmixing import Unmixing
 
 
@@ -78,6 +78,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     -------
     Unmixing, RoomFilter or mne.preprocessing.ICA
         What the ``fit`` of the `Separation` was. The last is for a name that ends in ``.fif``.
+        The maps of scans, in a NIfTI file, give nibabel's image.
 
     Raises
     ------
@@ -86,6 +87,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     if ends_in(path, FIF):
         return _load_mne_ica(path)
+    if ends_in(path, NIFTI):
+        return _load_maps(path)
     kind, arrays = archive.read(path)
     try:
         if kind == "instant":
@@ -97,6 +100,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise archive.damaged(path) from error
     raise archive.damaged(path)
+
+
+def _load_maps(path: str | os.PathLike[str]) -> Any:
+    os.stat(path)  # a missing file gets the usual error
+    nibabel = require("nibabel", "fmri", f"the fit {path}")
+    try:
+        return nibabel.load(path, mmap=False)
+    except Exception as error:  # the reader fails in many ways
+        raise ValueError(f"{path} is damaged, or is no NIfTI file; give maps.nii.gz") from error
 
 
 def _load_mne_ica(path: str | os.PathLike[str]) -> Any:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
+from .phrases import listed
+
 Choice = str | Iterable[str | int]
 PLACEHOLDER = re.compile(r"column_[0-9]+")
 
@@ -60,3 +62,17 @@ def _range(text: str, names: Sequence[str]) -> list[int]:
         if first and last and first[0] <= last[-1]:
             return list(range(first[0], last[-1] + 1))
     return []
+
+
+def one_of(names: Sequence[str], wanted: str | None, file: object, noun: str, option: str) -> str:
+    """Return the part of a file that the user named, or else its only one."""
+    if wanted in names:
+        return str(wanted)
+    if not names:
+        raise ValueError(f"{file} has no {noun}; check that it is the file you meant")
+    if wanted is None and len(names) == 1:
+        return names[0]
+    cause = f"more than one {noun}" if wanted is None else f"no {noun} called {wanted}"
+    raise ValueError(
+        f"{file} has {cause}; choose from {listed(names)} with {option} (variable= in Python)"
+    )

@@ -114,16 +114,17 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.info)
 
     for add in apply, remove:
-        add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif")
+        add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif or maps.nii.gz")
     for add in separate, apply, remove:
-        kinds = "audio files, runs of EEG or MEG, or one table or .npy file"
+        kinds = "audio files, runs of EEG, MEG or fMRI, pictures, or one table, .mat or .npy file"
         add("inputs", nargs="+", metavar="FILE", help=kinds)
     clean("inputs", nargs="+", metavar="FILE", help="the runs of one session, which share a fit")
     folders = (separate, "sources"), (apply, "sources"), (clean, "cleaned"), (demo, "demo")
     for add, default in folders:
         where = "the folder to write in (default: %(default)s)"
         add("-o", "--output", metavar="DIR", type=Path, default=default, help=where)
-    remove("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")
+    written = "the file to write; for several scans or pictures, the folder"
+    remove("-o", "--output", metavar="OUT", type=Path, required=True, help=written)
     remove(
         "--sources",
         metavar="1,4",
@@ -162,7 +163,7 @@ def _parser() -> argparse.ArgumentParser:
             "--n-sources",
             metavar="N",
             type=_count,
-            help="default: one for each channel; auto keeps those above the noise",
+            help="default: one for each channel, or auto for scans; auto keeps those above noise",
         )
         add("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
@@ -177,6 +178,9 @@ def _parser() -> argparse.ArgumentParser:
     for add in separate, apply, remove:
         together = "take the files to share one clock, and look for no offset or drift"
         add("--no-sync", dest="sync", action="store_false", help=together)
+        which = "the matrix of a .mat or .npz file, or the sheet of a workbook"
+        add("--variable", "--sheet", metavar="NAME", help=which)
+        add("--mask", metavar="FILE", help="the voxels of scans to use (default: found in them)")
     for add in separate, apply, remove, clean:
         add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")

@@ -109,6 +109,8 @@ def _options(arguments: Namespace) -> Options:
         force=arguments.force,
         progress=sys.stderr.isatty(),
         columns=arguments.columns,
+        variable=arguments.variable,
+        mask=arguments.mask,
         sync=arguments.sync,
     )
 
@@ -121,6 +123,9 @@ def _separate(inputs: list[str], options: Options, plot: Path | None, save: Path
     # Whatever can be known to fail does so before the work.
     if plot and format_for(inputs, options).has_report:
         raise ValueError("--plot does not apply to this input, whose report has the pictures")
+    endings = format_for(inputs, options).fit_endings if save else ()
+    if endings and not str(save).endswith(endings):
+        raise ValueError(f"the fit of this input cannot be {save}; end it in {' or '.join(endings)}")
     extras = [path for path in (save, plot) if path]
     with together() as run:
         protect_named(inputs)

@@ -5,5 +5,6 @@ from .._base.extras import needing
 with needing("sklearn", "sklearn", "an estimator"):
     from .drop_in import FastICA, fastica
     from .native import ICA
+    from .patch import patch_sklearn
 
-__all__ = ["ICA", "FastICA", "fastica"]
+__all__ = ["ICA", "FastICA", "fastica", "patch_sklearn"]

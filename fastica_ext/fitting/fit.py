@@ -59,6 +59,7 @@ def fit(
 
 def prepare_for(settings: Settings, recording: Recording, options: Preprocessing) -> Prepared:
     """Prepare a recording for a method, and say if it does not hold what was asked for."""
+    options = options._replace(keep_gaussian=settings.method == "sobi")
     prepared = prepare(recording, options._replace(ordered=METHODS[settings.method].ordered))
     if not options.whiten:
         arguments.check_white(prepared.moments, prepared.whitening, settings)

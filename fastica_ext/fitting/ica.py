@@ -52,7 +52,7 @@ def ica(
         With more than 4,096 channels, or no more samples than channels, it needs ``n_components``.
     n_components : int, float or "auto", optional
         The number of principal directions to keep, at most 4,096; or their share of the variance;
-        or those that stand above white noise. By default, all that hold signal.
+        or those that stand above the noise, of any colour. By default, all that hold signal.
     method : str
         ``"auto"`` runs FastICA, checks its answer, and goes on with ``"adaptive"`` only if some
         pair of components is still mixed. ``"fastica"`` and ``"deflation"`` are symmetric and

@@ -62,6 +62,7 @@ class Format(ABC):
     takes: ClassVar[tuple[str, ...]] = ()  # of `Options.given_for_formats`
     outputs: ClassVar[re.Pattern[str]] = re.compile(re.escape(ARRAY_NAME))  # that `force` replaces
     has_report: ClassVar[bool] = False  # which then takes the place of the command's picture
+    fit_endings: ClassVar[tuple[str, ...]] = ()  # of a saved fit's name, if it cannot have any
 
     stated_highpass = 0.0  # hertz, where a header says that the samples were filtered
 
@@ -143,6 +144,11 @@ class Format(ABC):
         return list(self.recording.channels) or numbered
 
     # For `remove`
+
+    @classmethod
+    def removes_into_folder(cls, inputs: list[Any]) -> bool:
+        """Return whether these inputs stay separate files, so that the output is their folder."""
+        return False
 
     def sources_labelled(self, fit: Any, labels: list[str]) -> list[int]:
         """Return the fit's sources that have one of these labels."""

@@ -24,6 +24,8 @@ class Options:
     # How to read and write. A format takes those that it lists, and `rate`.
     rate: float | None = None
     columns: Choice | None = None
+    variable: str | None = None
+    mask: Any = None
     sync: bool = True
     keep_names: bool = False
     # An earlier fit to apply, or else how to make one.
@@ -43,6 +45,8 @@ class Options:
         """Return the names of the options that were given, and that only some formats take."""
         given = {
             "columns": self.columns is not None,
+            "variable": self.variable is not None,
+            "mask": self.mask is not None,
             "sync": not self.sync,
             "keep_names": self.keep_names,
         }

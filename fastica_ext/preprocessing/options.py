@@ -25,6 +25,7 @@ class Preprocessing(NamedTuple):
     accuracy: float = ROUGH  # of a wide table's principal directions
     least_channels: int = 2
     any_shape: bool = False  # take no more samples than channels, even with no `n_components`
+    keep_gaussian: bool = False  # whether "auto" counts Gaussian directions, which SOBI separates
 
 
 def check_components(n_components: Any) -> None:

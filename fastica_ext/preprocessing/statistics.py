@@ -13,6 +13,7 @@ from ..recordings.sensors import SensorInfo
 from ..sums.moments import Moments
 from . import dimension, rank
 from .channels import ChannelSummary
+from .gaussian_noise import without_gaussian_noise
 from .options import Preprocessing
 from .projection import Projection
 from .subsample import draw
@@ -115,6 +116,8 @@ class Statistics:
             if isinstance(n_components, str):
                 n_components = self._above_noise(principal(self.moments, K, None, unit))
             whitening = principal(self.moments, K, n_components, unit)
+            if self.options.n_components == "auto" and not self.options.keep_gaussian:
+                whitening = without_gaussian_noise(whitening, self.summary.subsample)
         return whitening.by_peaks() if isinstance(self.recording, Reduced) else whitening
 
     @property

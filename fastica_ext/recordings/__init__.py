@@ -39,7 +39,7 @@ def as_recording(X: Any, resources: Resources | None = None, fit: Any = None) ->
     resources = resources or default_resources()
     if type(X) is not np.ndarray:
         inputs = kinds.as_list(X)
-        if is_path(inputs[0]) or kinds.is_frame(X):
+        if is_path(inputs[0]) or kinds.is_frame(X) or kinds.is_from_nibabel(inputs[0]):
             return kinds.kind_of(inputs).format().read(inputs, resources, fit)
         stored = _open_stored(X, resources)
         if stored is not None:

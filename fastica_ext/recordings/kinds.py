@@ -15,6 +15,10 @@ from typing import Any, NamedTuple
 from .storage import is_path
 
 TABLES = (".csv", ".tsv", ".txt", ".dat")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+NIFTI = (".nii", ".nii.gz")
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 FIF = (".fif", ".fif.gz")
 # What MNE's `read_raw` takes for EEG or MEG, but for ".dat", which is more often a table.
 EEG = (
@@ -40,6 +44,11 @@ def is_from_mne(X: Any) -> bool:
     return isinstance(X, (raw, getattr(sys.modules.get("mne.epochs"), "BaseEpochs", ())))
 
 
+def is_from_nibabel(X: Any) -> bool:
+    """Whether ``X`` is one of nibabel's images."""
+    return isinstance(X, getattr(sys.modules.get("nibabel.spatialimages"), "SpatialImage", ()))
+
+
 class Kind(NamedTuple):
     """A kind of input, and how to recognise it."""
 
@@ -47,7 +56,7 @@ class Kind(NamedTuple):
     format_name: str  # "module:class", within `fastica_ext.formats`
     endings: tuple[str, ...] = ()  # of its files' names
     is_object: Callable[[Any], bool] | None = None  # recognises it in memory
-    has_runs: bool = False  # whether several follow one another in time
+    several: str = ""  # what several of them are, if they go together
 
     def recognises(self, X: Any) -> bool:
         """Return whether a path or an object is of this kind."""
@@ -60,10 +69,17 @@ class Kind(NamedTuple):
 
 SOUND = Kind("sound", "sound:SoundFormat")  # any other file: the decoders know it by its content
 ARRAY = Kind("an array", "array:ArrayFormat", (".npy",))  # and any other object
+SCANS = Kind("a scan", "scans:ScanFormat", NIFTI, is_from_nibabel, several="scans")
 KINDS = [
     ARRAY,
     Kind("a table", "table:TableFormat", TABLES, is_frame),
-    Kind("EEG or MEG", "eeg:EegFormat", EEG, is_from_mne, has_runs=True),
+    Kind("EEG or MEG", "eeg:EegFormat", EEG, is_from_mne, several="its runs"),
+    Kind("a workbook", "table.workbook:WorkbookFormat", WORKBOOKS),
+    Kind("a Parquet table", "table.parquet:ParquetFormat", PARQUET),
+    Kind("a MATLAB file", "matrices.matlab:MatlabFormat", (".mat",)),
+    Kind("a NumPy archive", "matrices.npz:NpzFormat", (".npz",)),
+    Kind("a picture", "pictures:PictureFormat", PICTURES, several="pictures"),
+    SCANS,
 ]
 
 READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + ", ".join(
@@ -72,20 +88,20 @@ READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + 
 
 
 def as_list(inputs: Any) -> list[Any]:
-    """Return several paths or MNE objects as they are, and any other input as a list of one."""
+    """Return several paths, MNE objects or scans as they are, and any other input as a list of one."""
     is_list = isinstance(inputs, list | tuple) and inputs
-    several = is_list and all(is_path(one) or is_from_mne(one) for one in inputs)
+    several = is_list and all(is_path(one) or is_from_mne(one) or is_from_nibabel(one) for one in inputs)
     return list(inputs) if several else [inputs]
 
 
 def kind_of(inputs: list[Any]) -> Kind:
-    """Return the kind of an input, or of several files. Only sound and runs come in several."""
+    """Return the kind of an input, or of several files. Sound comes in several too."""
     for one in inputs:
         for kind in KINDS:
             if not kind.recognises(one):
                 continue
-            if len(inputs) > 1 and not (kind.has_runs and all(map(kind.recognises, inputs))):
-                remedy = "give only its runs" if kind.has_runs else "put all channels in one file"
+            if len(inputs) > 1 and not (kind.several and all(map(kind.recognises, inputs))):
+                remedy = f"give only {kind.several}" if kind.several else "put all channels in one file"
                 raise ValueError(
                     f"{one} is {kind.name}, and cannot be combined with other files; {remedy}"
                 )

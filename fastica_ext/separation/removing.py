@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._base.choices import Choice
-from .._base.files import StrPath, atomic, together
+from .._base.files import StrPath, atomic, staged, together
 from .._base.resources import resources
 from .._base.types import warn
 from ..formats import Format, Options
+from ..recordings import kinds
 from .opening import format_for, given_fit, open_input, protect_named
 
 
@@ -24,6 +25,8 @@ def remove(
     output: StrPath | None = None,
     *,
     columns: Choice | None = None,
+    variable: str | None = None,
+    mask: Any = None,
     sync: bool = True,
     force: bool = False,
     n_threads: int | None = None,
@@ -43,14 +46,16 @@ def remove(
         ``source_1`` is 0. For EEG and MEG, also labels such as ``"blink"``, as `clean` lists them.
     output : path, optional
         The file to write, whose ending gives its format. It is as like the input as can be.
-    columns, sync, force, n_threads, max_memory, progress
+        For several scans or pictures, the folder in which each is written under its own name.
+    columns, variable, mask, sync, force, n_threads, max_memory, progress
         As for `separate`.
 
     Returns
     -------
     Path, ndarray, DataFrame or mne.io.Raw
         ``output``, if it is given. Otherwise a DataFrame gives a DataFrame, EEG and MEG give a Raw
-        or Epochs, and all else gives the channels as an array of shape (n_samples, n_channels).
+        or Epochs, a scan gives an image, several scans or pictures give a list, and all else gives
+        the channels as an array of shape (n_samples, n_channels).
 
     Raises
     ------
@@ -66,6 +71,8 @@ def remove(
             force=force,
             progress=progress,
             columns=columns,
+            variable=variable,
+            mask=mask,
             sync=sync,
             fit=given_fit(fit),
         )
@@ -78,13 +85,20 @@ def remove_with(inputs: Any, sources: Any, options: Options, first: int) -> tupl
     format = format_for(inputs, options)
     with together() as run:
         protect_named(inputs)
-        if options.output is not None:
+        protect_named(options.mask)
+        into_folder = format.removes_into_folder(kinds.as_list(inputs))
+        if into_folder and kinds.ends_in(options.output, kinds.NIFTI + kinds.PICTURES):
+            raise ValueError(f"each input gives a file; name a folder, and not {options.output}")
+        if options.output is not None and not into_folder:
             run.reserve(options.output, options.force)
         opened = open_input(format, inputs, options)
         chosen = _chosen(opened, sources, first)
         if options.output is None:
             return opened.without(options.fit, chosen), chosen
-        with atomic(options.output) as partial:
+        # In a folder, only the files that are written again make way.
+        output = options.output
+        place = staged(output, lambda _: False, options.force) if into_folder else atomic(output)
+        with place as partial:
             opened.write_without(options.fit, chosen, partial)
     return options.output, chosen
 

@@ -23,7 +23,8 @@ class Separation:
     ----------
     fit : Unmixing, RoomFilter or mne.preprocessing.ICA
         The fit, to pass to `remove`, or to `separate` as ``model``. EEG and MEG give MNE's object,
-        whose ``labels_`` hold the marks, and which excludes only what `clean` removed.
+        whose ``labels_`` hold the marks, and which excludes only what `clean` removed. Scans
+        give the image of their maps.
     model : {"instant", "room"}
         The mixing model.
     rate : float or None
@@ -59,6 +60,10 @@ class Separation:
         If ICLabel ran: each source's most probable class, and the probability of that.
     removed : tuple of int
         The sources that `clean` took out, counted from zero.
+    mask : ndarray of bool, or None
+        For scans, the voxels that are the samples: ``sources`` is ``maps[mask]``, in z units.
+    timecourses : tuple of ndarray of shape (n_volumes, n_sources)
+        Those of each scan.
     """
 
     fit: Any
@@ -79,6 +84,8 @@ class Separation:
     labels: tuple[str, ...] = ()
     probabilities: tuple[float, ...] = ()
     removed: tuple[int, ...] = ()
+    mask: Any = None
+    timecourses: tuple[Floats, ...] = ()
     _sources: Any
     _summary: list[Paragraph] = field(default_factory=list)
     _save: Callable[[StrPath], None] | None = None  # where the fit's own `save` will not do
@@ -104,6 +111,7 @@ class Separation:
         ----------
         path : path-like
             A ``.npz`` file. For EEG and MEG, a name that ends in ``.fif`` gives MNE's format.
+            For scans, a ``.nii`` or ``.nii.gz`` file.
         """
         save = self._save or self.fit.save
         save(path)

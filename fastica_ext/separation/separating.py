@@ -31,6 +31,8 @@ def separate(
     method: str | None = None,
     lags: int | Sequence[int] | None = None,
     columns: Choice | None = None,
+    variable: str | None = None,
+    mask: Any = None,
     highpass: float | None = None,
     clean: bool = True,
     random_state: int | np.random.Generator | None = 0,
@@ -41,26 +43,29 @@ def separate(
     max_memory: int | None = None,
     progress: bool = False,
 ) -> Separation:
-    """Separate the sources in a recording: sound, an array, a table, or EEG or MEG.
+    """Separate the sources in a recording: sound, an array, a table, EEG, MEG, scans or pictures.
 
     Parameters
     ----------
     inputs : path, list of paths, DataFrame, Raw, or array_like of shape (n_samples, n_channels)
         Audio files, whose channels are taken side by side; one table (``.csv``, ``.tsv``,
         ``.txt``, ``.dat``) or DataFrame; the runs of one EEG or MEG session, as files or
-        MNE's Raw or Epochs; or anything else that `ica` takes. It is never changed.
+        MNE's Raw or Epochs; NIfTI scans on one grid, as files or nibabel's images; a workbook,
+        or a Parquet, ``.mat`` or ``.npz`` file; pictures of one size; or anything
+        else that `ica` takes. It is never changed.
     output_dir : path, optional
         The folder to write in. Sound gives ``source_1.wav``, ``source_2.wav``, …, at the input's
         rate and bit depth (16 at the least) and levelled so that nothing clips. A ``.npy`` file,
         or an array with no ``rate``, gives one ``sources.npy``, which is not levelled. A table
         gives ``sources.csv`` and ``mixing.csv``, and EEG ``fit-ica.fif``, ``sources_raw.fif`` and
-        ``report.html``.
+        ``report.html``. Scans give ``maps.nii.gz``, time courses and a report, a MATLAB file
+        ``sources.mat``, and pictures ``source_1.png``, ….
     rate : float, optional
         Samples a second, for input that does not say. Without one the model is instantaneous. An
         array with a rate and no ``highpass`` is taken for sound.
     n_sources : int or "auto", optional
         By default, as many as there are independent channels. ``"auto"`` is as many as stand above
-        the noise or, in a room, the default.
+        the noise or, in a room, the default. For scans the default is ``"auto"``.
     model : {"auto", "instant", "room"}, or a fit or its path
         ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
@@ -72,6 +77,10 @@ def separate(
     columns : str or list, optional
         The channels of a table or of EEG, as names, numbers from 1 and ranges: ``"Fp1,4-9"`` or
         ``["Fp1", 4]``. By default, those that hold signals.
+    variable : str, optional
+        The matrix of a ``.mat`` or ``.npz`` file, or the sheet of a workbook, if it has several.
+    mask : path, image or array, optional
+        The voxels of scans to work on. By default, those that are bright and change in every run.
     highpass : float, optional
         Fit on a copy without what is slower than this many hertz, and apply the fit to the data as
         they are. An array, or a table with no column of times, needs ``rate`` too. By default it
@@ -114,6 +123,8 @@ def separate(
         progress=progress,
         rate=rate,
         columns=columns,
+        variable=variable,
+        mask=mask,
         sync=sync,
         keep_names=keep_names,
         fit=None if is_name else given_fit(model),
@@ -141,6 +152,7 @@ def separate_with(
     with together():  # what is written within waits in a hidden folder until all is complete
         protect_named(inputs)
         protect_named(fit_file)
+        protect_named(options.mask)
         with _output_folder(format, options) as folder:
             opened = open_input(format, inputs, options)
             if options.fit is None:

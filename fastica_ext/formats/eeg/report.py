@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import html
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from tqdm import tqdm
 
 from ..._base.types import Array, Paragraph
 from ...mne.matrices import Linear
+from ..page import as_html
 from .channels import placed
 from .comparison import Comparison
 from .excerpt import RawExcerpt
@@ -40,7 +40,7 @@ class Page(NamedTuple):
     def write(self, path: Path, progress: bool) -> None:
         """Draw what was removed and each source, and write the page."""
         report = mne.Report(title=self.title, image_format="png")
-        report.add_html("\n".join(map(_html, self.summary)), "Summary", tags=("summary",))
+        report.add_html("\n".join(map(as_html, self.summary)), "Summary", tags=("summary",))
         if self.removed:
             self._add_comparison(report, self.removed)
         panel = _Panel(self.info, self.fit, self.excerpt)
@@ -85,18 +85,6 @@ def _pixels(figure: Figure) -> Array:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.array(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
-
-
-def _html(paragraph: Paragraph) -> str:
-    def cells(tag: str, texts: Iterable[str]) -> str:
-        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
-    if not isinstance(paragraph, Mapping):
-        return f'<div class="mb-3">{cells("div", paragraph)}</div>'
-    rows = [cells("td", row) for row in zip(*paragraph.values(), strict=True)]
-    body = "".join(f"<tr>{row}</tr>" for row in [cells("th", paragraph), *rows])
-    table = f'<table class="table table-sm">{body}</table>'
-    return f'<details class="mb-3"><summary>All sources</summary>{table}</details>'
 
 
 class _Panel:

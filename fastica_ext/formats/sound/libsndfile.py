@@ -11,7 +11,6 @@ import numpy as np
 import soundfile
 
 from ..._base.types import Array
-from ...recordings.kinds import ends_in
 from ...recordings.spool import Spool
 from ...recordings.storage import StrPath, Watch
 from ...recordings.streamed import Reader
@@ -83,8 +82,6 @@ class Decoder:
         self._name = name
         self._path = path
         self._watch = watch
-        if ends_in(name, (".mat",)):  # libsndfile knows only the uncompressed ones
-            raise _matlab_error(name)
         try:
             with PlainSoundFile(native(path)) as file:
                 self._rate = file.samplerate
@@ -97,7 +94,7 @@ class Decoder:
             cause = getattr(error, "error_string", "it has no header").rstrip(".")
             raise UnreadableError(f"{name} cannot be read as audio ({cause})") from None
         if self._format in _MATLAB_FORMATS:
-            raise _matlab_error(name)
+            raise ValueError(f"{name} is a MATLAB file, and no sound; end its name in .mat")
         if self._format == "FLAC" and joined_flac(path):
             raise UnreadableError(f"{name} goes on past its first FLAC stream")
 
@@ -290,13 +287,6 @@ class Decoder:
             f"{self._name} is damaged after {frame / self._rate:.1f} s; use another copy, or "
             "cut the damage out in a sound editor"
         )
-
-
-def _matlab_error(name: str) -> ValueError:
-    return ValueError(
-        f"{name} is a MATLAB file, which is not read; load its matrix with scipy.io.loadmat, and "
-        "save it with a column for each channel as .npy or .csv"
-    )
 
 
 def _exact_dtype(depth: str, subtype: str) -> np.dtype[Any]:

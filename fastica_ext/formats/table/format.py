@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.types import Paragraph, warn
+from ..._base.types import Array, Paragraph, warn
 from ...preprocessing import Prepared
 from ...recordings.kinds import TABLES, ends_in, is_frame
+from ...recordings.storage import StrPath
 from ...unmixing import Unmixing
 from ..base import Findings, Format
 from ..sources import Deferred, Sources
@@ -32,9 +33,13 @@ class TableFormat(Format):
 
     recording: Table
 
+    def table(self) -> Any:
+        """Return what `read_table` takes."""
+        return self.inputs[0]
+
     def open(self) -> Table:
         """Parse the table. An earlier fit chooses the columns that it was made on."""
-        options, (table,) = self.options, self.inputs
+        options, table = self.options, self.table()
         if not isinstance(options.fit, Unmixing):
             return read_table(table, options.resources, options.columns)
         fit = options.fit
@@ -76,9 +81,21 @@ class TableFormat(Format):
                 before = frame.iloc[:, column].to_numpy(values.dtype, na_value=np.nan)
                 values = np.where(table.complete, values, before)
             frame.isetitem(column, values)
-        if table.complete is not None:
-            _warn_of_rows_left(int(np.count_nonzero(~table.complete)))
+        self.warn_of_incomplete_rows()
         return frame
+
+    def rows_without(self, fit: Any, sources: list[int], samples: Array) -> Array:
+        """Return rows of the channels less these sources; one that lacks a number is unchanged."""
+        cleaned = samples.copy()
+        is_complete = np.isfinite(samples).all(axis=1)
+        if is_complete.any():
+            cleaned[is_complete] = fit.remove(samples[is_complete], sources)
+        return cleaned
+
+    def warn_of_incomplete_rows(self) -> None:
+        """Say how many rows the sources could not be taken out of."""
+        if self.recording.complete is not None:
+            _warn_of_rows_left(int(np.count_nonzero(~self.recording.complete)))
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write the table with these sources taken out of its channels, and all else as it was."""
@@ -89,6 +106,10 @@ class TableFormat(Format):
             raise ValueError(
                 f"{path.name} does not name a table; end it in {Path(original).suffix}"
             )
+        self.rewrite(original, fit, sources, path)
+
+    def rewrite(self, original: StrPath, fit: Any, sources: list[int], path: Path) -> None:
+        """Copy the text that the table was read from, less these sources."""
         deviations = np.linalg.norm(fit.mixing, axis=1)
         changed = np.flatnonzero(fit.unmixing.any(axis=0) & (deviations > 0)).tolist()
         places = {i: max(_DIGITS - math.floor(math.log10(deviations[i])), 1) for i in changed}

@@ -38,7 +38,7 @@ def read_table(
 
     Parameters
     ----------
-    X : path or DataFrame
+    X : path, DataFrame or Source
     resources : Resources
     columns : str or iterable, optional
         The user's choice of channels, which overrules all else.
@@ -142,6 +142,8 @@ class Table(Recording):
 
 
 def _open(X: Any, resources: Resources) -> Source:
+    if isinstance(X, Source):
+        return X
     if not is_path(X):
         return FrameSource(X, resources)
     with needing("pyarrow", "tables", f"the table {X}"):

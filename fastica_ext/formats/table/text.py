@@ -41,9 +41,9 @@ class _Parsed(NamedTuple):
 class TextSource(Source):
     """A file's layout, and the values of all its rows."""
 
-    def __init__(self, path: StrPath, resources: Resources) -> None:
+    def __init__(self, path: StrPath, resources: Resources, name: str | None = None) -> None:
         self.file = TextFile(path)
-        self.name = self.file.name
+        self.name = name or self.file.name
         self.paths = (self.file.path,)
         self._resources = resources
         self.layout = find_layout(self.file.head(), self.name)

@@ -1,0 +1,1 @@
+"""Files of named matrices: MATLAB's ``.mat`` and NumPy's ``.npz``."""

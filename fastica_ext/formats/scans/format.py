@@ -1,0 +1,311 @@
+"""Scans in; maps, time courses and a report out."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.files import StrPath, atomic, staged
+from ..._base.phrases import counted, listed
+from ..._base.types import Array, Floats, Paragraph
+from ...fitting import group
+from ...preprocessing import Prepared
+from ...recordings import ArrayRecording, Recording
+from ...recordings.kinds import NIFTI, SCANS, ends_in
+from ..base import Defaults, Findings, Format, Part
+from ..names import distinct_names
+from ..options import Options
+from . import maps as z
+from .mask import found_mask, given_mask
+from .report import Report
+from .scan import Scan
+from .voxels import Voxels, drift_basis, normalise
+
+_MAPS, _MASK, _TIMECOURSES, _REPORT = "maps.nii.gz", "mask.nii.gz", "timecourses.csv", "report.html"
+_LEAST_VOLUMES = 3  # two components, beside the mean
+
+
+class ScanFormat(Format):
+    """The runs or subjects of an fMRI study, on one grid. Their voxels are the samples."""
+
+    defaults = Defaults(highpass=1 / 128)  # slower than the blocks of nearly any task
+    takes = ("mask",)
+    outputs = re.compile(r"(maps|mask)\.nii\.gz|timecourses\.csv|report\.html")
+    has_report = True
+    fit_endings = NIFTI
+
+    def __init__(self, inputs: list[Any], options: Options) -> None:
+        if options.fit is None:
+            # The voxels that are far from the rest are the maps themselves, and no damage.
+            options = replace(options, n_sources=options.n_sources or "auto", clean=False)
+        super().__init__(inputs, options)
+        self.rate = self.rate or self.scans[0].rate
+
+    def open(self) -> Recording:
+        """Read the headers, refuse what does not go together, and settle the mask."""
+        self.scans = [Scan(one, f"run{place + 1}") for place, one in enumerate(self.inputs)]
+        first = self.scans[0]
+        for scan in self.scans:
+            first.check_grid(scan)
+            if scan.n_volumes < _LEAST_VOLUMES:
+                raise ValueError(
+                    f"{scan.name} has {counted(scan.n_volumes, 'volume')}; give each run as one "
+                    "4-D file, and a mask with --mask (mask= in Python)"
+                )
+        self.mask = self._mask()
+        recording = Voxels(self.scans, self.mask, self.options.resources)
+        recording.paths = tuple(scan.file for scan in self.scans if scan.file)
+        return recording
+
+    def _mask(self) -> Array:
+        """Return the voxels to work on. Those of earlier maps are where they are not zero."""
+        given = self.options.mask
+        mask = None if given is None else given_mask(given, self.scans[0])
+        if self._earlier is None:
+            return found_mask(self.scans) if mask is None else mask
+        self._earlier.check_grid(self.scans[0])
+        mapped = np.nan_to_num(self._earlier.values()).any(axis=3)
+        mask = mapped if mask is None else mapped & mask
+        if not mask.any():
+            raise ValueError(f"{self._earlier.name} is zero in every voxel; give other maps")
+        return mask
+
+    @cached_property
+    def _earlier(self) -> Scan | None:
+        """The maps of an earlier fit."""
+        fit = self.options.fit
+        return Scan(fit, "the fit") if SCANS.recognises(fit) else None
+
+    def check_fit(self, fit: Any) -> int:
+        """Refuse anything but maps, and return their number."""
+        if self._earlier is None:
+            raise ValueError(f"the fit is not one of scans; give the {_MAPS} that separate wrote")
+        self._check_long_enough(self._earlier.n_volumes)
+        return self._earlier.n_volumes
+
+    def _check_long_enough(self, n_maps: int) -> None:
+        for scan in self.scans:
+            most = scan.n_volumes - self._drift(scan).shape[1]
+            if n_maps > most:
+                raise ValueError(
+                    f"{scan.name} has {scan.n_volumes} volumes, which can tell at most {most} "
+                    f"time courses apart, and not {n_maps}; ask for fewer sources (-n), or leave "
+                    "that run out"
+                )
+
+    # The voxels as they are fitted
+
+    def highpass(self) -> None:
+        """Return no filter for the samples, which are voxels; `_drift` is the filter in time."""
+
+    @cached_property
+    def _hertz(self) -> float:
+        """The frequency below which changes are drift."""
+        hertz = self.options.highpass
+        if self._earlier is not None:
+            hertz = z.fitted_with(self._earlier, "highpass")
+        if hertz is None:
+            return self.defaults.highpass if all(map(self._rate, self.scans)) else 0.0
+        for scan in self.scans if hertz else ():
+            rate = self._rate(scan)
+            if rate is None:
+                raise ValueError(
+                    f"the header of {scan.name} has no repetition time, which the high-pass needs; "
+                    "set it there, or give 1 / TR with --rate (rate= in Python)"
+                )
+            if not 0 < hertz < rate / 2:
+                raise ValueError(
+                    f"highpass is {hertz:g}; give hertz from 0 to under {rate / 2:g}, such as 0.01 "
+                    "for a cut-off of 100 s"
+                )
+        return hertz
+
+    def _rate(self, scan: Scan) -> float | None:
+        """Return the volumes a second. The user's word comes first, as headers are often wrong."""
+        return self._given_rate or scan.rate
+
+    @cached_property
+    def _given_rate(self) -> float | None:
+        earlier = None if self._earlier is None else z.fitted_with(self._earlier, "rate")
+        return self.recording.checked_rate(self.options.rate) or earlier
+
+    def _drift(self, scan: Scan) -> Floats:
+        return drift_basis(scan.n_volumes, self._hertz / (self._rate(scan) or 1))
+
+    def _normalised(self, scan: Scan) -> Array:
+        voxels = scan.voxels(self.mask)
+        if not normalise(voxels, self._drift(scan)).any():
+            raise ValueError(f"no voxel of {scan.name} changes within the mask; check them both")
+        return voxels
+
+    def _runs(self, task: str) -> Iterator[Array]:
+        """Yield each run's normalised voxels."""
+        from tqdm import tqdm
+
+        quiet = not self.options.progress
+        return map(self._normalised, tqdm(self.scans, task, delay=1, leave=False, disable=quiet))
+
+    # For `separate`
+
+    def part_to_fit(self) -> Part:
+        """Return the voxels of one run, or the principal components of a group."""
+        n_sources = self.options.n_sources
+        self._check_long_enough(n_sources if isinstance(n_sources, int) else 1)
+        if len(self.scans) == 1:
+            self._fitted = self._normalised(self.scans[0])
+        else:
+            count = group.n_directions(n_sources)
+            self._fitted = group.common_directions(self._runs("reducing"), count)
+        recording = ArrayRecording(self._fitted, self.options.resources)
+        recording.name = self.recording.name
+        return Part(recording)
+
+    def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
+        """Write the common maps, each run's time courses and maps, and the report."""
+        if self._earlier is None:
+            self._check_long_enough(fit.n_sources)
+            fit = group.with_tails_upwards(fit, self._fitted)
+            maps = z.z_scores(fit.transform(self._fitted))
+        else:
+            maps = self._earlier_maps
+        image = self._image(maps, self.scans[0])
+        is_alone = len(self.scans) == 1 and self._earlier is None
+        names = distinct_names([scan.name for scan in self.scans], NIFTI)
+
+        files = [_MAPS, _MASK, _REPORT]
+        timecourses = []
+        runs = iter([self._fitted]) if is_alone else self._runs("regressing")
+        # Unlike a loop over the runs, `map` lets go of each before it reads the next.
+        shares = map(group.DualRegression(maps), runs)
+        for scan, name, own in zip(self.scans, names, shares, strict=True):
+            timecourses.append(own.timecourses)
+            if folder and is_alone:
+                _write_timecourses(folder / _TIMECOURSES, own.timecourses)
+                files.append(_TIMECOURSES)
+            elif folder:
+                files += self._write_own(scan, name, own)
+
+        attributes = {"fit": image, "timecourses": tuple(timecourses), "mask": self.mask}
+        attributes |= {"_save": partial(_save, image), "left_out": None}
+        notes = _notes(maps, self.mask, self.scans[0])
+        if folder is None:
+            return Findings([], lambda _: maps, notes, attributes=attributes)
+        image.to_filename(folder / _MAPS)
+        z.mask_image(self.mask, self.scans[0]).to_filename(folder / _MASK)
+        rates = list(map(self._rate, self.scans))
+        report = Report(self.scans[0], self.mask, maps, names, timecourses, rates)
+        write_report = partial(report.write, folder / _REPORT)
+        return Findings(files, lambda _: maps, notes, self._stale(names), attributes, write_report)
+
+    def _write_own(self, scan: Scan, name: str, own: group.Own) -> list[str]:
+        """Write a run's folder, and return its files."""
+        assert self.options.output is not None
+        with staged(self.options.output / name, self.outputs.fullmatch, self.options.force) as place:
+            _write_timecourses(place / _TIMECOURSES, own.timecourses)
+            self._image(z.own_z_scores(own), scan).to_filename(place / _MAPS)
+        return [f"{name}/{_TIMECOURSES}", f"{name}/{_MAPS}"]
+
+    def _stale(self, names: list[str]) -> list[str]:
+        """Return a line on the folders of other runs, whose maps are no longer these."""
+        assert self.options.output is not None
+        folders = {path.parent.name for path in self.options.output.glob(f"*/{_TIMECOURSES}")}
+        stale = sorted(folders - set(names))
+        return [f"From an earlier fit, and left as they were: {listed(stale)}"] if stale else []
+
+    def _image(self, maps: Array, like: Scan) -> Any:
+        return z.as_image(maps, self.mask, like, self._hertz, self._given_rate)
+
+    @cached_property
+    def _earlier_maps(self) -> Array:
+        assert self._earlier is not None
+        return np.nan_to_num(self._earlier.voxels(self.mask))
+
+    def describe_input(self) -> list[Paragraph]:
+        """Say what was read, and how its voxels were chosen and filtered."""
+        n_voxels, n_volumes = self.recording.shape
+        seconds = sorted({f"{1 / rate:.4g}" for rate in map(self._rate, self.scans) if rate})
+        timing = f", one every {' or '.join(seconds)} s" if seconds else ""
+        origin = "as given" if self.options.mask is not None else "bright and changing in every run"
+        if self._earlier is not None:
+            origin = "those of the maps"
+        drift = "less their means"
+        if self._hertz:
+            drift = f"high-passed at {self._hertz:.3g} Hz ({1 / self._hertz:.0f} s)"
+        elif self.options.highpass is None and self._earlier is None:
+            drift += " (a high-pass needs the repetition time: give --rate)"
+        volumes = f"{n_volumes:,} volumes of {self.scans[0].size} voxels{timing}"
+        return [
+            [
+                f"Read {self.recording.name}: {volumes}",
+                f"Mask: {counted(n_voxels, 'voxel')}, {origin}",
+                f"Voxels: {drift}, at unit variance",
+            ]
+        ]
+
+    # For `remove`
+
+    @classmethod
+    def removes_into_folder(cls, inputs: list[Any]) -> bool:
+        """Return whether there are several runs."""
+        return len(inputs) > 1
+
+    def without(self, fit: Any, sources: list[int]) -> Any:
+        """Return an image, or a list of them for several runs."""
+        images = [self._regressed_out(scan, sources) for scan in self.scans]
+        return images if len(images) > 1 else images[0]
+
+    def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
+        """Write one run as this file, or several in this folder."""
+        paths = [path]
+        if len(self.scans) > 1:
+            names = distinct_names([scan.name for scan in self.scans], NIFTI)
+            endings = [".nii" if ends_in(s.name, (".nii",)) else ".nii.gz" for s in self.scans]
+            paths = [path / (name + ending) for name, ending in zip(names, endings, strict=True)]
+        for scan, target in zip(self.scans, paths, strict=True):
+            _check_name(target)
+            self._regressed_out(scan, sources).to_filename(target)
+
+    def _regressed_out(self, scan: Scan, sources: list[int]) -> Any:
+        """Fit all time courses to each voxel, and subtract the part of those that are to go."""
+        voxels = scan.voxels(self.mask)
+        deviations = normalise(voxels, self._drift(scan))
+        own = group.DualRegression(self._earlier_maps)(voxels)
+        del voxels
+        weights = own.maps[:, sources] * deviations[:, None]
+        values = scan.values()
+        for volume, amounts in enumerate(own.timecourses[:, sources]):
+            values[..., volume][self.mask] -= weights @ amounts
+        return scan.image_like(values)
+
+
+def _notes(maps: Array, mask: Array, scan: Scan) -> dict[str, list[str]]:
+    """Return each map's peak, and its place in the scan's own coordinates."""
+    peaks = np.abs(maps).argmax(axis=0)
+    places = np.argwhere(mask)[peaks] @ scan.affine[:3, :3].T + scan.affine[:3, 3]
+    return {
+        "peak z": [f"{value:.1f}" for value in maps[peaks, np.arange(len(peaks))]],
+        "at x, y, z (mm)": [", ".join(str(round(mm)) for mm in place) for place in places],
+    }
+
+
+def _write_timecourses(path: Path, timecourses: Floats) -> None:
+    headings = ",".join(f"source_{number + 1}" for number in range(timecourses.shape[1]))
+    np.savetxt(path, timecourses, "%.7g", ",", header=headings, comments="")
+
+
+def _check_name(path: StrPath) -> None:
+    if not os.fspath(path).endswith(NIFTI):
+        raise ValueError(f"{Path(path).name} does not name a scan; end it in .nii or .nii.gz")
+
+
+def _save(image: Any, path: StrPath) -> None:
+    _check_name(path)
+    with atomic(path) as partial_path:
+        image.to_filename(partial_path)

@@ -1,0 +1,62 @@
+"""Which voxels are the brain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._base.types import Array
+from ...recordings.kinds import SCANS
+from .scan import Scan
+
+_FIRST_VOLUMES = 8  # show the head as well as all do, and spare a reading of every run
+_BRIGHT = 98  # the percentile that stands for tissue, as the very brightest voxels are vessels
+_DIMMEST = 0.1  # of that: the usual threshold between background and brain
+# Raw intensities are magnitudes. Data with this share below zero have had their means taken off.
+_NEGATIVE_SHARE = 0.2
+
+
+def found_mask(scans: Sequence[Scan]) -> Array:
+    """Return the voxels that are bright, and change, in every scan."""
+    mask = np.ones(scans[0].grid, bool)
+    for scan in scans:
+        own = _own_mask(scan)
+        if not own.any():
+            raise ValueError(f"no voxel of {scan.name} changes in its first volumes; give --mask")
+        mask &= own
+        if not mask.any():
+            raise ValueError(
+                f"{scan.name} has no voxel of brain in common with the scans before it; register "
+                "them to one another"
+            )
+    return mask
+
+
+def given_mask(given: Any, scan: Scan) -> Array:
+    """Return the voxels that are not zero in a file, an image or an array."""
+    if SCANS.recognises(given):
+        image = Scan(given, "the mask")
+        scan.check_grid(image)
+        if image.n_volumes > 1:
+            raise ValueError(f"the mask {image.name} has {image.n_volumes} volumes; give one")
+        values = image.values()[..., 0]
+    else:
+        values = np.asarray(given)
+        if values.shape != scan.grid:
+            raise ValueError(f"the mask must be a NIfTI image, or an array of {scan.size} values")
+    mask = np.nan_to_num(values) != 0
+    if not mask.any():
+        raise ValueError("the mask is zero everywhere; give one that is 1 in the brain")
+    return mask
+
+
+def _own_mask(scan: Scan) -> Array:
+    first = scan.values(_FIRST_VOLUMES)
+    with np.errstate(invalid="ignore"):
+        mean = first.mean(axis=3)
+        changes = np.isfinite(mean) & (np.ptp(first, axis=3) > 0)
+    if not changes.any() or np.mean(mean[changes] < 0) > _NEGATIVE_SHARE:
+        return changes
+    return changes & (mean > _DIMMEST * np.percentile(mean[changes], _BRIGHT))
