@@ -114,7 +114,12 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.info)
 
     for add in apply, remove:
-        add("fit", metavar="FIT", type=Path, help="from `separate --save`, or its fit-ica.fif or maps.nii.gz")
+        add(
+            "fit",
+            metavar="FIT",
+            type=Path,
+            help="from `separate --save`, or its fit-ica.fif or maps.nii.gz",
+        )
     for add in separate, apply, remove:
         kinds = "audio files, runs of EEG, MEG or fMRI, pictures, or one table, .mat or .npy file"
         add("inputs", nargs="+", metavar="FILE", help=kinds)

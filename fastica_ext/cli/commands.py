@@ -125,7 +125,9 @@ def _separate(inputs: list[str], options: Options, plot: Path | None, save: Path
         raise ValueError("--plot does not apply to this input, whose report has the pictures")
     endings = format_for(inputs, options).fit_endings if save else ()
     if endings and not str(save).endswith(endings):
-        raise ValueError(f"the fit of this input cannot be {save}; end it in {' or '.join(endings)}")
+        raise ValueError(
+            f"the fit of this input cannot be {save}; end it in {' or '.join(endings)}"
+        )
     extras = [path for path in (save, plot) if path]
     with together() as run:
         protect_named(inputs)

@@ -5,7 +5,7 @@ A subject is ``[voxel, volume]``: the voxels are the samples, as in all spatial 
 
 from __future__ import annotations
 
-import math
+import functools
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.phrases import counted
-from .._base.resources import resources
+from .._base.resources import Resources, resources
+from .._base.threads import single_blas
 from .._base.types import Array, Floats
+from ..preprocessing import Preprocessing, prepare
+from ..preprocessing.gaussian_noise import without_gaussian_noise
 from ..preprocessing.options import check_components
-from ..recordings import as_recording, kinds
+from ..recordings import ArrayRecording, as_recording, kinds
 from ..recordings.storage import is_path
 from ..unmixing import Unmixing
 from . import arguments
@@ -26,13 +29,17 @@ from .ica import ica
 # A map that is weak in the first subjects must outlast their noise until later ones add to it.
 _DIRECTIONS_PER_COMPONENT = 3
 _LEAST_DIRECTIONS = 60
-_DIRECTIONS_FOR_AUTO = 100  # the count takes the median one for noise, so it finds up to about 50
+_DIRECTIONS_FOR_AUTO = 100  # more maps than this are seldom read, and can be asked for
+_WIDEST_KERNEL = 8  # voxels to either side
+_SAFE_SIZES = 1e-10, 1e10  # whose squares add up in float32
 _EMPTY = 1e-6  # of the largest variance: a Gram matrix in float32 resolves no less
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Group:
-    """What `group_ica` found. Subject i, less its means, is about ``own_maps[i] @ timecourses[i].T``.
+    """What `group_ica` found.
+
+    Subject i, less its means, is about ``own_maps[i] @ timecourses[i].T``.
 
     Attributes
     ----------
@@ -96,20 +103,24 @@ def group_ica(
     """
     arguments.checked_settings(method)
     _check_subjects(arrays)
-    reduced = common_directions(_subjects(arrays, n_threads), n_directions(n_components))
-    # The voxels that are far from the rest are the maps themselves, and no damage.
-    fit = ica(
-        reduced,
-        n_components,
-        method=method,
-        clean=False,
-        random_state=random_state,
-        n_threads=n_threads,
-    )
-    fit = with_tails_upwards(fit, reduced)
-    maps = fit.transform(reduced, n_threads=n_threads)
-    regression = DualRegression(maps)
-    subjects = list(map(regression, _subjects(arrays, n_threads)))
+    count = n_directions(n_components)
+    with single_blas():
+        # Unlike a loop, `map` lets go of each subject before the next is read.
+        own = map(functools.partial(own_directions, count=count), _subjects(arrays, n_components))
+        reduced = common_directions(own, count)
+        reduced, n_components = without_noise(reduced, n_components, resources(n_threads))
+        # The voxels that are far from the rest are the maps themselves, and no damage.
+        fit = ica(
+            reduced,
+            n_components,
+            method=method,
+            clean=False,
+            random_state=random_state,
+            n_threads=n_threads,
+        )
+        fit = with_tails_upwards(fit, reduced)
+        maps = fit.transform(reduced, n_threads=n_threads)
+        subjects = list(map(DualRegression(maps), _subjects(arrays, fit.n_components)))
     timecourses, own_maps = zip(*subjects, strict=True)
     return Group(maps, timecourses, own_maps, fit)
 
@@ -124,19 +135,39 @@ def n_directions(n_components: Any) -> int:
     return max(_DIRECTIONS_PER_COMPONENT * int(n_components), _LEAST_DIRECTIONS)
 
 
+def own_directions(subject: Array, count: int) -> Array:
+    """Return a subject's leading principal components, with a sum of squares of 1."""
+    size = max(subject.max(), -subject.min())
+    if not _SAFE_SIZES[0] < size < _SAFE_SIZES[1]:
+        subject = subject / size
+    own = _leading(subject, count)
+    own /= np.linalg.norm(own)
+    return own
+
+
 def common_directions(subjects: Iterable[Array], count: int) -> Array:
-    """Return the leading principal components of subjects laid end to end in time.
+    """Return the leading principal components of the subjects' own, laid side by side.
 
     This is incremental group PCA: only ``count`` components of the subjects so far are kept.
     """
-    joined = None
-    for subject in subjects:
-        own = _leading(subject, count)
-        del subject  # before the next one is read
-        own /= math.sqrt(np.square(own).sum(dtype=float))
-        joined = own if joined is None else _leading(np.hstack([joined, own]), count)
-    assert joined is not None
-    return joined
+    return functools.reduce(lambda joined, own: _leading(np.hstack([joined, own]), count), subjects)
+
+
+def without_noise(reduced: Array, n_components: Any, limits: Resources) -> tuple[Array, Any]:
+    """Return the principal components to fit, and the number of maps to ask for.
+
+    A small map has too little variance to stand above the noise, but is far from Gaussian. So for
+    "auto" all these directions are searched. Where that proves nothing, their variances decide.
+    """
+    if n_components != "auto" or reduced.shape[1] < 2:
+        return reduced, n_components
+    recording = ArrayRecording(reduced, limits)
+    whole = prepare(recording, Preprocessing(clean=False)).whitening
+    kept = without_gaussian_noise(whole, recording, _independent_voxels(reduced))
+    if kept is whole:
+        return reduced, n_components
+    projection = kept.inverse @ kept.matrix
+    return reduced @ projection.T.astype(reduced.dtype), len(kept.scaled)
 
 
 def with_tails_upwards(fit: Unmixing, X: Array) -> Unmixing:
@@ -178,14 +209,28 @@ def least_squares(design: Floats) -> Floats:
     return np.linalg.pinv(unit.T @ unit, _EMPTY**2, hermitian=True) @ unit.T / norms[:, None]
 
 
+def _independent_voxels(reduced: Array) -> float:
+    """Return how many independent voxels these are worth, if they have been smoothed.
+
+    Neighbours mostly follow one another. Under a Gaussian kernel, a correlation ρ between them is
+    ρ^(d²) at distance d. The variance of a kurtosis grows by the sum of its fourth powers over all
+    distances (Lomnicki 1961), along each of three axes.
+    """
+    noise = reduced[:, reduced.shape[1] // 2 :]  # the weaker half
+    correlations = (noise[1:] * noise[:-1]).sum(axis=0) / np.square(noise).sum(axis=0)
+    distances = np.arange(-_WIDEST_KERNEL, _WIDEST_KERNEL + 1)
+    along_an_axis = np.sum(float(np.median(correlations)) ** (4 * distances**2))
+    return max(len(reduced) / along_an_axis**3, 1)
+
+
 def _leading(X: Array, count: int) -> Array:
     """Return up to ``count`` principal components of the columns of X, with their variances."""
-    mean = X.mean(axis=0, dtype=float)
+    mean = (np.ones(len(X), X.dtype) @ X).astype(float) / len(X)
     scatter = X.T @ X - len(X) * np.outer(mean, mean)
     variances, axes = np.linalg.eigh(scatter)
     axes = axes[:, variances > _EMPTY * variances[-1]][:, ::-1][:, :count]
-    components = X @ axes.astype(X.dtype)
-    components -= mean @ axes
+    components = (axes.T.astype(X.dtype) @ X.T).T  # each in one piece, to be joined quickly
+    components -= (mean @ axes).astype(X.dtype)
     return components
 
 
@@ -201,11 +246,11 @@ def _check_subjects(arrays: Any) -> None:
         raise ValueError("arrays is empty; give an array for each subject")
 
 
-def _subjects(arrays: Sequence[Any], n_threads: int | None) -> Iterator[Array]:
+def _subjects(arrays: Sequence[Any], n_components: int | str) -> Iterator[Array]:
     """Yield a copy of each subject, less each voxel's mean."""
     n_voxels = None
     for index in range(len(arrays)):
-        subject = _centred(arrays[index], f"arrays[{index}]", n_threads)
+        subject = _centred(arrays[index], f"arrays[{index}]", n_components)
         if n_voxels not in (None, len(subject)):
             raise ValueError(
                 f"arrays[{index}] has shape {subject.shape}, and arrays[0] has {n_voxels:,} rows; "
@@ -216,21 +261,28 @@ def _subjects(arrays: Sequence[Any], n_threads: int | None) -> Iterator[Array]:
         del subject
 
 
-def _centred(X: Any, name: str, n_threads: int | None) -> Array:
+def _centred(X: Any, name: str, n_components: int | str) -> Array:
     if kinds.SCANS.recognises(X):
         raise ValueError(f"{name} is a scan; give scans to separate, which finds one mask for all")
-    recording = as_recording(X, resources(n_threads))
+    recording = as_recording(X)
     if recording.shape[0] <= recording.shape[1] or recording.shape[1] < 2:
         raise ValueError(
             f"{name} has shape {recording.shape}; it must be (n_voxels, n_volumes), with several "
             "volumes and more voxels, so transpose it if its rows are the volumes"
+        )
+    if not isinstance(n_components, str) and recording.shape[1] <= n_components:
+        raise ValueError(
+            f"{name} has {recording.shape[1]} volumes, too few to tell {n_components} time courses "
+            "apart; ask for fewer components, or leave it out"
         )
     subject = np.empty(recording.shape, recording.result_dtype)
     for start, block in recording.blocks():
         means = block.mean(axis=1, dtype=float, keepdims=True)
         if not np.isfinite(means).all():
             row = start + np.isfinite(means).argmin()
-            raise ValueError(f"{name} has NaN or infinity in row {row}; leave that voxel out of all")
+            raise ValueError(
+                f"{name} has NaN or infinity in row {row}; leave that voxel out of all"
+            )
         np.subtract(block, means, out=subject[start : start + len(block)])
     if not np.ptp(subject, axis=0).any():
         raise ValueError(f"{name} holds no signal: its voxels do not change, or all change alike")

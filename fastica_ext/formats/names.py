@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 
@@ -14,7 +15,8 @@ def distinct_names(paths: Sequence[str], endings: tuple[str, ...]) -> list[str]:
     parts = [Path(ending.sub("", os.path.abspath(path))).parts for path in paths]
     names = [own[-1] for own in parts]
     if _repeats(names):
-        n_shared = min(len(os.path.commonprefix(parts)), min(map(len, parts)) - 1)
+        levels = zip(*(own[:-1] for own in parts), strict=False)
+        n_shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
         names = ["_".join(own[max(n_shared, 1) :]) for own in parts]
     if _repeats(names):
         names = [f"{name}_{place + 1}" for place, name in enumerate(names)]

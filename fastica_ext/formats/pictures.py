@@ -23,6 +23,7 @@ from .sources import Sources
 with needing("PIL", "pictures", "a picture"):
     from PIL import Image, ImageOps, ImageSequence
 
+_STEP = 3  # pixels: between nearer ones, much of the difference is the error of JPEG
 _JPEG_QUALITY = 95
 _COLOURS = ("red", "green", "blue")
 
@@ -85,13 +86,14 @@ class PictureFormat(Format):
         return [[f"Read {self.recording.name}: {size}, with {channels} as the channels"]]
 
     def part_to_fit(self) -> Part:
-        """Return the differences between neighbouring pixels.
+        """Return the differences between nearby pixels.
 
         They mix as the pixels do. Two scenes' light and dark regions overlap by chance, so that
         their pixels are correlated; their edges are not.
         """
         values = self._stack.astype(np.float32 if self._stack.itemsize < 8 else float)
-        steps = [np.diff(values, axis=axis).reshape(-1, len(self._names)) for axis in (0, 1)]
+        down, across = values[_STEP:] - values[:-_STEP], values[:, _STEP:] - values[:, :-_STEP]
+        steps = [each.reshape(-1, len(self._names)) for each in (down, across)]
         recording = ArrayRecording(np.concatenate(steps), self.options.resources)
         recording.name = self.recording.name
         return Part(recording)
@@ -101,7 +103,7 @@ class PictureFormat(Format):
         values = Sources(fit, self.recording, self.options.progress).values()
         if folder is None:
             return Findings([], lambda _: values)
-        dtype = np.dtype(np.uint8 if self._stack.dtype == np.uint8 else np.uint16)
+        dtype: Any = np.dtype(np.uint8 if self._stack.dtype == np.uint8 else np.uint16)
         names = [f"source_{number + 1}.png" for number in range(fit.n_sources)]
         for name, source in zip(names, values.T, strict=True):
             levels = (source - source.min()) * (np.iinfo(dtype).max / (np.ptp(source) or 1))

@@ -26,25 +26,31 @@ _FEW = 3  # Gaussian directions may well be sources, and cost little; coloured n
 # The best of all directions in k dimensions of noise is 1.8 √k standard errors from Gaussian.
 _SEARCH_GAIN = 1.8
 _STANDARD_ERRORS = 3  # more, for the spread of that best one
-_LAPLACIAN = 0.07  # nats from Gaussian: a test that would miss such a source proves nothing
+_CLEAR = 0.05  # nats from Gaussian, which the test must be able to see: a Laplacian is 0.07
 # A direction with under this share of its variance in the sample has the rest in a few other rows.
 _SEEN_SHARE = 0.5
 _HELD_SHARE = 0.9  # of every source's variance: the rest is the error of its estimated direction
 
 
-def without_gaussian_noise(whitening: Whitening, subsample: Recording) -> Whitening:
-    """Return a PCA whitening of the non-Gaussian subspace, or the same one if that is in doubt."""
-    if len(whitening.scaled) <= _FEW + 1:
+def without_gaussian_noise(whitening: Whitening, subsample: Recording, n_independent: float = math.inf) -> Whitening:
+    """Return a PCA whitening of the non-Gaussian subspace, or the same one if that is in doubt.
+
+    ``n_independent`` is how many independent rows the subsample is worth, if it is known.
+    """
+    rows = spread(subsample, _MOST_ROWS)
+    k, n = len(whitening.scaled), int(min(len(rows), n_independent))
+    # The more directions are searched, the more chance finds. So few rows allow only the leading.
+    searched = sum(_chance_negentropy(size, n) < _CLEAR for size in range(1, k + 1))
+    if searched <= _FEW + 1:
         return whitening
-    Z = Projection(whitening.standardizer, whitening.scaled)(spread(subsample, _MOST_ROWS))
-    k, n = Z.shape
-    by_chance = _chance_negentropy(k, n)
-    if by_chance > _LAPLACIAN:
+    Z = Projection(whitening.standardizer, whitening.scaled[:searched])(rows)
+    sources = _non_gaussian_directions(Z, _chance_negentropy(searched, n))
+    n_gaussian = searched - len(sources)
+    # Weaker directions that were not searched are taken for noise only if most of these are.
+    needed = _FEW if searched == k else max(_FEW, searched // 2)
+    if n_gaussian <= needed or not len(sources):
         return whitening
-    sources = _non_gaussian_directions(Z, by_chance)
-    count = len(sources)
-    if not count or k - count <= _FEW:
-        return whitening
+    sources = np.pad(sources, [(0, 0), (0, k - searched)])
     Q = _basis(sources, whitening.inverse / whitening.total_std)
     return replace(whitening, scaled=Q @ whitening.scaled, inverse=whitening.inverse @ Q.T)
 
@@ -56,7 +62,7 @@ def _chance_negentropy(k: int, n: int) -> float:
 
 
 def _non_gaussian_directions(Z: Floats, by_chance: float) -> Floats:
-    """Return rows that span what is not Gaussian in ``[direction, row]``, a sample of white data."""
+    """Return rows that span what is not Gaussian in ``[direction, row]``, some white rows."""
     variances, axes = eigh(np.cov(Z))
     is_seen = variances > _SEEN_SHARE
     seen, unseen = axes.T[is_seen], axes.T[~is_seen]

@@ -90,7 +90,8 @@ READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + 
 def as_list(inputs: Any) -> list[Any]:
     """Return several paths, MNE objects or scans as they are, and any other input as a list of one."""
     is_list = isinstance(inputs, list | tuple) and inputs
-    several = is_list and all(is_path(one) or is_from_mne(one) or is_from_nibabel(one) for one in inputs)
+    tests = is_path, is_from_mne, is_from_nibabel
+    several = is_list and all(any(test(one) for test in tests) for one in inputs)
     return list(inputs) if several else [inputs]
 
 
@@ -101,7 +102,9 @@ def kind_of(inputs: list[Any]) -> Kind:
             if not kind.recognises(one):
                 continue
             if len(inputs) > 1 and not (kind.several and all(map(kind.recognises, inputs))):
-                remedy = f"give only {kind.several}" if kind.several else "put all channels in one file"
+                remedy = (
+                    f"give only {kind.several}" if kind.several else "put all channels in one file"
+                )
                 raise ValueError(
                     f"{one} is {kind.name}, and cannot be combined with other files; {remedy}"
                 )

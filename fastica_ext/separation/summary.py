@@ -30,7 +30,7 @@ def summarize(
     else:
         lines += _method(opened, fitted)
         lines += _left_out(fitted.fit.left_out, opened.channel_names())
-        columns |= fitted.fit.describe_sources()
+        columns |= fitted.fit.describe_sources() | findings.notes
     return [*tables, lines, columns, findings.remarks]
 
 

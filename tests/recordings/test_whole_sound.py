@@ -137,15 +137,11 @@ def test_sound_after_a_damaged_ogg_page_keeps_its_time(tmp_path, monkeypatch):
         as_recording(tmp_path / "a.ogg")
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("a.mat", {}), ("a.mat", {"do_compression": True}), ("a.MAT", {"format": "4"}), ("a", {})],
-)
-def test_a_matlab_file_is_not_taken_for_sound(tmp_path, name, options):
-    with open(tmp_path / name, "wb") as file:
-        savemat(file, {"val": (X.T * 2**15).astype("int16")}, **options)
-    with pytest.raises(ValueError, match=f"{name} is a MATLAB file.*loadmat"):
-        fx.separate(tmp_path / name)
+def test_a_matlab_file_is_not_taken_for_sound(tmp_path):
+    with open(tmp_path / "a", "wb") as file:
+        savemat(file, {"val": (X.T * 2**15).astype("int16")})
+    with pytest.raises(ValueError, match=r"a is a MATLAB file.*end its name in \.mat"):
+        fx.separate(tmp_path / "a")
 
 
 @pytest.mark.parametrize("tag", [b"", ID3V1, APE, APE + ID3V1], ids=["no", "ID3", "APE", "both"])

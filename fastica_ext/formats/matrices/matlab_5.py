@@ -95,7 +95,7 @@ def _with_field(file: io.BytesIO, name: str, fields: list[str], matrix: Array) -
         f"MATLAB can write again; save {fields[-1]} as a variable of its own"
     )
     try:
-        # MATLAB stores whole doubles as integers. mat_dtype restores them, but drops imaginary parts.
+        # MATLAB stores whole doubles as integers. mat_dtype restores them, but makes all real.
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             structure = loadmat(file, mat_dtype=True)[name]
     except np.exceptions.ComplexWarning:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from ..._base.files import StrPath, atomic, staged
+from ..._base.parallel import side_by_side
+from ..._base.threads import single_blas
 from ..._base.phrases import counted, listed
 from ..._base.types import Array, Floats, Paragraph
 from ...fitting import group
@@ -28,6 +32,9 @@ from .report import Report
 from .scan import Scan
 from .voxels import Voxels, drift_basis, normalise
 
+T = TypeVar("T")
+
+_RUNS_AT_ONCE = 2  # most of the time goes in unzipping, but each run in hand takes its memory
 _MAPS, _MASK, _TIMECOURSES, _REPORT = "maps.nii.gz", "mask.nii.gz", "timecourses.csv", "report.html"
 _LEAST_VOLUMES = 3  # two components, beside the mean
 
@@ -71,11 +78,12 @@ class ScanFormat(Format):
         if self._earlier is None:
             return found_mask(self.scans) if mask is None else mask
         self._earlier.check_grid(self.scans[0])
-        mapped = np.nan_to_num(self._earlier.values()).any(axis=3)
-        mask = mapped if mask is None else mapped & mask
-        if not mask.any():
+        mapped: Any = np.nan_to_num(self._earlier.values()).any(axis=3)
+        if mask is not None:
+            mapped &= mask
+        if not mapped.any():
             raise ValueError(f"{self._earlier.name} is zero in every voxel; give other maps")
-        return mask
+        return mapped
 
     @cached_property
     def _earlier(self) -> Scan | None:
@@ -145,24 +153,28 @@ class ScanFormat(Format):
             raise ValueError(f"no voxel of {scan.name} changes within the mask; check them both")
         return voxels
 
-    def _runs(self, task: str) -> Iterator[Array]:
-        """Yield each run's normalised voxels."""
-        from tqdm import tqdm
-
+    def _each_run(self, work: Callable[[Scan], T], task: str) -> Generator[T, None, None]:
+        """Yield what ``work`` makes of each run, in order."""
+        threads = min(self.options.resources.threads, _RUNS_AT_ONCE)
         quiet = not self.options.progress
-        return map(self._normalised, tqdm(self.scans, task, delay=1, leave=False, disable=quiet))
+        with single_blas(), closing(side_by_side(work, self.scans, threads)) as results:
+            yield from tqdm(results, task, len(self.scans), delay=1, leave=False, disable=quiet)
 
     # For `separate`
 
     def part_to_fit(self) -> Part:
-        """Return the voxels of one run, or the principal components of a group."""
-        n_sources = self.options.n_sources
-        self._check_long_enough(n_sources if isinstance(n_sources, int) else 1)
-        if len(self.scans) == 1:
-            self._fitted = self._normalised(self.scans[0])
-        else:
-            count = group.n_directions(n_sources)
-            self._fitted = group.common_directions(self._runs("reducing"), count)
+        """Return the principal components that the runs have in common."""
+        options = self.options
+        count = group.n_directions(options.n_sources)
+        self._check_long_enough(options.n_sources if isinstance(options.n_sources, int) else 1)
+
+        def reduce(scan: Scan) -> Array:
+            return group.own_directions(self._normalised(scan), count)
+
+        with single_blas(), closing(self._each_run(reduce, "reducing")) as own:
+            joined = group.common_directions(own, count)
+            self._fitted, n_sources = group.without_noise(joined, options.n_sources, options.resources)
+        self.options = replace(options, n_sources=n_sources)
         recording = ArrayRecording(self._fitted, self.options.resources)
         recording.name = self.recording.name
         return Part(recording)
@@ -180,37 +192,51 @@ class ScanFormat(Format):
         names = distinct_names([scan.name for scan in self.scans], NIFTI)
 
         files = [_MAPS, _MASK, _REPORT]
-        timecourses = []
-        runs = iter([self._fitted]) if is_alone else self._runs("regressing")
-        # Unlike a loop over the runs, `map` lets go of each before it reads the next.
-        shares = map(group.DualRegression(maps), runs)
-        for scan, name, own in zip(self.scans, names, shares, strict=True):
-            timecourses.append(own.timecourses)
-            if folder and is_alone:
-                _write_timecourses(folder / _TIMECOURSES, own.timecourses)
-                files.append(_TIMECOURSES)
-            elif folder:
-                files += self._write_own(scan, name, own)
+        timecourses = self._regress(maps, [] if is_alone or folder is None else names)
+        if not is_alone:
+            files += [f"{name}/{file}" for name in names for file in (_TIMECOURSES, _MAPS)]
+        elif folder is not None:
+            _write_timecourses(folder / _TIMECOURSES, timecourses[0])
+            files.append(_TIMECOURSES)
 
         attributes = {"fit": image, "timecourses": tuple(timecourses), "mask": self.mask}
         attributes |= {"_save": partial(_save, image), "left_out": None}
         notes = _notes(maps, self.mask, self.scans[0])
+        # Each voxel has unit variance, so these are shares of all that changes in the runs.
+        power = np.mean([each.var(axis=0) for each in timecourses], axis=0) * maps.var(axis=0)
+        notes["share of power"] = [f"{share:.1%}" for share in power]
         if folder is None:
             return Findings([], lambda _: maps, notes, attributes=attributes)
-        image.to_filename(folder / _MAPS)
+        (folder / _MAPS).write_bytes(z.zipped(image))
         z.mask_image(self.mask, self.scans[0]).to_filename(folder / _MASK)
         rates = list(map(self._rate, self.scans))
         report = Report(self.scans[0], self.mask, maps, names, timecourses, rates)
         write_report = partial(report.write, folder / _REPORT)
         return Findings(files, lambda _: maps, notes, self._stale(names), attributes, write_report)
 
-    def _write_own(self, scan: Scan, name: str, own: group.Own) -> list[str]:
-        """Write a run's folder, and return its files."""
-        assert self.options.output is not None
-        with staged(self.options.output / name, self.outputs.fullmatch, self.options.force) as place:
-            _write_timecourses(place / _TIMECOURSES, own.timecourses)
-            self._image(z.own_z_scores(own), scan).to_filename(place / _MAPS)
-        return [f"{name}/{_TIMECOURSES}", f"{name}/{_MAPS}"]
+    def _regress(self, maps: Array, folders: list[str]) -> list[Floats]:
+        """Return each run's time courses, and write them with its own maps if it has a folder."""
+        with single_blas():
+            regression = group.DualRegression(maps)
+
+        def courses_alone(scan: Scan) -> Floats:
+            return regression.timecourses(self._normalised(scan))
+
+        def with_maps(scan: Scan) -> tuple[Floats, bytes]:
+            own = regression(self._normalised(scan))
+            return own.timecourses, z.zipped(self._image(z.own_z_scores(own), scan))
+
+        if not folders:
+            return list(self._each_run(courses_alone, "regressing"))
+        output, timecourses = self.options.output, []
+        assert output is not None
+        with closing(self._each_run(with_maps, "regressing")) as results:
+            for name, (courses, own_maps) in zip(folders, results, strict=True):
+                with staged(output / name, self.outputs.fullmatch, self.options.force) as folder:
+                    _write_timecourses(folder / _TIMECOURSES, courses)
+                    (folder / _MAPS).write_bytes(own_maps)
+                timecourses.append(courses)
+        return timecourses
 
     def _stale(self, names: list[str]) -> list[str]:
         """Return a line on the folders of other runs, whose maps are no longer these."""
@@ -275,13 +301,14 @@ class ScanFormat(Format):
     def _regressed_out(self, scan: Scan, sources: list[int]) -> Any:
         """Fit all time courses to each voxel, and subtract the part of those that are to go."""
         voxels = scan.voxels(self.mask)
-        deviations = normalise(voxels, self._drift(scan))
-        own = group.DualRegression(self._earlier_maps)(voxels)
-        del voxels
-        weights = own.maps[:, sources] * deviations[:, None]
-        values = scan.values()
-        for volume, amounts in enumerate(own.timecourses[:, sources]):
-            values[..., volume][self.mask] -= weights @ amounts
+        with single_blas():
+            deviations = normalise(voxels, self._drift(scan))
+            own = group.DualRegression(self._earlier_maps)(voxels)
+            del voxels
+            weights = own.maps[:, sources] * deviations[:, None]
+            values = scan.values()
+            for volume, amounts in enumerate(own.timecourses[:, sources]):
+                values[..., volume][self.mask] -= weights @ amounts
         return scan.image_like(values)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .scan import Scan
 _DEVIATIONS_PER_MAD = 1.4826  # for a Gaussian
 _LEAST_SPREAD = 1e-3  # of a map's deviation, for made-up maps whose background has no noise
 _LEAST_RESIDUAL = 1e-6  # of a voxel's variance: less is rounding
+_GZIP = 16 + zlib.MAX_WBITS
 _ENOUGH_VOXELS = 1 << 14  # for a median, to within a hundredth of a deviation
 
 
@@ -52,6 +54,12 @@ def as_image(maps: Array, mask: Array, like: Scan, highpass: float, rate: float 
     stated_rate = f" rate={rate!r}" if rate else ""
     image.header["descrip"] = f"fastica_ext highpass={float(highpass)!r}{stated_rate}"
     return image
+
+
+def zipped(image: Any) -> bytes:
+    """Return a ``.nii.gz`` file. Only the zeros repeat, so nothing else is searched for."""
+    packer = zlib.compressobj(1, wbits=_GZIP, strategy=zlib.Z_RLE)
+    return packer.compress(image.to_bytes()) + packer.flush()
 
 
 def mask_image(mask: Array, like: Scan) -> Any:

@@ -95,7 +95,7 @@ class Report(NamedTuple):
 
 class _Line(NamedTuple):
     name: str
-    x: Floats  # from zero
+    x: Array  # from zero
     y: Floats
 
 

@@ -124,7 +124,14 @@ class Scan:
         try:
             with self._watch.unchanged():
                 yield self._image()
-        except (ImageFileError, HeaderDataError, EOFError, zlib.error, OSError, ValueError) as error:
+        except (
+            ImageFileError,
+            HeaderDataError,
+            EOFError,
+            zlib.error,
+            OSError,
+            ValueError,
+        ) as error:
             if getattr(error, "errno", None):
                 raise
             cause = str(error).splitlines()[0]

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _DIGITS = 6  # kept below the first digit of a channel's standard deviation
 class TableFormat(Format):
     """A table with a row for each sample. The columns that hold signals are its channels."""
 
-    takes = ("columns",)
+    takes: ClassVar[tuple[str, ...]] = ("columns",)
     outputs = re.compile(r"sources\.csv|mixing\.csv")
 
     recording: Table
