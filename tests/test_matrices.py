@@ -59,8 +59,9 @@ def test_a_field_of_a_structure_is_chosen_by_name(version):
     assert main(["separate", name, "--variable", "EEG.data", "--save", "fit.npz"]) == 0
     fx.remove("fit.npz", name, [0, 1, 2], "b.mat", variable="EEG.data")
     after = load("b.mat")
-    assert after["EEG"]["data"].flat[0].dtype == np.float32
-    assert np.allclose(np.stack(after["EEG"]["data"].ravel()).squeeze().T, X.mean(axis=0), atol=0.01)
+    data = np.stack(after["EEG"]["data"].ravel()).reshape(X.T.shape)
+    assert data.dtype == np.float32
+    assert np.allclose(data.T, X.mean(axis=0), atol=0.01)
     assert np.array_equal(after["other"], X[:9])
 
 

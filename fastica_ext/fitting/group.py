@@ -31,7 +31,7 @@ _DIRECTIONS_PER_COMPONENT = 3
 _LEAST_DIRECTIONS = 60
 _DIRECTIONS_FOR_AUTO = 100  # more maps than this are seldom read, and can be asked for
 _WIDEST_KERNEL = 8  # voxels to either side
-_SAFE_SIZES = 1e-10, 1e10  # whose squares add up in float32
+_OWN_PER_COMMON = 4  # directions: in one subject, a map may rank far below the noise
 _EMPTY = 1e-6  # of the largest variance: a Gram matrix in float32 resolves no less
 
 
@@ -136,21 +136,28 @@ def n_directions(n_components: Any) -> int:
 
 
 def own_directions(subject: Array, count: int) -> Array:
-    """Return a subject's leading principal components, with a sum of squares of 1."""
-    size = max(subject.max(), -subject.min())
-    if not _SAFE_SIZES[0] < size < _SAFE_SIZES[1]:
-        subject = subject / size
-    own = _leading(subject, count)
-    own /= np.linalg.norm(own)
-    return own
+    """Return what a subject adds to ``count`` common directions, with a sum of squares of 1.
+
+    The subject itself is overwritten.
+    """
+    subject /= max(subject.max(), -subject.min())  # so that float32 holds its squares
+    subject -= np.ones(len(subject), subject.dtype) @ subject / len(subject)
+    if subject.shape[1] > _OWN_PER_COMMON * count:
+        subject = _leading(subject, _OWN_PER_COMMON * count)
+    subject /= np.sqrt(np.einsum("vt,vt->t", subject, subject).sum())
+    return subject
 
 
 def common_directions(subjects: Iterable[Array], count: int) -> Array:
-    """Return the leading principal components of the subjects' own, laid side by side.
+    """Return the leading principal components of the subjects' own directions, side by side.
 
     This is incremental group PCA: only ``count`` components of the subjects so far are kept.
     """
-    return functools.reduce(lambda joined, own: _leading(np.hstack([joined, own]), count), subjects)
+    joined: list[Array] = []
+    for own in subjects:
+        joined = [_leading(np.hstack([*joined, own]), count)]
+        del own  # before the next one is read
+    return joined[0]
 
 
 def without_noise(reduced: Array, n_components: Any, limits: Resources) -> tuple[Array, Any]:
@@ -191,13 +198,9 @@ class DualRegression:
         centred = maps - maps.mean(axis=0, dtype=float)  # so a volume's mean has no say
         self._unmixing = least_squares(centred).astype(np.float32)
 
-    def timecourses(self, subject: Array) -> Floats:
-        """Return the first stage alone, for a subject whose voxels have no mean."""
-        return (self._unmixing @ subject).T.astype(float)
-
     def __call__(self, subject: Array) -> Own:
-        """Return both stages."""
-        timecourses = self.timecourses(subject)
+        """Return the share of a subject whose voxels have no mean."""
+        timecourses = (self._unmixing @ subject).T.astype(float)
         return Own(timecourses, subject @ least_squares(timecourses).T.astype(subject.dtype))
 
 
@@ -224,14 +227,10 @@ def _independent_voxels(reduced: Array) -> float:
 
 
 def _leading(X: Array, count: int) -> Array:
-    """Return up to ``count`` principal components of the columns of X, with their variances."""
-    mean = (np.ones(len(X), X.dtype) @ X).astype(float) / len(X)
-    scatter = X.T @ X - len(X) * np.outer(mean, mean)
-    variances, axes = np.linalg.eigh(scatter)
+    """Return up to ``count`` principal components of centred columns, with their variances."""
+    variances, axes = np.linalg.eigh((X.T @ X).astype(float))
     axes = axes[:, variances > _EMPTY * variances[-1]][:, ::-1][:, :count]
-    components = (axes.T.astype(X.dtype) @ X.T).T  # each in one piece, to be joined quickly
-    components -= (mean @ axes).astype(X.dtype)
-    return components
+    return (axes.T.astype(X.dtype) @ X.T).T  # each in one piece, to be joined quickly
 
 
 def _check_subjects(arrays: Any) -> None:
@@ -275,7 +274,7 @@ def _centred(X: Any, name: str, n_components: int | str) -> Array:
             f"{name} has {recording.shape[1]} volumes, too few to tell {n_components} time courses "
             "apart; ask for fewer components, or leave it out"
         )
-    subject = np.empty(recording.shape, recording.result_dtype)
+    subject = np.empty(recording.shape, recording.result_dtype, "F")
     for start, block in recording.blocks():
         means = block.mean(axis=1, dtype=float, keepdims=True)
         if not np.isfinite(means).all():

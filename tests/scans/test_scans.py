@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scan_scenes
 from full_disk import files_limited_to
-from scipy import ndimage
+from scipy import fft, ndimage
 
 import fastica_ext as fx
 from fastica_ext.cli import main
@@ -18,8 +18,10 @@ MAPS = scan_scenes.networks(MASK, 4, np.random.default_rng(0))
 
 
 def scan(seed, n_volumes=70):
-    voxels, courses = scan_scenes.subject(MAPS, n_volumes, np.random.default_rng(seed), 3)
-    return scan_scenes.image(MASK, voxels), courses
+    voxels, courses = scan_scenes.subject(MAPS, n_volumes, np.random.default_rng(seed), 5)
+    cosines = fft.dct(courses, axis=0)
+    cosines[: n_volumes * 4 // 128 + 1] = 0  # as the high-pass leaves them, at 2 s a volume
+    return scan_scenes.image(MASK, voxels), fft.idct(cosines, axis=0)
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +46,7 @@ def test_a_group_gives_maps_in_z_units_and_a_folder_for_each_run(runs):
         assert np.allclose(background.std(axis=0), 1, atol=0.15)
     courses = np.loadtxt("out/b/timecourses.csv", delimiter=",", skiprows=1)
     assert np.allclose(courses, out.timecourses[1])
-    assert fx.metrics.match(courses, scan(2, 50)[1]).correlation.min() > 0.8
+    assert fx.metrics.match(courses, scan(2, 50)[1]).correlation.min() > 0.9
     assert Path("out/report.html").read_text("utf-8").count("<section") == 4
     assert np.array_equal(pickle.loads(pickle.dumps(out)).fit.get_fdata()[MASK], out.sources)
 
@@ -74,7 +76,7 @@ def test_remove_is_a_partial_regression(runs):
 def test_saved_maps_give_a_new_subject_its_time_courses(runs):
     fx.separate("a.nii.gz", n_sources=4).save("fit.nii.gz")
     out = fx.separate("b.nii", "out", model="fit.nii.gz")
-    assert fx.metrics.match(out.timecourses[0], scan(2, 50)[1]).correlation.min() > 0.8
+    assert fx.metrics.match(out.timecourses[0], scan(2, 50)[1]).correlation.min() > 0.9
     assert Path("out/b/maps.nii.gz").exists()
 
 
@@ -88,7 +90,7 @@ def test_masks_and_voxels_without_a_signal():
     assert np.array_equal(fx.separate(centred, n_sources=4).mask, MASK)
     everything = nib.Nifti1Image(np.ones(MASK.shape, "u1"), image.affine)
     out = fx.separate(centred, n_sources=4, mask=everything)
-    assert out.mask.all()
+    assert np.array_equal(out.mask, MASK)
     maps = out.fit.get_fdata()[MASK]
     assert fx.metrics.match(maps, MAPS).correlation.min() > 0.7
     assert np.allclose(maps[MAPS.max(axis=1) < 0.01].std(axis=0), 1, atol=0.15)

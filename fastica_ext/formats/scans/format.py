@@ -30,7 +30,7 @@ from . import maps as z
 from .mask import found_mask, given_mask
 from .report import Report
 from .scan import Scan
-from .voxels import Voxels, drift_basis, normalise
+from .voxels import Voxels, drift_basis, normalise, variances
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class ScanFormat(Format):
         given = self.options.mask
         mask = None if given is None else given_mask(given, self.scans[0])
         if self._earlier is None:
-            return found_mask(self.scans) if mask is None else mask
+            return found_mask(self.scans, mask)
         self._earlier.check_grid(self.scans[0])
         mapped: Any = np.nan_to_num(self._earlier.values()).any(axis=3)
         if mask is not None:
@@ -192,7 +192,7 @@ class ScanFormat(Format):
         names = distinct_names([scan.name for scan in self.scans], NIFTI)
 
         files = [_MAPS, _MASK, _REPORT]
-        timecourses = self._regress(maps, [] if is_alone or folder is None else names)
+        timecourses, shares = self._regress(maps, [] if is_alone or folder is None else names)
         if not is_alone:
             files += [f"{name}/{file}" for name in names for file in (_TIMECOURSES, _MAPS)]
         elif folder is not None:
@@ -202,9 +202,7 @@ class ScanFormat(Format):
         attributes = {"fit": image, "timecourses": tuple(timecourses), "mask": self.mask}
         attributes |= {"_save": partial(_save, image), "left_out": None}
         notes = _notes(maps, self.mask, self.scans[0])
-        # Each voxel has unit variance, so these are shares of all that changes in the runs.
-        power = np.mean([each.var(axis=0) for each in timecourses], axis=0) * maps.var(axis=0)
-        notes["share of power"] = [f"{share:.1%}" for share in power]
+        notes["share of power"] = [f"{share:.1%}" for share in shares]
         if folder is None:
             return Findings([], lambda _: maps, notes, attributes=attributes)
         (folder / _MAPS).write_bytes(z.zipped(image))
@@ -214,29 +212,35 @@ class ScanFormat(Format):
         write_report = partial(report.write, folder / _REPORT)
         return Findings(files, lambda _: maps, notes, self._stale(names), attributes, write_report)
 
-    def _regress(self, maps: Array, folders: list[str]) -> list[Floats]:
-        """Return each run's time courses, and write them with its own maps if it has a folder."""
+    def _regress(self, maps: Array, folders: list[str]) -> tuple[list[Floats], Floats]:
+        """Return each run's time courses, and the maps' mean shares of the runs' variance.
+
+        If the runs have folders, each gets its time courses and its own maps.
+        """
         with single_blas():
             regression = group.DualRegression(maps)
+        map_variances = maps.var(axis=0)
 
-        def courses_alone(scan: Scan) -> Floats:
-            return regression.timecourses(self._normalised(scan))
+        def work(scan: Scan) -> tuple[Floats, Floats, bytes]:
+            voxels = self._normalised(scan)
+            own, whole = regression(voxels), variances(voxels)
+            del voxels
+            shares = own.timecourses.var(axis=0) * map_variances / whole.mean()
+            own_maps = z.zipped(self._image(z.own_z_scores(own, whole), scan)) if folders else b""
+            return own.timecourses, shares, own_maps
 
-        def with_maps(scan: Scan) -> tuple[Floats, bytes]:
-            own = regression(self._normalised(scan))
-            return own.timecourses, z.zipped(self._image(z.own_z_scores(own), scan))
-
-        if not folders:
-            return list(self._each_run(courses_alone, "regressing"))
-        output, timecourses = self.options.output, []
-        assert output is not None
-        with closing(self._each_run(with_maps, "regressing")) as results:
-            for name, (courses, own_maps) in zip(folders, results, strict=True):
-                with staged(output / name, self.outputs.fullmatch, self.options.force) as folder:
+        output, timecourses, shares = self.options.output, [], []
+        with closing(self._each_run(work, "regressing")) as results:
+            for place, (courses, own_shares, own_maps) in enumerate(results):
+                timecourses.append(courses)
+                shares.append(own_shares)
+                if output is None or not folders:
+                    continue
+                owns, force = self.outputs.fullmatch, self.options.force
+                with staged(output / folders[place], owns, force) as folder:
                     _write_timecourses(folder / _TIMECOURSES, courses)
                     (folder / _MAPS).write_bytes(own_maps)
-                timecourses.append(courses)
-        return timecourses
+        return timecourses, np.mean(shares, axis=0)
 
     def _stale(self, names: list[str]) -> list[str]:
         """Return a line on the folders of other runs, whose maps are no longer these."""
@@ -258,7 +262,8 @@ class ScanFormat(Format):
         n_voxels, n_volumes = self.recording.shape
         seconds = sorted({f"{1 / rate:.4g}" for rate in map(self._rate, self.scans) if rate})
         timing = f", one every {' or '.join(seconds)} s" if seconds else ""
-        origin = "as given" if self.options.mask is not None else "bright and changing in every run"
+        origin = "bright" if self.options.mask is None else "given"
+        origin += " and changing in every run"
         if self._earlier is not None:
             origin = "those of the maps"
         drift = "less their means"
@@ -271,7 +276,7 @@ class ScanFormat(Format):
             [
                 f"Read {self.recording.name}: {volumes}",
                 f"Mask: {counted(n_voxels, 'voxel')}, {origin}",
-                f"Voxels: {drift}, at unit variance",
+                f"Voxels: {drift}, and divided by their noise",
             ]
         ]
 

@@ -31,11 +31,11 @@ def z_scores(maps: Array) -> Array:
     return (maps - centre) / np.where(spread > 0, spread, 1)
 
 
-def own_z_scores(own: Own) -> Array:
+def own_z_scores(own: Own, variances: Array) -> Array:
     """Return a run's own maps over each voxel's residual deviation, as `z_scores`."""
     covariance = own.timecourses.T @ own.timecourses / len(own.timecourses)
     explained = np.einsum("vk,vk->v", own.maps @ covariance.astype(np.float32), own.maps)
-    residual = np.maximum(1 - explained, _LEAST_RESIDUAL)  # the voxels have unit variance
+    residual = np.maximum(variances - explained, _LEAST_RESIDUAL * variances)
     is_live = explained > 0
     scores = np.zeros_like(own.maps)
     scores[is_live] = z_scores(own.maps[is_live] / np.sqrt(residual[is_live, None]))

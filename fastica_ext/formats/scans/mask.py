@@ -18,18 +18,18 @@ _DIMMEST = 0.1  # of that: the usual threshold between background and brain
 _NEGATIVE_SHARE = 0.2
 
 
-def found_mask(scans: Sequence[Scan]) -> Array:
-    """Return the voxels that are bright, and change, in every scan."""
-    mask = np.ones(scans[0].grid, bool)
+def found_mask(scans: Sequence[Scan], given: Array | None) -> Array:
+    """Return the voxels that change in every scan, and are given or else bright in each."""
+    mask = np.ones(scans[0].grid, bool) if given is None else given.copy()
     for scan in scans:
-        own = _own_mask(scan)
+        own = _own_mask(scan, by_brightness=given is None)
         if not own.any():
-            raise ValueError(f"no voxel of {scan.name} changes in its first volumes; give --mask")
+            raise ValueError(f"no voxel of {scan.name} changes in its first {_FIRST_VOLUMES} volumes; cut them off")
         mask &= own
         if not mask.any():
             raise ValueError(
-                f"{scan.name} has no voxel of brain in common with the scans before it; register "
-                "them to one another"
+                f"{scan.name} has no voxel of brain in common with the mask, or with the scans "
+                "before it; register them to one another"
             )
     return mask
 
@@ -52,11 +52,11 @@ def given_mask(given: Any, scan: Scan) -> Array:
     return mask
 
 
-def _own_mask(scan: Scan) -> Array:
+def _own_mask(scan: Scan, by_brightness: bool) -> Array:
     first = scan.values(_FIRST_VOLUMES)
     with np.errstate(invalid="ignore"):
         mean = first.mean(axis=3)
         changes = np.isfinite(mean) & (np.ptp(first, axis=3) > 0)
-    if not changes.any() or np.mean(mean[changes] < 0) > _NEGATIVE_SHARE:
+    if not (by_brightness and changes.any()) or np.mean(mean[changes] < 0) > _NEGATIVE_SHARE:
         return changes
     return changes & (mean > _DIMMEST * np.percentile(mean[changes], _BRIGHT))

@@ -16,7 +16,7 @@ from .scan import Scan
 from .slices import THRESHOLD, Slice, Slicer
 
 _MOST_RUNS = 6  # whose time courses are drawn; the spectrum is that of all
-_PEAK_HEIGHT, _AXIAL_HEIGHT = 190, 110  # pixels, for the largest slice of a row
+_LONE_SIDE, _PEAK_SIDE, _AXIAL_SIDE = 380, 190, 130  # pixels, for the largest slice of a row
 _LANE = 44  # pixels, for one time course
 _LEAST_HEIGHT = 110
 _MARGIN, _AXIS_HEIGHT = 14, 36
@@ -71,10 +71,13 @@ class Report(NamedTuple):
     def _section(self, source: int, slicer: Slicer, table: dict[str, list[str]]) -> str:
         facts = "; ".join(f"{name} {cells[source]}" for name, cells in list(table.items())[1:])
         at_peak, axial = slicer.through_peak(self.maps[:, source])
+        rows = [_row(at_peak, _LONE_SIDE)]
+        if axial:
+            rows = [_row(at_peak, _PEAK_SIDE), _row(axial, _AXIAL_SIDE)]
         return (
             f'<section id="source_{source + 1}">'
             f"<h2>Source {source + 1}<small>{html.escape(facts)}</small></h2>"
-            f"{_row(at_peak, _PEAK_HEIGHT)}{_row(axial, _AXIAL_HEIGHT) if axial else ''}"
+            f"{''.join(rows)}"
             f'<div class="row">{self._charts(source)}</div></section>'
         )
 
@@ -90,7 +93,7 @@ class Report(NamedTuple):
         height = max(_LANE * len(lanes), _LEAST_HEIGHT)
         time, frequency = ("seconds", "Hz") if is_timed else ("volumes", "cycles a volume")
         traces = _chart(lanes, f"time course ({time})", 740, height)
-        return traces + _chart([_spectrum(courses, rates)], f"power ({frequency})", 360, height)
+        return traces + _chart([_spectrum(courses, rates)], f"spectrum ({frequency})", 360, height)
 
 
 class _Line(NamedTuple):

@@ -13,7 +13,8 @@ from ..._base.types import Array
 from .scan import Scan, nib
 
 THRESHOLD = 3  # in z units: three voxels in a thousand of the background pass it
-_FULL_COLOUR = 10  # in z units
+_FULL_COLOUR_PERCENTILE = 95  # of the voxels above it, so that no single one sets the scale
+_LEAST_FULL_COLOUR = 8  # in z units, so that a weak map looks weak
 _AXIAL_SLICES = 8
 _WHITE = 99.5  # the percentile of the brain's brightness that is drawn lightest
 _GREYS, _TINTS = 128, 64  # the entries of a picture's palette: greys, then warm and cold colours
@@ -51,7 +52,9 @@ class Slicer:
         volume = np.zeros(self._mask.shape, np.float32)
         volume[self._mask] = values
         volume = self._turned(volume)
-        strength = (np.abs(volume) - THRESHOLD) / (_FULL_COLOUR - THRESHOLD)
+        shown = np.abs(values[np.abs(values) > THRESHOLD])
+        full_colour = np.percentile(np.r_[shown, _LEAST_FULL_COLOUR], _FULL_COLOUR_PERCENTILE)
+        strength = (np.abs(volume) - THRESHOLD) / (max(full_colour, _LEAST_FULL_COLOUR) - THRESHOLD)
         tints = np.clip(strength, 0, 1) * (_TINTS - 1) + np.where(volume > 0, 0, _TINTS)
         colours = np.where(strength > 0, _GREYS + tints, self._greys).astype(np.uint8)
 

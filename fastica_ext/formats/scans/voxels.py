@@ -14,6 +14,10 @@ from ...recordings import ArrayRecording, Recording
 from .scan import Scan
 
 _ROUNDING = 1e-6  # of a voxel's mean: a smaller deviation is that of float32
+_LEADING_MAPS = 30  # hold what is strong enough to change a voxel's deviation
+_MOST_LEADING_SHARE = 1 / 3  # of a short run's directions, so that most are left to show the noise
+_STANDS_OUT = 2.3  # deviations of a map, which one voxel of noise in fifty passes
+_LEAST_NOISE = 1e-4  # of a voxel's variance, for made-up scans that have none
 _ROWS_AT_ONCE = 1 << 11  # stay in the processor's cache
 
 
@@ -25,24 +29,44 @@ def drift_basis(n_volumes: int, cycles_per_volume: float) -> Floats:
 
 
 def normalise(voxels: Array, drift: Floats) -> Array:
-    """Take the drift off ``[voxel, volume]`` and give each voxel unit variance, in place.
+    """Take the drift off ``[voxel, volume]`` and give each voxel's noise unit variance, in place.
 
-    Returns the deviations that they had. A voxel that is flat, or not finite, becomes zero.
+    Returns the deviations of that noise. A voxel that is flat, or not finite, becomes zero.
     """
     cosines = drift.astype(np.float32)
-    deviations = np.empty(len(voxels), np.float32)
+    means = np.empty(len(voxels), np.float32)
     for start in range(0, len(voxels), _ROWS_AT_ONCE):
-        block = voxels[start : start + _ROWS_AT_ONCE].T
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        block = voxels[rows].T
         with np.errstate(invalid="ignore"):
-            means = block.mean(axis=0)
-            block -= means  # first, so that the rest is rounded at the size of the changes
-        block[:, ~np.isfinite(means)] = 0
+            means[rows] = block.mean(axis=0)
+            block -= means[rows]  # first, so that the rest is rounded at the size of the changes
+        block[:, ~np.isfinite(means[rows])] = 0
         block -= cosines @ (cosines.T @ block)
-        spread = np.sqrt(np.einsum("tv,tv->v", block, block) / len(block))
-        is_live = spread > _ROUNDING * np.abs(means)
-        block /= np.where(is_live, spread, np.inf)
-        deviations[start : start + _ROWS_AT_ONCE] = np.where(is_live, spread, 0)
-    return deviations
+    deviations = _noise_deviations(voxels, n_free=len(drift) - drift.shape[1])
+    is_live = deviations > _ROUNDING * np.abs(means)
+    voxels /= np.where(is_live, deviations, np.inf)[:, None]
+    return np.where(is_live, deviations, 0)
+
+
+def variances(voxels: Array) -> Array:
+    """Return that of each voxel, whose mean is zero."""
+    return np.einsum("vt,vt->v", voxels, voxels) / voxels.shape[1]
+
+
+def _noise_deviations(voxels: Array, n_free: int) -> Array:
+    """Return each voxel's deviation, less what stands out in it of the leading principal maps.
+
+    Dividing by the whole deviation would flatten each map's peak, and let a small map sink into
+    the noise.
+    """
+    count = min(_LEADING_MAPS, int(_MOST_LEADING_SHARE * n_free))
+    axes = np.linalg.eigh(voxels.T @ voxels)[1][:, ::-1][:, :count]
+    squares = np.square(axes.T @ voxels.T)
+    stands_out = squares > _STANDS_OUT**2 * squares.mean(axis=1, keepdims=True)
+    signal = (squares * stands_out).sum(axis=0) / voxels.shape[1]
+    whole = variances(voxels)
+    return np.sqrt(np.maximum(whole - signal, _LEAST_NOISE * whole))
 
 
 class Voxels(Recording):

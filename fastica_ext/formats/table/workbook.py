@@ -44,7 +44,7 @@ class WorkbookFormat(TableFormat):
         try:
             with CalamineWorkbook.from_path(self._path) as book:
                 self._sheet = self._chosen_sheet(book)
-                rows = book.get_sheet_by_name(self._sheet).to_python(skip_empty_area=False)
+                rows = _rows(book, self._sheet)
         except CalamineError as error:
             raise ValueError(
                 f"{given} cannot be read as a workbook ({error}); save it again, with no password"
@@ -60,7 +60,7 @@ class WorkbookFormat(TableFormat):
     def _chosen_sheet(self, book: Any) -> str:
         names, wanted = book.sheet_names, self.options.variable
         if wanted is None and len(names) > 1:
-            names = [name for name in names if _has_table(book.get_sheet_by_name(name))]
+            names = [name for name in names if _is_table(_rows(book, name, _HEAD_ROWS))]
         return one_of(names, wanted, self.inputs[0], "sheet of numbers", "--sheet")
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
@@ -88,8 +88,13 @@ class WorkbookFormat(TableFormat):
         book.save(path)
 
 
-def _has_table(sheet: Any) -> bool:
-    rows = sheet.to_python(nrows=_HEAD_ROWS)
+def _rows(book: Any, name: str, count: int | None = None) -> list[list[Any]]:
+    """Return a sheet's cells from A1 on, so that each keeps its place."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=count)
+
+
+def _is_table(rows: list[list[Any]]) -> bool:
     n_numbers = (sum(type(cell) in (int, float) for cell in row) for row in rows)
     return sum(count > 1 for count in n_numbers) >= _LEAST_ROWS
 
