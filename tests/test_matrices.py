@@ -96,7 +96,11 @@ def test_a_cut_file_is_refused(version):
 
 
 def test_what_is_no_real_matrix_is_refused():
-    for value, cause in (X[:, 0], r"only val \(1 x 2000\)"), (X * 1j, "complex"), ("a", "no matrix"):
+    for value, cause in (
+        (X[:, 0], r"only val \(1 x 2000\)"),
+        (X * 1j, "complex"),
+        ("a", "no matrix"),
+    ):
         savemat("a.mat", {"val": value})
         with pytest.raises(ValueError, match=cause):
             fx.separate("a.mat")

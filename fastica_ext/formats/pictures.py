@@ -101,15 +101,16 @@ class PictureFormat(Format):
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
         """Write each source from black to white, in 8 bits if the input is and otherwise in 16."""
         values = Sources(fit, self.recording, self.options.progress).values()
+        attributes = {"left_out": None}  # its rows are differences, and not the input's
         if folder is None:
-            return Findings([], lambda _: values)
+            return Findings([], lambda _: values, attributes=attributes)
         dtype: Any = np.dtype(np.uint8 if self._stack.dtype == np.uint8 else np.uint16)
         names = [f"source_{number + 1}.png" for number in range(fit.n_sources)]
         for name, source in zip(names, values.T, strict=True):
             levels = (source - source.min()) * (np.iinfo(dtype).max / (np.ptp(source) or 1))
             picture = _Picture(name, _stored(levels, dtype).reshape(self._stack.shape[:-1]))
             _write([picture], folder / name)
-        return Findings(names, lambda _: values, notes={"source": names})
+        return Findings(names, lambda _: values, notes={"source": names}, attributes=attributes)
 
     @classmethod
     def removes_into_folder(cls, inputs: list[Any]) -> bool:

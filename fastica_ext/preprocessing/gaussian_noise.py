@@ -32,7 +32,9 @@ _SEEN_SHARE = 0.5
 _HELD_SHARE = 0.9  # of every source's variance: the rest is the error of its estimated direction
 
 
-def without_gaussian_noise(whitening: Whitening, subsample: Recording, n_independent: float = math.inf) -> Whitening:
+def without_gaussian_noise(
+    whitening: Whitening, subsample: Recording, n_independent: float = math.inf
+) -> Whitening:
     """Return a PCA whitening of the non-Gaussian subspace, or the same one if that is in doubt.
 
     ``n_independent`` is how many independent rows the subsample is worth, if it is known.

@@ -38,7 +38,9 @@ def test_a_workbook_is_a_table_and_keeps_all_but_its_channels():
     workbook().save("a.xlsx")
     out = fx.separate("a.xlsx", "out")
     assert (out.channels, out.rate) == (("left", "right"), 100)
-    assert fx.metrics.match(pd.read_csv("out/sources.csv").values[:, 1:], S).correlation.min() > 0.99
+    assert (
+        fx.metrics.match(pd.read_csv("out/sources.csv").values[:, 1:], S).correlation.min() > 0.99
+    )
     fx.remove(out, "a.xlsx", [0], "b.xlsx")
     book = openpyxl.load_workbook("b.xlsx")
     sheet = book["Data"]
@@ -64,7 +66,11 @@ def test_one_of_several_sheets_must_be_named():
 
 def test_parquet_is_a_table_and_keeps_all_but_its_channels():
     frame = pd.DataFrame(
-        {"left": X[:, 0].astype("f4"), "right": pd.array(np.rint(100 * X[:, 1]), "Int32"), "who": "me"},
+        {
+            "left": X[:, 0].astype("f4"),
+            "right": pd.array(np.rint(100 * X[:, 1]), "Int32"),
+            "who": "me",
+        },
         pd.date_range("2020-01-01", periods=N, freq="10ms", name="time"),
     )
     frame.iloc[5, 1] = None
@@ -76,7 +82,9 @@ def test_parquet_is_a_table_and_keeps_all_but_its_channels():
         fx.remove(out, "a.parquet", [1], "b.parquet")
     with pytest.warns(fx.IcaWarning, match="1 of the rows"):
         expected = fx.remove(out, frame, [1]).astype({"left": "f4"})
-    pd.testing.assert_frame_equal(pd.read_parquet("b.parquet"), expected, check_freq=False, atol=1e-3)
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("b.parquet"), expected, check_freq=False, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.ods", "a.parquet"])

@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from ..._base.files import StrPath, atomic, staged
 from ..._base.parallel import side_by_side
-from ..._base.threads import single_blas
 from ..._base.phrases import counted, listed
+from ..._base.threads import single_blas
 from ..._base.types import Array, Floats, Paragraph
 from ...fitting import group
 from ...preprocessing import Prepared
@@ -173,7 +173,9 @@ class ScanFormat(Format):
 
         with single_blas(), closing(self._each_run(reduce, "reducing")) as own:
             joined = group.common_directions(own, count)
-            self._fitted, n_sources = group.without_noise(joined, options.n_sources, options.resources)
+            self._fitted, n_sources = group.without_noise(
+                joined, options.n_sources, options.resources
+            )
         self.options = replace(options, n_sources=n_sources)
         recording = ArrayRecording(self._fitted, self.options.resources)
         recording.name = self.recording.name

@@ -24,7 +24,9 @@ def found_mask(scans: Sequence[Scan], given: Array | None) -> Array:
     for scan in scans:
         own = _own_mask(scan, by_brightness=given is None)
         if not own.any():
-            raise ValueError(f"no voxel of {scan.name} changes in its first {_FIRST_VOLUMES} volumes; cut them off")
+            raise ValueError(
+                f"no voxel of {scan.name} changes in its first {_FIRST_VOLUMES} volumes; cut them off"
+            )
         mask &= own
         if not mask.any():
             raise ValueError(
