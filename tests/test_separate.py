@@ -6,6 +6,7 @@ import sys
 import types
 from pathlib import Path
 
+import h5py
 import mne
 import numpy as np
 import pandas as pd
@@ -181,18 +182,20 @@ def test_ica_takes_a_frames_channels_by_name_as_from_its_file():
 
 def test_the_manuals_new_format_works_everywhere(monkeypatch):
     page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
-    module = types.ModuleType("fastica_ext.formats.npz")
+    module = types.ModuleType("fastica_ext.formats.hdf5")
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
     line = re.search(r"(?m)^ *(Kind\(.*\)),$", page)[1]
     monkeypatch.setattr(kinds, "KINDS", [*kinds.KINDS, eval(line, vars(kinds))])
 
-    np.savez("x.npz", samples=X)
-    assert match(fx.ica("x.npz").transform("x.npz"), S).correlation.min() > 0.99
-    assert main(["separate", "x.npz", "--save", "fit"]) == 0
+    with h5py.File("x.h5", "w") as file:
+        file["samples"] = X
+    assert match(fx.ica("x.h5").transform("x.h5"), S).correlation.min() > 0.99
+    assert main(["separate", "x.h5", "--save", "fit"]) == 0
     assert match(np.load("sources/sources.npy"), S).correlation.min() > 0.99
-    assert main(["remove", "fit", "x.npz", "--sources", "1", "-o", "y.npz"]) == 0
-    assert np.allclose(np.load("y.npz")["samples"], fx.load("fit").remove(X, [0]))
+    assert main(["remove", "fit", "x.h5", "--sources", "1", "-o", "y.h5"]) == 0
+    with h5py.File("y.h5") as file:
+        assert np.allclose(file["samples"], fx.load("fit").remove(X, [0]))
 
 
 def test_a_fit_can_be_given_by_its_path_and_is_not_replaced(tmp_path):

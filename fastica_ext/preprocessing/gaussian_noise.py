@@ -23,6 +23,7 @@ from .whitening import Whitening
 
 _MOST_ROWS = 1 << 15  # with more, the bound on chance is little but its floor
 _FEW = 3  # Gaussian directions may well be sources, and cost little; coloured noise gives many
+_FEW_SHARE = 0.2  # of many directions: the weakest sources of a real table look Gaussian too
 # The best of all directions in k dimensions of noise is 1.8 √k standard errors from Gaussian.
 _SEARCH_GAIN = 1.8
 _STANDARD_ERRORS = 3  # more, for the spread of that best one
@@ -49,7 +50,7 @@ def without_gaussian_noise(
     sources = _non_gaussian_directions(Z, _chance_negentropy(searched, n))
     n_gaussian = searched - len(sources)
     # Weaker directions that were not searched are taken for noise only if most of these are.
-    needed = _FEW if searched == k else max(_FEW, searched // 2)
+    needed = max(_FEW, _FEW_SHARE * k if searched == k else searched / 2)
     if n_gaussian <= needed or not len(sources):
         return whitening
     sources = np.pad(sources, [(0, 0), (0, k - searched)])

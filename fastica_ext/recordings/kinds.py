@@ -88,7 +88,7 @@ READ = "the kinds that are read are sound (WAV, FLAC, AIFF, Ogg, MP3, …), " + 
 
 
 def as_list(inputs: Any) -> list[Any]:
-    """Return several paths, MNE objects or scans as they are, and any other input as a list of one."""
+    """Return several paths, MNE objects or scans as they are, and all else as a list of one."""
     is_list = isinstance(inputs, list | tuple) and inputs
     tests = is_path, is_from_mne, is_from_nibabel
     several = is_list and all(any(test(one) for test in tests) for one in inputs)
@@ -96,7 +96,7 @@ def as_list(inputs: Any) -> list[Any]:
 
 
 def kind_of(inputs: list[Any]) -> Kind:
-    """Return the kind of an input, or of several files. Sound comes in several too."""
+    """Return the kind of an input, or of several files that go together."""
     for one in inputs:
         for kind in KINDS:
             if not kind.recognises(one):

@@ -165,7 +165,7 @@ def test_remove_changes_only_the_channels(capsys, mark, decimal, encoding):
         ("separate t.csv --save t.csv -f", "is an input"),
         ("separate t.csv --save sources/mixing.csv", "another output"),
         ("separate none.csv", "none.csv"),
-        ("separate fit.npz", "the kinds that are read"),
+        ("separate fit.npz", "is a saved fit"),
         ("remove fit.npz t.csv --sources 0 -o c.csv", "numbered 1 to 3"),
         ("remove fit.npz t.csv --sources 1 -o c.wav", "does not name a table"),
         ("remove fit.npz t.csv --sources 1 -o t.csv -f", "is an input"),

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..._base.archive import FORMAT
 from ..._base.types import Array
 from .format import MatrixFormat
 
@@ -34,6 +35,8 @@ class NpzFormat(MatrixFormat):
             raise ValueError(
                 f"{self.inputs[0]} is not a whole .npz file ({error}); use another copy"
             ) from None
+        if str(arrays.get("format")) == FORMAT:
+            raise ValueError(f"{self.inputs[0]} is a saved fit; give it to apply, with a recording")
         yield arrays
 
     def write_with(self, matrix: Array, path: Path) -> None:

@@ -25,7 +25,7 @@ def found_mask(scans: Sequence[Scan], given: Array | None) -> Array:
         own = _own_mask(scan, by_brightness=given is None)
         if not own.any():
             raise ValueError(
-                f"no voxel of {scan.name} changes in its first {_FIRST_VOLUMES} volumes; cut them off"
+                f"the first {_FIRST_VOLUMES} volumes of {scan.name} are all the same; cut them off"
             )
         mask &= own
         if not mask.any():
