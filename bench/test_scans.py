@@ -28,7 +28,8 @@ def truth():
 
 
 def subject(maps, number):
-    return scan_scenes.subject(maps, N_VOLUMES, np.random.default_rng([1, number]))[0]
+    rng = np.random.default_rng([1, number])
+    return scan_scenes.subject(maps, N_VOLUMES, rng, strength=8 if SMALL else 1)[0]
 
 
 @pytest.mark.more

@@ -23,7 +23,7 @@ from .whitening import Whitening
 
 _MOST_ROWS = 1 << 15  # with more, the bound on chance is little but its floor
 _FEW = 3  # Gaussian directions may well be sources, and cost little; coloured noise gives many
-_FEW_SHARE = 0.2  # of many directions: the weakest sources of a real table look Gaussian too
+_FEW_SHARE = 1 / 6  # of many directions: the weakest sources of a real table look Gaussian too
 # The best of all directions in k dimensions of noise is 1.8 √k standard errors from Gaussian.
 _SEARCH_GAIN = 1.8
 _STANDARD_ERRORS = 3  # more, for the spread of that best one
