@@ -51,6 +51,12 @@ def test_a_group_gives_maps_in_z_units_and_a_folder_for_each_run(runs):
     assert np.array_equal(pickle.loads(pickle.dumps(out)).fit.get_fdata()[MASK], out.sources)
 
 
+def test_folders_of_an_earlier_fit_are_named(runs):
+    fx.separate(runs, "out", n_sources=4)
+    out = fx.separate(runs[0], "out", n_sources=4, force=True)
+    assert ["From an earlier fit, and left as they were: a, b"] in out.describe()
+
+
 def test_images_files_and_threads_give_the_same(runs):
     expected = fx.separate(runs, n_sources=4, n_threads=1).sources
     for images in [scan(1)[0], scan(2, 50)[0]], list(map(nib.load, runs)):

@@ -194,10 +194,10 @@ class ScanFormat(Format):
         names = distinct_names([scan.name for scan in self.scans], NIFTI)
 
         files = [_MAPS, _MASK, _REPORT]
-        timecourses, shares = self._regress(maps, [] if is_alone or folder is None else names)
-        if not is_alone:
-            files += [f"{name}/{file}" for name in names for file in (_TIMECOURSES, _MAPS)]
-        elif folder is not None:
+        folders = [] if is_alone or folder is None else names
+        timecourses, shares = self._regress(maps, folders)
+        files += [f"{name}/{file}" for name in folders for file in (_TIMECOURSES, _MAPS)]
+        if is_alone and folder is not None:
             _write_timecourses(folder / _TIMECOURSES, timecourses[0])
             files.append(_TIMECOURSES)
 
@@ -212,7 +212,9 @@ class ScanFormat(Format):
         rates = list(map(self._rate, self.scans))
         report = Report(self.scans[0], self.mask, maps, names, timecourses, rates)
         write_report = partial(report.write, folder / _REPORT)
-        return Findings(files, lambda _: maps, notes, self._stale(names), attributes, write_report)
+        return Findings(
+            files, lambda _: maps, notes, self._stale(folders), attributes, write_report
+        )
 
     def _regress(self, maps: Array, folders: list[str]) -> tuple[list[Floats], Floats]:
         """Return each run's time courses, and the maps' mean shares of the runs' variance.

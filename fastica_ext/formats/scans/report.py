@@ -13,7 +13,7 @@ import numpy as np
 from ..._base.types import Array, Floats, Paragraph
 from ..page import as_html
 from .scan import Scan
-from .slices import THRESHOLD, Slice, Slicer
+from .slices import Slice, Slicer, threshold
 
 _MOST_RUNS = 6  # whose time courses are drawn; the spectrum is that of all
 _LONE_SIDE, _PEAK_SIDE, _AXIAL_SIDE = 380, 190, 130  # pixels, for the largest slice of a row
@@ -61,7 +61,7 @@ class Report(NamedTuple):
             f"<title>Independent components</title><style>{_STYLE}</style>",
             "<h1>Independent components</h1>",
             *map(as_html, summary),
-            f"<p>Maps show z above {THRESHOLD} in red to yellow, and below −{THRESHOLD} in blue, "
+            "<p>Maps show positive z in red to yellow, and negative z in blue, "
             "over the first volume. The right of the head is on the right. Spectra are the mean "
             f"of all runs.{shown}</p><nav>Source {links}</nav>",
             *(self._section(number - 1, slicer, table) for number in numbers),
@@ -70,6 +70,7 @@ class Report(NamedTuple):
 
     def _section(self, source: int, slicer: Slicer, table: dict[str, list[str]]) -> str:
         facts = "; ".join(f"{name} {cells[source]}" for name, cells in list(table.items())[1:])
+        facts += f"; drawn from |z| = {threshold(self.maps[:, source]):.2g}"
         at_peak, axial = slicer.through_peak(self.maps[:, source])
         rows = [_row(at_peak, _LONE_SIDE)]
         if axial:

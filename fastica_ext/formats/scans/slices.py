@@ -12,7 +12,7 @@ from PIL import Image
 from ..._base.types import Array
 from .scan import Scan, nib
 
-THRESHOLD = 3  # in z units: three voxels in a thousand of the background pass it
+_THRESHOLD = 3  # in z units: three voxels in a thousand of the background pass it
 _FULL_COLOUR_PERCENTILE = 95  # of the voxels above it, so that no single one sets the scale
 _LEAST_FULL_COLOUR = 8  # in z units, so that a weak map looks weak
 _AXIAL_SLICES = 8
@@ -28,6 +28,11 @@ class Slice(NamedTuple):
     width: float  # in millimetres, as is the height
     height: float
     caption: str
+
+
+def threshold(values: Array) -> float:
+    """Return the least z that is drawn. A map that covers most of the brain has no high peak."""
+    return min(_THRESHOLD, float(np.abs(values).max()) / 2)
 
 
 class Slicer:
@@ -52,9 +57,10 @@ class Slicer:
         volume = np.zeros(self._mask.shape, np.float32)
         volume[self._mask] = values
         volume = self._turned(volume)
-        shown = np.abs(values[np.abs(values) > THRESHOLD])
-        full_colour = np.percentile(np.r_[shown, _LEAST_FULL_COLOUR], _FULL_COLOUR_PERCENTILE)
-        strength = (np.abs(volume) - THRESHOLD) / (max(full_colour, _LEAST_FULL_COLOUR) - THRESHOLD)
+        least = threshold(values)
+        shown = np.abs(values[np.abs(values) >= least])
+        full_colour = max(np.percentile(shown, _FULL_COLOUR_PERCENTILE), _LEAST_FULL_COLOUR)
+        strength = (np.abs(volume) - least) / (full_colour - least)
         tints = np.clip(strength, 0, 1) * (_TINTS - 1) + np.where(volume > 0, 0, _TINTS)
         colours = np.where(strength > 0, _GREYS + tints, self._greys).astype(np.uint8)
 
