@@ -24,6 +24,8 @@ class Options:
     # How to read and write. A format takes those that it lists, and `rate`.
     rate: float | None = None
     columns: Choice | None = None
+    variable: str | None = None
+    mask: Any = None
     sync: bool = True
     keep_names: bool = False
     suppress: float | None = None
@@ -44,6 +46,8 @@ class Options:
         """Return the names of the options that were given, and that only some formats take."""
         given = {
             "columns": self.columns is not None,
+            "variable": self.variable is not None,
+            "mask": self.mask is not None,
             "sync": not self.sync,
             "keep_names": self.keep_names,
             "suppress": self.suppress is not None,

@@ -171,7 +171,7 @@ def test_a_filter_needs_the_rate_of_a_table_with_no_times(capsys):
         ("separate t.csv --save t.csv -f", "is an input"),
         ("separate t.csv --save sources/mixing.csv", "another output"),
         ("separate none.csv", "none.csv"),
-        ("separate fit.npz", "the kinds that are read"),
+        ("separate fit.npz", "is a saved fit"),
         ("remove fit.npz t.csv --sources 0 -o c.csv", "numbered 1 to 3"),
         ("remove fit.npz t.csv --sources 1 -o c.wav", "does not name a table"),
         ("remove fit.npz t.csv --sources 1 -o t.csv -f", "is an input"),
