@@ -32,6 +32,7 @@ _STEEPNESS = 3  # of the margin's fall with size
 _MOST_MARGIN = 15  # heartbeats gain up to 8 times the dependence
 
 _RECURRING_ROWS = 30  # along one direction: fewer are accidents, and more may be a source
+_RECURRING_SHARE = 0.5  # of the suspects: with less, that direction does not speak for them
 _RECURRING_MARGIN = 4  # stimulation pulses cost real EEG up to 2.5 times its dependence
 
 _TAIL_SHARE = 0.3  # of the far rows, left at twice the distance: most real tails keep 0.2 or less
@@ -39,6 +40,7 @@ _CLUSTER_SHARE = 0.65  # the same at √2 times the distance, for faults that ar
 _TAIL_ENERGY = 0.3  # of a direction's variance: the last few rows of any tail stand apart by luck
 _UNSEEN_RANK = 1e-4  # of the largest: a direction that far rows fill less is still empty
 _LONE = 1 - HARMLESS  # of a direction's variance, in a single row
+_BARELY_FAR = 2  # times the radius: a fault with many rows within this goes on below the radius
 _MOST_DIRECTIONS = 64  # of far rows, that lesser ones are compared with
 _LEAST_ROWS, _ROWS_PER_SOURCE = 2048, 96  # for a quick look at the inliers' sources
 
@@ -185,7 +187,7 @@ class _FarRows:
             directions = Y / np.linalg.norm(Y, axis=0)
             commonest = eigh(directions @ directions.T)[1][:, -1:]
             n_along = np.count_nonzero(rule.lie_along(commonest, Y))
-            if n_along >= max(_RECURRING_ROWS, Y.shape[1] / 2):
+            if n_along >= max(_RECURRING_ROWS, _RECURRING_SHARE * Y.shape[1]):
                 yield replace(rule, spared=commonest), False
                 yield rule, True
                 return
@@ -196,7 +198,7 @@ class _FarRows:
         farthest = np.argsort(self._squares[marked])[np.count_nonzero(marked) // 2 :]
         Y = self._Y[:, marked][:, farthest[:: math.ceil(len(farthest) / _MOST_DIRECTIONS)]]
         directions = Y / np.linalg.norm(Y, axis=0)
-        is_barely_far = self._squares < 4 * radius_squared(len(Y))  # within twice the radius
+        is_barely_far = self._squares < _BARELY_FAR**2 * radius_squared(len(Y))
         trail = is_barely_far & rule.lie_along(directions, self._Y)
         share = self._squares[trail] @ self.sample.weights[trail] / len(self._is_far)
         return replace(rule, fading=directions) if share > HARMLESS else rule

@@ -19,6 +19,7 @@ INLIER_SHARE = 0.85  # at least this share of the rows is ordinary
 
 _STEPS = 3  # more would close in on the quiet core of real data
 _LEAST_ROWS, _ROWS_PER_DIRECTION = 768, 16  # for a covariance that is good to a few tenths
+_FEWEST_PER_DIRECTION = 2  # rows: with fewer, any that are set aside look far from the rest
 _NO_WIDTH = 1e-3  # of its peak: the width that a channel is given if most of its values are equal
 
 
@@ -36,7 +37,7 @@ class Inliers(NamedTuple):
         even = np.flatnonzero(sample.weights == 1)
         enough = max(_LEAST_ROWS, _ROWS_PER_DIRECTION * len(space.matrix))
         X = sample.rows[even[:: max(len(even) // enough, 1)]]
-        if len(X) < 2 * len(space.matrix):
+        if len(X) < _FEWEST_PER_DIRECTION * len(space.matrix):
             return None
 
         # The first distances take each direction by itself, in units of its own width.

@@ -12,6 +12,7 @@ from ..projection import Projection
 from .sample import radius_squared
 
 _LEAKAGE = 3  # times its expected square: a bound on the error in a source's direction
+_ORDINARY_REST = 0.5  # of the squared radius: with all of it, faults near a source pass for peaks
 _TRAIL = 3.5  # deviations along a fault's direction, which few ordinary rows reach
 _CLEAR_SHAPE = 0.1  # nats from Gaussian: a uniform density has 0.18, and a Laplacian 0.07
 _LIGHT_TAILS = 4.5  # E y⁴: a count has up to 4, and a Laplacian without its far rows over 5
@@ -70,4 +71,4 @@ class FarRule:
         """Mark the rows whose square, less a ``part`` along one direction, is an ordinary one."""
         k = len(self.sources.matrix)
         leakage = _LEAKAGE * (k + 1) / self.n_fitted * total
-        return total - part <= radius_squared(k - 1) / 2 + leakage
+        return total - part <= _ORDINARY_REST * radius_squared(k - 1) + leakage

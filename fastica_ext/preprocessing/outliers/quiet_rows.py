@@ -16,7 +16,8 @@ QUIET = 0.02  # of the mean power, which is 17 dB below it
 
 _LEAST_PAUSE = 1 / 6  # of the rows: shorter pauses leave even a tone's tails light
 _CROWDED = 0.01  # of a channel's range: a sixth of a Laplacian's values span four times as much
-_IN_THE_GAP = 0.2  # times the loud rows: with more within 3 dB of quiet, it is a heavy tail's core
+_GAP = 2  # in power, on either side of quiet: few rows lie between a pause and the signal
+_IN_THE_GAP = 0.2  # times the loud rows: with more in the gap, it is a heavy tail's core
 _ROWS_FOR_TAILS = 30  # for each component
 
 
@@ -33,7 +34,7 @@ def quiet_rows(stats: Statistics) -> Iterator[Candidate]:
     squares = white.squares(rows)
     is_loud = squares > bound
     n_loud = np.count_nonzero(is_loud)
-    n_in_the_gap = np.count_nonzero((bound / 2 < squares) & (squares < 2 * bound))
+    n_in_the_gap = np.count_nonzero((bound / _GAP < squares) & (squares < _GAP * bound))
     if not ROWS_PER_COMPONENT * k <= n_loud < (1 - _LEAST_PAUSE) * len(rows):
         return
     # Pauses make every tail heavier, which hurts only the sources whose tails are light.

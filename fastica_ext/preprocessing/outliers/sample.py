@@ -16,6 +16,9 @@ from ..subsample import spread
 HARMLESS = 0.1  # of one direction's variance: rows that hold less do not bend a fit
 _WORTH_A_LOOK = 0.3  # of the same: less turns a source by about 5° at the most
 
+_SQUARE_PER_SOURCE = 2  # twice the mean, since the sum of many squares varies too
+_SQUARE_OF_A_PEAK = 30  # 5.5 deviations, which one Laplacian value in 2,000 passes
+
 # Enough rows that chance stays below what a single source can lose.
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 4096, 256
 _EXTREME = 1 / 64  # of a direction's variance in the sample: luck must not decide on such a row
@@ -24,7 +27,7 @@ _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly between 0 and 
 
 def radius_squared(k: int) -> float:
     """Return the squared distance within which over 99% of the rows of k Laplacian sources lie."""
-    return 2 * k + 30
+    return _SQUARE_PER_SOURCE * k + _SQUARE_OF_A_PEAK
 
 
 class Sample(NamedTuple):

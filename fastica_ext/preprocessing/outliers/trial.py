@@ -13,9 +13,8 @@ from ..statistics import Statistics
 from .candidates import STRONG_MARGIN, Candidate
 from .sample import Sample
 
-_SAME_PEAKS = 0.99  # a correlation: two fits of one source reach it, where its peaks count too
-_RESEMBLANCE = 0.5  # a correlation that leakage between two true sources stays far below
-_USUAL = 3  # times the size that a tenth of the values pass, or 5 deviations: a take begins there
+_BULK = 0.9  # of a channel's values: their size is the noise's, if the take is short
+_USUAL = 3  # times the size of the bulk, or 5 deviations: a take begins there
 
 
 def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> bool:
@@ -59,7 +58,7 @@ def _are_mostly_noise(rows: Floats) -> bool:
     stand out from a table's background.
     """
     sizes = np.abs(rows - np.median(rows, axis=0))
-    is_usual = (sizes <= _USUAL * np.quantile(sizes, 0.9, axis=0)).all(axis=1)
+    is_usual = (sizes <= _USUAL * np.quantile(sizes, _BULK, axis=0)).all(axis=1)
     channels = standardized(rows[is_usual]).T
     channels = channels[channels.any(axis=1)]
     if not len(channels):
