@@ -15,10 +15,10 @@ from .candidates import STRONG_MARGIN, Candidate
 QUIET = 0.02  # of the mean power, which is 17 dB below it
 
 _LEAST_PAUSE = 1 / 6  # of the rows: shorter pauses leave even a tone's tails light
-_CROWDED = 0.01  # of a channel's range: a sixth of a Laplacian's values span four times as much
+_CROWDED = 0.01  # of a channel's range: a sixth of a Laplacian's values span three times as much
 _GAP = 2  # in power, on either side of quiet: few rows lie between a pause and the signal
 _IN_THE_GAP = 0.2  # times the loud rows: with more in the gap, it is a heavy tail's core
-_ROWS_FOR_TAILS = 30  # for each component
+_ROWS_FOR_TAILS = 30  # for each component: with fewer, chance decides whether a tail is light
 
 
 def quiet_rows(stats: Statistics) -> Iterator[Candidate]:

@@ -16,7 +16,7 @@ _CODE_DISTANCE = 3  # times as far out as the channel's other values
 _FOREIGN = 7  # deviations: about as far as that, in a Gaussian channel
 _MOST_CODES = 1 / 3  # of a channel: one with more repeated values is a sparse source's
 _RARE_REPEATS = 3  # times as common as its neighbours: so far out, chance repeats nothing
-_MOST_FAR_ROWS = 256
+_MOST_FAR_ROWS = 256  # bounds the work; a code that matters is common among them
 
 
 def codes(summary: ChannelSummary, found: Sequence[RepeatedValue]) -> Iterator[Candidate]:
