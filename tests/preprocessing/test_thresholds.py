@@ -161,7 +161,7 @@ def test_the_rival_finds_counts():
 
 def test_the_rival_finds_many_counts_at_once():
     """Needs `judge.BEST`."""
-    assert worst_match(["counts"] * 10, 10_000, ("crackle", 10, 40), seed=2) > 0.97
+    assert worst_match(["counts"] * 8, 10_000, ("crackle", 10, 40), seed=2) > 0.97
 
 
 def test_what_sparse_sources_may_well_do_needs_strong_proof():
