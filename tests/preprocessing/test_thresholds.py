@@ -337,7 +337,7 @@ def test_what_may_be_a_source_at_rest_may_peak_and_a_tone_may_not():
 
 
 def test_a_source_with_a_clear_shape_and_a_tail_may_peak():
-    """Needs `peaks._LIGHT_TAILS`."""
+    """Needs `peaks._TAIL`."""
     assert may_peak(np.random.default_rng(0).exponential(size=(1, 2000))).all()
 
 

@@ -15,16 +15,16 @@ _LEAKAGE = 3  # times its expected square: a bound on the error in a source's di
 _ORDINARY_REST = 0.5  # of the squared radius: with all of it, faults near a source pass for peaks
 _TRAIL = 3.5  # deviations along a fault's direction, which few ordinary rows reach
 _CLEAR_SHAPE = 0.1  # nats from Gaussian: a uniform density has 0.18, and a Laplacian 0.07
-_LIGHT_TAILS = 4.5  # E y⁴: a count has up to 4, and a Laplacian without its far rows over 5
+_TAIL = 4.5  # deviations: a source with values beyond has a tail that leads on to the far rows
 
 
 def may_peak(Y: Floats) -> Array:
     """Mark the white sources ``[source, row]`` that may have peaks in other rows.
 
-    A tone, a switch or a count has a clear shape and no tail. Mere noise may be a source at rest.
+    A tone or a switch has a clear shape and no tail. Mere noise may be a source at rest.
     """
-    fourth = np.square(np.square(Y - Y.mean(axis=1, keepdims=True))).mean(axis=1)
-    return (fourth > _LIGHT_TAILS) | (negentropies(Y) < _CLEAR_SHAPE)
+    has_a_tail = np.abs(Y - Y.mean(axis=1, keepdims=True)).max(axis=1) > _TAIL
+    return has_a_tail | (negentropies(Y) < _CLEAR_SHAPE)
 
 
 @dataclass(frozen=True)

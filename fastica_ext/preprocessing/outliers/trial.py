@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._base.columns import standardized
+from ..._base.information import dependence
 from ..._base.types import Floats
 from ...recordings import ArrayRecording, Selection
 from .. import judge
@@ -14,6 +15,7 @@ from .candidates import STRONG_MARGIN, Candidate
 from .sample import Sample
 
 _BULK = 0.9  # of a channel's values: their size is the noise's, if the take is short
+_STILL_MIXED = 0.1  # nats among a rival's sources: it may have stopped at a mixture of counts
 _USUAL = 3  # times the size of the bulk, or 5 deviations: a take begins there
 
 
@@ -32,8 +34,10 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
     # Where components are dropped, there is room for any rows to be a source.
     lenient = candidate.may_be_a_source or stats.drops_components
     Z = space(trusted)
+    rival = judge.rough_unmixing(Z, judge.THOROUGH) @ Z
     is_in_doubt = lenient or candidate.margin >= STRONG_MARGIN
-    rival = judge.rough_unmixing(Z, judge.THOROUGH if is_in_doubt else judge.BEST) @ Z
+    if not is_in_doubt and dependence(standardized(rival.T).T) > _STILL_MIXED:
+        rival = judge.rough_unmixing(Z, judge.BEST) @ Z
     if len(rival) < len(stats.K) and not candidate.may_be_a_source:
         # They fill a direction of their own, which would be a spurious component. Among counts
         # and categories, though, a few rows may well do so.
