@@ -31,9 +31,9 @@ cdef enum:
     SUMS_BYTES = 1 << 22  # for the chunks' sums that wait to be added
     CHUNK_WORK = 1 << 20  # multiply-adds that make a chunk worth handing to a thread
     SAMPLE_WORK = 24  # the cost of loading and scoring a value, in multiply-adds
-    CHUNK_SAMPLES = 4096  # that pay for clearing and adding a chunk's sums, if those are large
+    CHUNK_SAMPLES = 2048  # that pay for clearing and adding a chunk's sums, if those are large
     LARGE_SUMS = 1 << 15  # values, which no longer stay in the second-level cache
-    FEW_CHUNKS = 8  # that even a short block is cut into, for the threads' sake
+    FEW_CHUNKS = 4  # that even a short block is cut into, for the threads' sake
     TILE_BYTES = 1 << 19  # half of a second-level cache
     LEAST_TILE_BYTES = 2048  # in a row: with fewer, the sums across lanes outweigh the products
     # Rows of scores that are made at a time. A small panel stays in the first-level cache while
@@ -275,7 +275,8 @@ cdef class Pass:
         cdef Py_ssize_t each = (k + (1 + job.pairs) * job.rows + 2 * job.panel) * row_bytes
         each += TILE_STAGE + 512 * k + 64
 
-        cdef int threads = team_size(<int> min(self.threads, (chunks + 1) // 2))
+        cdef Py_ssize_t shares = chunks if size >= LARGE_SUMS else (chunks + 1) // 2
+        cdef int threads = team_size(<int> min(self.threads, shares))
         cdef Py_ssize_t slot = (size + 7) // 8 * 8 + 8
         cdef Py_ssize_t wave = min(max(SUMS_BYTES // (8 * slot * threads), 1) * threads, chunks)
 

@@ -150,7 +150,7 @@ def orthonormal_in_turn(W: Floats, threads: int = 1) -> Floats:
         if K is None:
             return orthonormal(W, threads)
         Q = product(K, Q, threads)
-        if _EPS * np.vdot(K, K) < _ORTHOGONAL:
+        if _EPS * np.vdot(K, K) < _ORTHOGONAL * len(K):  # the error of an average row
             break
     return Q[np.argsort(order)]
 

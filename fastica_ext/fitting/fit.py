@@ -15,6 +15,7 @@ from ..preprocessing import Prepared, Preprocessing, prepare
 from ..recordings import Recording
 from ..solvers import METHODS, Problem, Settings, Solution
 from ..solvers.densities import Densities
+from ..solvers.fastica import decorrelation
 from ..solvers.pairs import still_mixed
 from ..unmixing import Unmixing
 from . import arguments, diagnostics, drift
@@ -84,7 +85,8 @@ def solve(
     in_float64 = not prepared.recording.narrow if settings.exact_steps else None
     data = prepared.white(settings.tol, in_float64)
     if w_init is None:
-        W = linalg.orthonormal(np.random.default_rng(rng).standard_normal((data.k, data.k)))
+        W = np.random.default_rng(rng).standard_normal((data.k, data.k))
+        W = decorrelation(data.k, settings.textbook)(W, data.threads)
         subsample = None if settings.exact_steps else prepared.white_subsample()
     else:
         W = arguments.checked_start(w_init, data.k)

@@ -13,12 +13,13 @@ from .base import Recording, readable
 from .same_store import same_store
 
 _MAX_WORK = 1 << 32  # rows × channels² in one kernel call: Ctrl-C is seen between calls
+_LEAST_ROWS = 4096  # that pay for the k² weights and sums that each block's pass handles
 
 
 def block_rows(k: int, resources: Resources) -> int:
     """Return the most rows of ``k`` channels that a block may have."""
     # A block may need a float64 copy, and a few numbers per row.
-    return min(resources.count("block", 8 * (k + 2)), max(_MAX_WORK // max(k * k, 1), 256))
+    return min(resources.count("block", 8 * (k + 2)), max(_MAX_WORK // max(k * k, 1), _LEAST_ROWS))
 
 
 class ArrayRecording(Recording):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -139,11 +139,15 @@ class Rotation:
         return new
 
 
+def decorrelation(k: int, textbook: bool) -> Callable[[Floats, int], Floats]:
+    """Return the symmetric decorrelation or, where that is too slow for a mere start, another."""
+    return orthonormal if textbook or k <= _MANY else orthonormal_in_turn
+
+
 def fixed_point(point: Rotation) -> Iterator[Rotation]:
     """Yield W ← E[g(y) zᵀ] − diag(E[g′(y)]) W, decorrelated, for ever."""
     threads = point.problem.data.threads
-    is_symmetric = point.problem.textbook or len(point.W) <= _MANY
-    decorrelated = orthonormal if is_symmetric else orthonormal_in_turn
+    decorrelated = decorrelation(len(point.W), point.problem.textbook)
     while True:
         W, sums = point.W, point.sums()
         new = decorrelated(sums.slope[:, None] * W - product(sums.products, W, threads), threads)

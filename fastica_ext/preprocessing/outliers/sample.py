@@ -10,6 +10,7 @@ import numpy as np
 from ..._base.linalg import exceeds
 from ..._base.types import Array, Floats
 from ...recordings import Block
+from ..judge import ROWS_PER_COMPONENT
 from ..statistics import Statistics
 from ..subsample import spread
 
@@ -85,6 +86,8 @@ class Sample(NamedTuple):
 def far_rows_matter(stats: Statistics) -> bool:
     """Return whether far rows may hold enough of some direction's variance to bend a fit."""
     summary, moments, white = stats.summary, stats.moments, stats.white
+    if summary.subsample.shape[0] < min(ROWS_PER_COMPONENT * len(stats.K), stats.n_rows):
+        return False  # a subsample that fits in memory is too small for a trial of so many
     if subsample_misses_rows(stats):
         return True
     # Many equal outliers hide each other from the distance, but not from the channel's width.
