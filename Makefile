@@ -48,7 +48,7 @@ bench-docs: .venv/group-test
 	"$(BIN)/python" bench/report.py
 
 bench-small: .venv/group-test
-	FASTICA_BENCH_SMALL=1 "$(BIN)/python" -m pytest bench --benchmark-disable -W ignore::fastica_ext.IcaWarning
+	FASTICA_BENCH_SMALL=1 "$(BIN)/python" -m pytest bench -n 2 --benchmark-disable -W ignore::fastica_ext.IcaWarning
 
 docs: .venv/group-docs
 	"$(BIN)/python" -m sphinx --fail-on-warning --fresh-env --quiet docs site

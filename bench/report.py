@@ -81,17 +81,22 @@ def section(title, rows, run):
     return f"{table(rows)}\n\n{origin}"
 
 
-def main(path=None):
-    path = path or max(ROOT.glob(".benchmarks/*/*.json"), key=lambda path: path.stat().st_mtime)
-    run, groups = json.loads(Path(path).read_text("utf-8")), {}
-    for entry in run["benchmarks"]:
-        if "case" in entry["extra_info"]:
-            row = {"seconds": entry["stats"]["min"], **entry["extra_info"]}
-            groups.setdefault(entry["group"], []).append(row)
+def main(*paths):
+    """Take the given runs, of which later ones overrule earlier ones, or else the last."""
+    saved = ROOT.glob(".benchmarks/*/*.json")
+    groups, runs = {}, {}
+    for path in paths or [max(saved, key=lambda path: path.stat().st_mtime)]:
+        run, own = json.loads(Path(path).read_text("utf-8")), {}
+        for entry in run["benchmarks"]:
+            if "case" in entry["extra_info"]:
+                row = {"seconds": entry["stats"]["min"], **entry["extra_info"]}
+                own.setdefault(entry["group"], []).append(row)
+        groups |= own
+        runs |= dict.fromkeys(own, run)
     before, _, rest = PAGE.read_text("utf-8").partition(START)
     tables, _, after = rest.partition(END)
     sections = dict(re.findall(r"### (.*?)\n\n(.*?)\n\n(?=### |\Z)", tables, flags=re.S))
-    sections.update({title: section(title, rows, run) for title, rows in groups.items()})
+    sections.update({title: section(title, rows, runs[title]) for title, rows in groups.items()})
     titles = sorted(sections, key=lambda title: (not title.startswith("Real"), title))
     parts = [f"### {title}\n\n{sections[title]}" for title in titles]
     PAGE.write_text(before + "\n\n".join([START, *parts, END]) + after, "utf-8")
