@@ -56,10 +56,6 @@ def objective(Y):
     return float(np.abs(log_cosh.mean(0) - 0.374567207).sum())
 
 
-def geometric_mean(values):
-    return float(np.exp(np.mean(np.log(values))))
-
-
 def best_time(function, seconds=1.0):
     """The least time of repeated calls, and the last result."""
     times, total = [], 0.0

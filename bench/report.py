@@ -7,9 +7,9 @@ import json
 import re
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 
 import matplotlib.pyplot as plt
-import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "images" / "speed.png"
@@ -75,9 +75,7 @@ def section(title, rows, run):
         f"{cpu['brand_raw']} (family {cpu['family']}), with {run['machine_info']['software']}."
     )
     if title.startswith("Real"):
-        origin = (
-            f"The geometric mean is {np.exp(np.log([*map(ratio, rows)]).mean()):.1f}×. {origin}"
-        )
+        origin = f"The geometric mean is {geometric_mean(map(ratio, rows)):.1f}×. {origin}"
     return f"{table(rows)}\n\n{origin}"
 
 

@@ -1,10 +1,11 @@
 """Everyday shapes, cut at random from real tables, and thousands of components."""
 
 import time
+from statistics import geometric_mean
 
 import numpy as np
 import pytest
-from harness import SMALL, THREADS, best_time, geometric_mean, objective
+from harness import SMALL, THREADS, best_time, objective
 from real_data import REAL
 from sklearn.decomposition import FastICA
 from threadpoolctl import threadpool_limits

@@ -71,10 +71,15 @@ def exceeds(S: Floats, least: float) -> bool:
 def whitener(S: Floats, least: float = 0.0) -> Floats | None:
     """Return some K with K S Kᵀ = I; None unless all eigenvalues of S are above ``least``.
 
-    This takes a tenth of the time of eigenvectors.
+    K is the inverse of a Cholesky factor, which is much quicker to find than eigenvectors.
     """
-    L = cholesky(S) if not least or exceeds(S, least) else None
-    return None if L is None else _checked(*_lapack().dtrtri(L, lower=1, overwrite_c=1))[0]
+    if least and not exceeds(S, least):
+        return None
+    L = cholesky(S)
+    if L is None:
+        return None
+    (K,) = _checked(*_lapack().dtrtri(L, lower=1, overwrite_c=1))
+    return K
 
 
 def product(A: Floats, B: Floats, threads: int = 1) -> Floats:
@@ -107,7 +112,8 @@ def cayley(step: Floats, W: Floats, threads: int = 1) -> Floats:
     factors, pivots = _checked(*_lapack().dgetrf(A.T, overwrite_a=1))
 
     def solved(columns: Floats) -> Floats:
-        return _lapack().dgetrs(factors, pivots.copy(), columns.T, trans=1)[0].T
+        own_pivots = pivots.copy()  # SciPy renumbers them in place, so threads cannot share them
+        return _lapack().dgetrs(factors, own_pivots, columns.T, trans=1)[0].T
 
     return _by_rows(solved, W.T, threads).T - W
 
@@ -140,7 +146,7 @@ def orthonormal(W: Floats, threads: int = 1) -> Floats:
 def orthonormal_in_turn(W: Floats, threads: int = 1) -> Floats:
     """Return the rows of W made orthonormal by Gram–Schmidt, the longest first, in their places.
 
-    Like `orthonormal`, it changes long rows least. It takes a fifth of the time, by Cholesky.
+    Like `orthonormal`, it changes long rows least. It is quicker, as it needs no eigenvectors.
     """
     lengths = np.linalg.norm(W, axis=1)
     order = np.argsort(-lengths, kind="stable")

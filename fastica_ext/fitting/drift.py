@@ -25,6 +25,7 @@ _BY_CHANCE = 1.2  # times the Marchenko–Pastur edge, which white noise stays u
 
 _LINE = 32  # rows, over which even a strong drift is a straight line
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 2048, 48  # of a trial: drift that matters shows in few
+_LEAST_PER_COMPONENT = 100  # rows in the recording: a shorter one differs by chance from its rival
 _RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
 _MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
 
@@ -39,7 +40,7 @@ def remedy(rate: float) -> Highpass:
 def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     """Return the channel that drifts most, if drift makes the fit W lose sources."""
     n, k = prepared.moments.n, len(W)
-    if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, 10 * judge.ROWS_PER_COMPONENT * k):
+    if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, _LEAST_PER_COMPONENT * k):
         return None
     # The subsample's runs are at hand, and clear most tables; the windows must be fetched.
     runs = spread(prepared.summary.subsample, _WINDOWS * _ROWS_IN_A_WINDOW)
@@ -49,10 +50,8 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     if not _vary(means, _ROWS_IN_A_WINDOW):
         return None
     rows = runs_of(prepared, _ROWS_PER_COMPONENT * k)
-    if (
-        is_sorted(rows) or prepared.summary.is_discrete
-    ):  # a table in the order of a key, not of time
-        return None
+    if is_sorted(rows) or prepared.summary.is_discrete:
+        return None  # a table in the order of a key, not of time
 
     Z = detrended(prepared.projection(rows))
     Z = _without_jumps(Z).reshape(k, -1)
@@ -67,9 +66,8 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
 def runs_of(prepared: Prepared, wanted: int = _LEAST_ROWS) -> Array:
     """Return about so many rows in consecutive runs, spread evenly over those that count."""
     affordable = prepared.recording.resources.count("kept", 32 * prepared.recording.shape[1])
-    starts = even_starts(
-        prepared.moments.n, _LINE, max(min(wanted, affordable), _LEAST_ROWS) // _LINE
-    )
+    n_rows = max(min(wanted, affordable), _LEAST_ROWS)
+    starts = even_starts(prepared.moments.n, _LINE, n_rows // _LINE)
     return prepared.recording.take(prepared.selection.locate(runs_from(starts, _LINE)))
 
 
@@ -107,11 +105,11 @@ def _vary(means: Floats, length: int) -> bool:
 
 
 def _without_jumps(runs: Floats) -> Floats:
+    """Return ``[direction, run, row]`` less its loudest runs, which may hold a step."""
     rows = runs.reshape(len(runs), -1)
     covariance = rows @ rows.T
-    white = (
-        inverse_root(covariance, max(judge.EMPTY * covariance.trace(), np.finfo(float).tiny))[0]
-        @ rows
-    )
+    least_variance = max(judge.EMPTY * covariance.trace(), np.finfo(float).tiny)
+    K, _ = inverse_root(covariance, least_variance)
+    white = K @ rows
     energies = np.square(white).reshape(runs.shape).sum(axis=(0, 2))
     return runs[:, energies <= np.quantile(energies, _RUNS_WITHOUT_JUMPS)]

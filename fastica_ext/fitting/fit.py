@@ -60,8 +60,9 @@ def fit(
 
 def prepare_for(settings: Settings, recording: Recording, options: Preprocessing) -> Prepared:
     """Prepare a recording for a method, and say if it does not hold what was asked for."""
-    options = options._replace(keep_gaussian=settings.method == "sobi")
-    prepared = prepare(recording, options._replace(ordered=METHODS[settings.method].ordered))
+    ordered = METHODS[settings.method].ordered
+    options = options._replace(ordered=ordered, keep_gaussian=settings.method == "sobi")
+    prepared = prepare(recording, options)
     if not options.whiten:
         arguments.check_white(prepared.moments, prepared.whitening, settings)
     warn_of_fewer_components(prepared, options)

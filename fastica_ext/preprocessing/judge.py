@@ -66,7 +66,7 @@ def rough_unmixing(Z: Array, effort: Settings, start: Floats | None = None) -> F
     else:
         W = fixed_noise(1, k * k).reshape(k, k).astype(float)
     white = ArrayRecording((K @ centred).astype(np.float32).T, Resources())
-    as_it_is = Standardizer(np.zeros(k), np.ones(k))
+    as_it_is = Standardizer.identity(k)
     moments = Moments(as_it_is, n, np.eye(k))
     data = WhiteData(white, None, moments, as_it_is, np.eye(k), effort.tol)
     solution = METHODS[effort.method].solver(effort.problem(data), Solution(orthonormal(W)))

@@ -66,7 +66,7 @@ def sounding(recording: Recording, selection: Selection, run_lengths: Floats) ->
 def _silence_in(block: Block, shortest: int) -> _Found:
     n_rows, n_channels = block.samples.shape
     repeats = np.zeros(n_rows, np.uint8)
-    moment_sums(block, Standardizer(np.zeros(n_channels), np.ones(n_channels)), repeats)
+    moment_sums(block, Standardizer.identity(n_channels), repeats)
     edges = np.append(np.flatnonzero(repeats == 0), n_rows)
     lengths = np.diff(edges)
     silent = np.repeat(lengths >= shortest, lengths)

@@ -42,7 +42,8 @@ class Round(NamedTuple):
 class Learned:
     """The loss −log |det W| − Σᵢ E[log pᵢ(yᵢ)]. The densities take up the scales of the rows."""
 
-    short_step = gain = 0.0
+    short_step = 0.0
+    gain = 0.0
     _hessian: Blocks
     _unit: Floats
 

@@ -17,7 +17,7 @@ from .problem import Problem, Solution
 
 _MANY = 128  # components: beyond, the eigenvectors of a symmetric step cost much of a pass
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
-_PATIENCE = 2  # steps
+_PATIENCE = 2  # slow steps in a row before the fixed point is given up, at the least
 _PATIENCE_FOR_TAILS = 100  # more, times the share of the sources that have the rarer kind of tail
 _TRIES = 2  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
@@ -176,7 +176,7 @@ def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rota
         norm, contrast = point.gradient_norm(), point.kappa().dot(point.kappa())
         slow = 0 if norm < best_norm / 2 or contrast > _PROGRESS * best_contrast else slow + 1
         best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
-        if slow >= _PATIENCE and slow >= point.patience():
+        if slow >= point.patience():
             break
     yield from lbfgs(Rotation(problem, point.W, True, None, DUE), memory)
 

@@ -12,7 +12,8 @@ from .._base.types import Floats
 
 MEMORY = 10  # steps
 _SHORT_MEMORY = 4  # where each takes tens of megabytes
-_FEW, _MANY = 48, 1024  # components
+_MOST_FOR_LONG_MEMORY = 1024  # components
+_MOST_IN_FLOAT64 = 48  # components, whose steps stay in cache in either precision
 _LOSS_NOISE = 1e-6  # per component: smaller changes of the loss may be float32 rounding
 _HALVINGS = 12
 
@@ -54,9 +55,9 @@ class Memory:
     """
 
     def __init__(self, k: int) -> None:
-        self.length = MEMORY if k <= _MANY else _SHORT_MEMORY
+        self.length = MEMORY if k <= _MOST_FOR_LONG_MEMORY else _SHORT_MEMORY
         # The steps only shape the next direction, so where their size counts, float32 will do.
-        dtype = np.float64 if k <= _FEW else np.float32
+        dtype = np.float64 if k <= _MOST_IN_FLOAT64 else np.float32
         self._S, self._Y = np.zeros((2, self.length, k * k), dtype)
         self._inverse = np.zeros((self.length, self.length), dtype)
         self._curvatures = np.zeros(self.length, dtype)

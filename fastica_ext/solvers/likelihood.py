@@ -22,7 +22,8 @@ class Likelihood:
     −1 for one with light tails: extended Infomax (Lee, Girolami and Sejnowski 1999).
     """
 
-    short_step = gain = 0.0
+    short_step = 0.0
+    gain = 0.0
 
     def __init__(
         self,

@@ -110,7 +110,8 @@ def _variance_ratios(variance: Floats) -> Floats:
 class Diagonaliser:
     """The loss Σᵢ mean_b ½ log (W C_b Wᵀ)ᵢᵢ − log |det W|, along the entries in ``pairs``."""
 
-    short_step = gain = 0.0
+    short_step = 0.0
+    gain = 0.0
 
     def __init__(self, C: Floats, W: Floats, pairs: Array) -> None:
         self.C, self.W, self._pairs = C, W, pairs

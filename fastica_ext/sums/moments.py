@@ -17,6 +17,11 @@ class Standardizer(NamedTuple):
     centre: Floats
     scale: Floats  # powers of two
 
+    @classmethod
+    def identity(cls, k: int) -> Standardizer:
+        """Return the units that leave ``k`` channels as they are."""
+        return cls(np.zeros(k), np.ones(k))
+
 
 def power_of_two(size: Floats, narrow: bool, inverse: bool = False) -> Floats:
     """Return powers of two near ``size`` or its inverse (1 for 0), in float32's range if asked."""

@@ -144,8 +144,6 @@ class WhiteData:
         if not self._copied and (copy := white_copy(*self._source, self.n, self.precision, rows)):
             self.covariance()
             self._recording, self._selection, self._copied = copy, None, True
-            self._standardizer, self._K = (
-                Standardizer(np.zeros(self.k), np.ones(self.k)),
-                np.eye(self.k),
-            )
+            self._standardizer = Standardizer.identity(self.k)
+            self._K = np.eye(self.k)
             self.precision.on_white_copy()

@@ -66,7 +66,7 @@ class Inliers(NamedTuple):
 
 def _moments(block: Block) -> Moments:
     k = block.samples.shape[1]
-    as_it_is = Standardizer(np.zeros(k), np.ones(k))
+    as_it_is = Standardizer.identity(k)
     sums = moment_sums(block, as_it_is)
     return Moments.of(MomentSums.from_buffer(sums, k), as_it_is)
 
