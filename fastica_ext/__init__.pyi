@@ -22,6 +22,8 @@ from .fitting.group import group_ica as group_ica
 from .fitting.ica import ica as ica
 from .fitting.stability import Stability as Stability
 from .fitting.stability import stability as stability
+from .mixtures import Mixture as Mixture
+from .mixtures import mixture as mixture
 from .preprocessing.whitening import Whitening as Whitening
 from .separation import Separation as Separation
 from .separation import clean as clean

@@ -18,7 +18,7 @@ from .unmixing import Unmixing
 
 @runtime_checkable
 class Model(Protocol):
-    """An `Unmixing` or a `RoomFilter`; no caller asks which."""
+    """An `Unmixing`, a `Mixture` or a `RoomFilter`; no caller asks which."""
 
     kind: ClassVar[str]
     has_levels: ClassVar[bool]  # whether sources are as loud as a channel hears them
@@ -76,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Unmixing, RoomFilter or mne.preprocessing.ICA
+    Unmixing, Mixture, RoomFilter or mne.preprocessing.ICA
         What the ``fit`` of the `Separation` was. The last is for a name that ends in ``.fif``.
         The maps of scans, in a NIfTI file, give nibabel's image.
 
@@ -97,6 +97,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             from .rooms import RoomFilter
 
             return RoomFilter.from_arrays(arrays)
+        if kind == "mixture":
+            from .mixtures import Mixture
+
+            return Mixture.from_arrays(arrays)
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise archive.damaged(path) from error
     raise archive.damaged(path)

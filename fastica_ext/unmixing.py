@@ -216,6 +216,16 @@ class Unmixing:
         array of shape (n_samples, n_channels)
         """
         X = as_recording(X, None, self)
+        chosen = self.marked(components)
+        U, A = self.unmixing[chosen], -self.mixing[:, chosen]
+        if self.n_channels <= _FEW_CHANNELS:
+            return apply(X, A @ U, self.mean, add_input=True, out=out)
+        if not len(U):
+            U, A = self.unmixing[:1], np.zeros((self.n_channels, 1))
+        return apply(X, U, self.mean, add_input=True, then=A, out=out)
+
+    def marked(self, components: ArrayLike) -> Array:
+        """Return whether each component is among those that `remove` was given."""
         chosen = np.zeros(self.n_components, bool)
         try:
             # At least 1-D: as an index, a lone True would mean all of them.
@@ -224,12 +234,7 @@ class Unmixing:
             raise ValueError(
                 f"components is {components!r}; give whole numbers from 0 to {len(chosen) - 1}"
             ) from None
-        U, A = self.unmixing[chosen], -self.mixing[:, chosen]
-        if self.n_channels <= _FEW_CHANNELS:
-            return apply(X, A @ U, self.mean, add_input=True, out=out)
-        if not len(U):
-            U, A = self.unmixing[:1], np.zeros((self.n_channels, 1))
-        return apply(X, U, self.mean, add_input=True, then=A, out=out)
+        return chosen
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to a ``.npz`` file that `load` opens, whole or not at all.
@@ -239,6 +244,10 @@ class Unmixing:
         path : path-like
             Used as given; a file already there is replaced.
         """
+        archive.write(path, self.kind, self.to_arrays())
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Return the arrays of a saved fit."""
         names = (*_MATRICES, "converged", "at_noise", "method", "n_samples")
         arrays = {name: getattr(self, name) for name in names}
         if self.densities is not None:
@@ -251,7 +260,7 @@ class Unmixing:
             arrays["skipped"] = np.array(pairs)
         if self.channels:
             arrays["channels"] = np.array(self.channels)
-        archive.write(path, self.kind, arrays)
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Unmixing:

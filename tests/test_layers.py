@@ -15,7 +15,7 @@ LAYERS = [
     {"formats"},
     {"plot", "estimators", "mne"},
     {"_models"},
-    {"rooms"},
+    {"rooms", "mixtures"},
     {"fitting"},
     {"preprocessing"},
     {"unmixing"},

@@ -1,0 +1,1 @@
+def warnings_for(result): return []

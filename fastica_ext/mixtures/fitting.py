@@ -1,0 +1,249 @@
+"""`mixture`: prepare once, search an excerpt, then fit each model to all of its rows."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.linalg import log_volume, peak_signs
+from .._base.phrases import counted
+from .._base.resources import resources
+from .._base.threads import single_blas
+from .._base.types import Array, ConvergenceWarning, Floats, warn
+from ..fitting import drift
+from ..fitting.fit import prepare_for
+from ..fitting.ica import observer
+from ..preprocessing import Prepared, Preprocessing
+from ..preprocessing.highpass import Highpass
+from ..recordings import Recording, Selection, as_recording
+from ..solvers import Settings
+from ..solvers.densities import Densities
+from ..unmixing import Unmixing
+from .doubts import warnings_for
+from .matching import Traits, matched
+from .member import Member
+from .result import Mixture
+from .scoring import scores_of
+from .search import Search, State, least_rows
+from .timeline import Timeline
+from .white import WhiteRows
+
+MOST_MODELS = 100  # the search takes time as the square of their number
+_MOST_STEPS = 2000  # of a model's last fit, as for `ica`
+
+
+def mixture(
+    X: Any,
+    n_models: int,
+    block: int | None = None,
+    *,
+    n_components: float | str | None = None,
+    mask: ArrayLike | None = None,
+    clean: bool = True,
+    highpass: float | None = None,
+    rate: float | None = None,
+    random_state: int | np.random.Generator | None = 0,
+    n_threads: int | None = None,
+    max_memory: int | None = None,
+    progress: bool = False,
+) -> Mixture:
+    """Find several mixings that take turns in a recording, and the sources under each.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_channels), path or list of paths
+        Anything real that `ica` takes, with its samples in the order of time. It is never changed.
+    n_models : int
+        The number of models. Fewer are returned, with a warning, if one more would not make
+        held-out samples more likely.
+    block : int, optional
+        The number of samples that are judged together. By default it is chosen from the data. A
+        longer one passes over brief changes.
+    n_components, mask, clean, highpass, rate, random_state, n_threads, max_memory, progress
+        As for `ica`. All models share the principal directions that are kept.
+
+    Returns
+    -------
+    Mixture
+
+    Raises
+    ------
+    ValueError
+        For input that has no answer; the message gives the cause and the remedy.
+
+    Warns
+    -----
+    IcaWarning
+        If the data hold fewer models, or cannot support one of them.
+    """
+    check_counts(n_models, block)
+    recording = as_recording(X, resources(n_threads, max_memory))
+    rate = recording.checked_rate(rate)
+    options = Preprocessing(n_components, mask, bool(clean), Highpass.checked(highpass, rate))
+    mend_at_rate = rate if highpass is None else None
+    rng = np.random.default_rng(random_state)
+    with observer(None, progress) as observe:
+        result, _ = fit_mixture(recording, options, n_models, block, rng, mend_at_rate, observe)
+    return result
+
+
+def check_counts(n_models: Any, block: Any) -> None:
+    """Refuse a number of models, or a length of block, that is none."""
+
+    def is_count(value: Any) -> bool:
+        return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) > 0
+
+    if not (is_count(n_models) and n_models <= MOST_MODELS):
+        raise ValueError(f"n_models is {n_models!r}; give a whole number from 1 to {MOST_MODELS}")
+    if block is not None and not is_count(block):
+        raise ValueError(f"block is {block!r}; give a whole number of samples, or leave it out")
+
+
+def fit_mixture(
+    recording: Recording,
+    options: Preprocessing,
+    n_models: int,
+    block: int | None,
+    rng: np.random.Generator,
+    mend_at_rate: float | None = None,
+    observe: Callable[[Floats, float], None] | None = None,
+) -> tuple[Mixture, Prepared]:
+    """Return a mixture and the prepared data in which it was found; see `fit` for the rest."""
+    if recording.dtype.kind == "c":
+        raise ValueError(f"{recording.name} is complex, and a mixture is only for real signals")
+    with single_blas():
+        prepared = prepare_for(Settings("adaptive"), recording, options)
+        _check_enough(prepared, n_models, block)
+        rows = WhiteRows(prepared)
+        excerpt = rows.excerpt(block or 1)
+        search = Search(excerpt, block, rng, observe)
+        state = search.single()
+
+        (first,) = state.members
+        drifting = drift.drifting_channel(prepared, first.W / first.std[:, None])
+        if drifting is not None and mend_at_rate and options.clean:
+            options = options._replace(highpass=drift.remedy(mend_at_rate))
+            return fit_mixture(recording, options, n_models, block, rng, None, observe)
+
+        state = search.grown(state, n_models)
+        if len(excerpt.samples) == prepared.moments.n:
+            members = _finished(excerpt, Selection(prepared.moments.n), state, observe)
+        else:
+            members = _finished(rows, prepared.selection, state, observe)
+        held_out = search.held_out(state) - log_volume(prepared.channel_whitening().inverse)
+        result = _as_result(prepared, excerpt.samples, state, members, held_out)
+
+    if result.n_models < n_models:
+        warn(
+            f"{n_models} models were asked for, but the data support only {result.n_models}: "
+            "another does not make held-out samples more likely"
+        )
+    if not result.converged:
+        message = f"a model did not converge in {_MOST_STEPS:,} steps; ask for fewer components"
+        warn(message, ConvergenceWarning)
+    for message in warnings_for(result):
+        warn(message)
+    return result, prepared
+
+
+def _check_enough(prepared: Prepared, n_models: int, block: int | None) -> None:
+    n, k = prepared.moments.n, len(prepared.whitening.scaled)
+    needed = 2 * n_models * least_rows(k)
+    if n < needed:
+        raise ValueError(
+            f"{n:,} samples are too few for {counted(n_models, 'model')} of "
+            f"{counted(k, 'component')}; give at least {needed:,}, or ask for fewer of either"
+        )
+    if block and block * n_models > n:
+        raise ValueError(
+            f"block is {block:,}, which leaves no block for each model in {n:,} samples; "
+            "give a shorter one"
+        )
+
+
+def _finished(
+    rows: Recording,
+    selection: Selection,
+    state: State,
+    observe: Callable[[Floats, float], None] | None,
+) -> list[Member]:
+    """Fit each model to all of its rows, those that were held out among them."""
+    scores = scores_of(rows, selection, [member.scorer for member in state.members])
+    timeline = Timeline.joined(part for _, part in state.switching.sections(scores))
+    members = []
+    for i, member in enumerate(state.members):
+        own = selection.without(timeline.stretches(timeline.models != i))
+        members.append(Member(rows, own, member.W, _MOST_STEPS, False, observe))
+    return members
+
+
+def _as_result(
+    prepared: Prepared, Z: Array, state: State, members: list[Member], held_out: float
+) -> Mixture:
+    """Return the models in the user's units, the commonest first, with their sources matched."""
+    whitening = prepared.channel_whitening()
+    deviations = np.linalg.norm(whitening.inverse, axis=1)
+    deviations[deviations == 0] = 1
+    counts = np.array([member.n_rows for member in members])
+    ranking = (-counts).argsort(kind="stable").tolist()
+
+    models, settled = [], dict[int, Traits]()
+    for i in ranking:
+        member = members[i]
+        W = member.W / member.std[:, None]
+        mixing = whitening.inverse @ np.linalg.inv(W)
+        traits = Traits.of(Z, state.timeline, i, W, member.mean, mixing.T / deviations)
+        if settled:
+            order, signs = matched(i, traits, settled, state.timeline)
+        else:
+            order = (-((mixing / whitening.total_std) ** 2).sum(axis=0)).argsort(kind="stable")
+            signs = peak_signs(mixing)[order]
+        settled[i] = traits.arranged(order, signs)
+        models.append(_as_unmixing(prepared, member, order, signs, settled[i].kurtosis))
+    return Mixture(
+        models=tuple(models),
+        shares=counts[ranking] / counts.sum(),
+        log_likelihood=held_out,
+        block=state.switching.block,
+        dwell=state.switching.dwell,
+        _filter=prepared.highpass,
+        _centres=np.array([whitening.mean + whitening.inverse @ members[i].mean for i in ranking]),
+    )
+
+
+def _as_unmixing(
+    prepared: Prepared, member: Member, order: Array, signs: Floats, kurtosis: Floats
+) -> Unmixing:
+    """Return the model whose sources are the member's in this order, with these signs."""
+    whitening, solution = prepared.channel_whitening(), member.solution
+    assert solution.table is not None
+    assert solution.log_density is not None
+    scale = signs * member.std[order]
+    W = member.W[order] / scale[:, None]
+    # All models span the same directions of the channels, so that their likelihoods compare.
+    mixing = whitening.inverse @ np.linalg.inv(W)
+    power = ((mixing / whitening.total_std) ** 2).sum(axis=0)
+    not_kept = max(1 - float(((whitening.inverse / whitening.total_std) ** 2).sum()), 0)
+    mean = whitening.mean if prepared.unfiltered_mean is None else prepared.unfiltered_mean
+    return Unmixing(
+        unmixing=W @ whitening.matrix,
+        mixing=mixing,
+        mean=mean + whitening.inverse @ member.mean,
+        channels=prepared.recording.channels,
+        skipped={reason: list(names) for reason, names in prepared.recording.skipped.items()},
+        converged=solution.converged,
+        history=member.history,
+        explained_variance_ratio=power / power.sum() * (1 - not_kept),
+        kurtosis=kurtosis,
+        method="adaptive",
+        n_samples=member.n_rows,
+        left_out=prepared.left_out,
+        highpass=prepared.highpass.hertz if prepared.highpass else None,
+        at_noise=solution.converged,
+        densities=Densities(solution.table[order], scale),
+        log_likelihood=float((solution.log_density + np.log(member.std)).sum() - log_volume(mixing)),
+    )

@@ -1,0 +1,185 @@
+"""Find the models in an excerpt, by classification EM (Celeux and Govaert 1992).
+
+The search begins with one model, and adds one at a time by splitting another. Some rows are held
+out of all fits. A split is kept only if it makes those more likely, so no model is empty or a twin.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.types import Array, Floats
+from ..recordings import ArrayRecording, Selection
+from .blocks import SHORTEST_BLOCK, best_switching
+from .member import Member
+from .splitting import Split, splits
+from .timeline import Switching, Timeline
+
+_HELD_OUT = 8  # one row in so many
+_HELD_OUT_RUNS = 64  # so that one of them meets a model that holds for 2% of the time
+_ROWS_PER_COMPONENT = 10  # with fewer, a model counts as empty
+_LEAST_ROWS = 100  # that show a density
+_STEPS = 8  # of each model in a round: two fits of its densities
+_ROUNDS = 12
+_SETTLED = 0.02  # of a model's rows: if no more have changed, another round would change little
+_NEW_ROWS = 0.15  # of a model's rows: if more have changed, it may be in the wrong basin
+_CLEAR_GAIN = 5.0  # nats over all held-out rows, which a needless model seldom gains by luck
+_MISSED = 1.0  # nats for each of its rows: a model without which they lose more has no twin
+# Two sources with one rhythm go in and out of step, which looks like two mixings that alternate.
+# So a change counts for as many times its cost as rows are worth one, up to this.
+_MOST_CAUTION = 5
+_LAGS, _ROWS_FOR_LAGS = 16, 4096
+
+
+class State(NamedTuple):
+    """Some models, and the rows that each has."""
+
+    members: list[Member]
+    scores: Floats  # [model, row]
+    switching: Switching
+    timeline: Timeline
+
+
+class Search:
+    """The search in the whitened rows of ``excerpt``, with a given ``block`` or the best one."""
+
+    def __init__(
+        self,
+        excerpt: ArrayRecording,
+        block: int | None,
+        rng: np.random.Generator,
+        observe: Callable[[Floats, float], None] | None,
+    ) -> None:
+        self._excerpt, self._block, self._rng, self._observe = excerpt, block, rng, observe
+        n_rows, k = excerpt.shape
+        parts = np.arange(n_rows) * (_HELD_OUT * _HELD_OUT_RUNS) // n_rows
+        self._held_out = parts % _HELD_OUT == _HELD_OUT // 2
+        self._least_rows = least_rows(k)
+        self._caution = 1.0
+
+    def single(self) -> State:
+        """Return one model of all rows."""
+        n_rows, k = self._excerpt.shape
+        start = self._rng.standard_normal((k, k))
+        member = self._fitted(np.ones(n_rows, bool), start, afresh=True)
+        switching = Switching(self._block or SHORTEST_BLOCK, n_rows)
+        scores = member.scorer(self._excerpt.samples)[None]
+        return State([member], scores, switching, Timeline.of(np.zeros(n_rows, np.int64)))
+
+    def grown(self, state: State, n_models: int) -> State:
+        """Return up to ``n_models`` models."""
+        sources = self._excerpt.samples[:_ROWS_FOR_LAGS] @ state.members[0].W.T
+        self._caution = min(_longest_correlation(sources), _MOST_CAUTION)
+        for _ in range(3 * n_models):  # a split may make another model needless, and so add none
+            if len(state.members) == n_models:
+                break
+            better = self._with_one_more(state)
+            if better is None:
+                break
+            state = self._without_a_twin(better)
+        return state
+
+    def held_out(self, state: State) -> float:
+        """Return the mean log-likelihood of the rows that no model was fitted to."""
+        own = state.timeline.own(state.scores)
+        cost = state.switching.cost(state.timeline, len(state.members))
+        return float(own[self._held_out].mean()) - cost / len(own)
+
+    def _merit(self, state: State, rows: Array | slice) -> float:
+        """Return the log-likelihood of some rows, less their share of the changes' weighted cost."""
+        own = state.timeline.own(state.scores)
+        cost = self._caution * state.switching.cost(state.timeline, len(state.members))
+        return float((own[rows] - cost / len(own)).sum())
+
+    def _with_one_more(self, state: State) -> State | None:
+        """Try each model's most promising split, and only if none gains, its next."""
+        labels = state.timeline.labels()
+        waiting = [self._splits(member, labels == i) for i, member in enumerate(state.members)]
+        while any(waiting):
+            trials = (self._split(state, i, each.pop(0)) for i, each in enumerate(waiting) if each)
+            best = max(trials, key=lambda trial: self._merit(trial, slice(None)))
+            if self._is_better(best, state):
+                return best
+        return None
+
+    def _splits(self, member: Member, own: Array) -> list[Split]:
+        unmixing = (member.W / member.std[:, None]).astype(np.float32)
+        Y = self._excerpt.samples[own] @ unmixing.T
+        Y -= unmixing @ member.mean
+        return splits(Y, 2 * self._least_rows, self._rng)
+
+    def _split(self, state: State, model: int, split: Split) -> State:
+        """Give part of a model's rows to a new one."""
+        labels = state.timeline.labels()
+        labels[np.flatnonzero(labels == model)[split.second]] = len(state.members)
+        members = list(state.members)
+        members.append(self._fitted(labels == len(members), members[model].W, afresh=True))
+        members[model] = self._fitted(labels == model, members[model].W, afresh=True)
+        return self._settled(members, len(labels) / len(Timeline.of(labels).models))
+
+    def _without_a_twin(self, state: State) -> State:
+        """Leave out the model that is missed least, if the others can take its place."""
+        if len(state.members) == 1:
+            return state
+
+        total, losses = state.timeline.own(state.scores).sum(), np.empty(len(state.members))
+        for model, member in enumerate(state.members):
+            others = np.delete(state.scores, model, axis=0)
+            losses[model] = total - state.switching.timeline(others).own(others).sum()
+            losses[model] /= member.n_rows
+        spare = losses.argmin()
+        if losses[spare] > _MISSED:
+            return state
+        members = [member for i, member in enumerate(state.members) if i != spare]
+        fewer = self._settled(members, state.switching.dwell)
+        return state if self._is_better(state, fewer) else fewer
+
+    def _is_better(self, state: State, rival: State) -> bool:
+        return self._merit(state, self._held_out) > self._merit(rival, self._held_out) + _CLEAR_GAIN
+
+    def _settled(self, members: list[Member], dwell: float) -> State:
+        """Give each model its rows and fit it to them, in turn, until few rows change hands."""
+        Z = self._excerpt.samples
+        scores = np.array([member.scorer(Z) for member in members])
+        for rounds_left in reversed(range(_ROUNDS)):
+            switching, timeline = best_switching(scores, dwell, self._block)
+            while (counts := self._counts(timeline, len(members))).min() < self._least_rows:
+                empty = int(counts.argmin())
+                del members[empty]
+                scores = np.delete(scores, empty, axis=0)
+                switching, timeline = best_switching(scores, dwell, self._block)
+            labels, dwell = timeline.labels(), switching.dwell
+            moved = np.array([self._moved(each, labels == i) for i, each in enumerate(members)])
+            if moved.max() <= _SETTLED or not rounds_left:
+                break
+            for i in np.flatnonzero(moved > _SETTLED):
+                members[i] = self._fitted(labels == i, members[i].W, moved[i] > _NEW_ROWS)
+                scores[i] = members[i].scorer(Z)
+        return State(members, scores, switching, timeline)
+
+    def _moved(self, member: Member, own: Array) -> float:
+        """Return the rows that a model has won or lost since its fit, as a share of its own."""
+        own = own & ~self._held_out
+        return np.count_nonzero(own ^ member.selection.mask) / np.count_nonzero(own)
+
+    def _counts(self, timeline: Timeline, n_models: int) -> Array:
+        return np.bincount(timeline.labels()[~self._held_out], minlength=n_models)
+
+    def _fitted(self, own: Array, start: Floats, afresh: bool) -> Member:
+        selection = Selection(len(own), own & ~self._held_out)
+        return Member(self._excerpt, selection, start, _STEPS, afresh, self._observe)
+
+
+def least_rows(n_components: int) -> int:
+    """Return the fewest rows that a model is fitted to."""
+    return max(_ROWS_PER_COMPONENT * n_components, _LEAST_ROWS)
+
+
+def _longest_correlation(Y: Floats) -> float:
+    """Return the largest Σ ρ² over the lags of a source, in rows (Bartlett 1946)."""
+    Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
+    autocorrelations = [(Y[lag:] * Y[:-lag]).mean(axis=0) for lag in range(1, _LAGS + 1)]
+    return 1 + 2 * float(np.square(autocorrelations).sum(axis=0).max())
