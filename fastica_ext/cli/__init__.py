@@ -155,6 +155,10 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
+    turns = "fit so many mixings that take turns, and say which holds when"
+    separate("--models", metavar="N", type=int, help=turns)
+    together = "for --models: the samples that are judged together (default: from the data)"
+    separate("--block", metavar="N", type=int, help=together)
     for add in separate, clean:
         add("--method", metavar="NAME", help="fastica, infomax, adaptive, sobi, ...")
         add(

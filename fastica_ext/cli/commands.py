@@ -26,6 +26,8 @@ def separate(arguments: Namespace) -> None:
         suppress=arguments.suppress,
         model=arguments.model,
         n_sources=arguments.n_sources,
+        n_models=arguments.models,
+        block=arguments.block,
         method=arguments.method,
         lags=arguments.lags,
         highpass=arguments.highpass,

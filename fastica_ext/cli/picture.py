@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import plot
 from .._base.files import atomic
-from ..formats import Format
+from ..formats import Format, timeline
 from ..plot._layout import LITERAL
 from ..recordings.subset import FirstChannels
 from ..separation import Separation
@@ -45,6 +45,9 @@ def draw(
     lanes = figure.axes[-1]
     columns = [label.get_text() for label in lanes.get_yticklabels()]
     lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
+    if result.timeline is not None:
+        strip = lanes.inset_axes((0, -0.45, 1, 0.2))
+        timeline.draw(strip, result.timeline, result.fit.n_models, result.rate)
     try:
         with atomic(path) as partial:
             # Given a file, Pillow's encoders do not notice if their last write is cut short.

@@ -14,6 +14,7 @@ class ArrayFormat(Format):
     """Numbers alone. They may be sound, so they are fitted as sound is."""
 
     defaults = Defaults(method="nonstationary", may_echo=True)
+    takes_mixtures = True
     outputs = re.compile(r"source_[1-9][0-9]*\.wav|sources\.npy")  # with a rate, they give sound
 
     def open(self) -> Recording:

@@ -62,6 +62,7 @@ class Format(ABC):
     takes: ClassVar[tuple[str, ...]] = ()  # of `Options.given_for_formats`
     outputs: ClassVar[re.Pattern[str]] = re.compile(re.escape(ARRAY_NAME))  # that `force` replaces
     has_report: ClassVar[bool] = False  # which then takes the place of the command's picture
+    takes_mixtures: ClassVar[bool] = False  # whether its samples are in the order of time
     fit_endings: ClassVar[tuple[str, ...]] = ()  # of a saved fit's name, if it cannot have any
 
     stated_highpass = 0.0  # hertz, where a header says that the samples were filtered
@@ -75,6 +76,11 @@ class Format(ABC):
     def read(cls, inputs: list[Any], resources: Resources, fit: Any) -> Recording:
         """Return the samples just as they are, for `ica` and for applying ``fit``."""
         return cls(inputs, Options(resources, sync=False, fit=fit)).recording
+
+    @classmethod
+    def for_mixtures(cls) -> type[Format]:
+        """Return the format that writes what a mixture of models finds in this kind of input."""
+        return cls
 
     @abstractmethod
     def open(self) -> Recording:
@@ -149,6 +155,14 @@ class Format(ABC):
     def removes_into_folder(cls, inputs: list[Any]) -> bool:
         """Return whether these inputs stay separate files, so that the output is their folder."""
         return False
+
+    def choose(self, fit: Any, indices: list[int], labels: list[str]) -> list[int]:
+        """Return the sources to remove: those with these indices, and those with these labels."""
+        return sorted({*indices, *self.sources_labelled(fit, labels)}) if labels else indices
+
+    def for_writing(self, fit: Any) -> Any:
+        """Return the fit as `write_without` takes it."""
+        return fit
 
     def sources_labelled(self, fit: Any, labels: list[str]) -> list[int]:
         """Return the fit's sources that have one of these labels."""

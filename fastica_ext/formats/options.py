@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base.choices import Choice
 from .._base.resources import Resources
+from ..mixtures import Mixture
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Options:
     fit: Any = None
     model: str = "auto"
     n_sources: int | str | None = None
+    n_models: int | None = None
+    block: int | None = None
     method: str | None = None
     lags: int | Sequence[int] | None = None
     highpass: float | None = None
@@ -41,6 +44,11 @@ class Options:
     # For `clean`.
     unwanted: Sequence[str] = ()  # the labels of the sources to remove
     min_probability: float | None = None
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether the run fits a mixture of models, or applies one."""
+        return self.n_models is not None or isinstance(self.fit, Mixture)
 
     def given_for_formats(self) -> list[str]:
         """Return the names of the options that were given, and that only some formats take."""
@@ -57,6 +65,8 @@ class Options:
     def given_for_fitting(self) -> list[str]:
         """Return the names of the options that were given, and that only a new fit can follow."""
         given = {
+            "n_models": self.n_models is not None,
+            "block": self.block is not None,
             "method": self.method is not None,
             "lags": self.lags is not None,
             "highpass": bool(self.highpass),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,16 @@ from .._base.phrases import counted
 from .._base.resources import resources
 from .._base.threads import single_blas
 from .._base.types import Array, ConvergenceWarning, Floats, warn
-from ..fitting import drift
+from ..fitting import diagnostics, drift
 from ..fitting.fit import prepare_for
 from ..fitting.ica import observer
 from ..preprocessing import Prepared, Preprocessing
 from ..preprocessing.highpass import Highpass
 from ..recordings import Recording, Selection, as_recording
-from ..solvers import Settings
+from ..solvers import Settings, Solution
 from ..solvers.densities import Densities
+from ..sums.moments import Standardizer
 from ..unmixing import Unmixing
-from .doubts import warnings_for
 from .matching import Traits, matched
 from .member import Member
 from .result import Mixture
@@ -95,7 +96,9 @@ def check_counts(n_models: Any, block: Any) -> None:
     """Refuse a number of models, or a length of block, that is none."""
 
     def is_count(value: Any) -> bool:
-        return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) > 0
+        return (
+            isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) > 0
+        )
 
     if not (is_count(n_models) and n_models <= MOST_MODELS):
         raise ValueError(f"n_models is {n_models!r}; give a whole number from 1 to {MOST_MODELS}")
@@ -123,19 +126,18 @@ def fit_mixture(
         search = Search(excerpt, block, rng, observe)
         state = search.single()
 
-        (first,) = state.members
-        drifting = drift.drifting_channel(prepared, first.W / first.std[:, None])
-        if drifting is not None and mend_at_rate and options.clean:
+        W = state.members[0].W / state.members[0].std[:, None]
+        if mend_at_rate and options.clean and drift.drifting_channel(prepared, W) is not None:
             options = options._replace(highpass=drift.remedy(mend_at_rate))
             return fit_mixture(recording, options, n_models, block, rng, None, observe)
 
         state = search.grown(state, n_models)
-        if len(excerpt.samples) == prepared.moments.n:
-            members = _finished(excerpt, Selection(prepared.moments.n), state, observe)
-        else:
-            members = _finished(rows, prepared.selection, state, observe)
+        all_rows = excerpt if excerpt.shape == rows.shape else rows
+        members = _finished(all_rows, prepared.selection, state, observe)
         held_out = search.held_out(state) - log_volume(prepared.channel_whitening().inverse)
-        result = _as_result(prepared, excerpt.samples, state, members, held_out)
+        solutions = [member.diagnosed() for member in members]
+        result = _as_result(prepared, excerpt.samples, state, members, solutions, held_out)
+        doubts = _doubts(prepared, members, solutions)
 
     if result.n_models < n_models:
         warn(
@@ -145,7 +147,7 @@ def fit_mixture(
     if not result.converged:
         message = f"a model did not converge in {_MOST_STEPS:,} steps; ask for fewer components"
         warn(message, ConvergenceWarning)
-    for message in warnings_for(result):
+    for message in doubts:
         warn(message)
     return result, prepared
 
@@ -181,8 +183,33 @@ def _finished(
     return members
 
 
+def _doubts(prepared: Prepared, members: list[Member], solutions: list[Solution]) -> list[str]:
+    """Return what `ica` would warn of in each model's own rows."""
+    centre, scale = prepared.whitening.standardizer
+    to_channels = prepared.whitening.inverse / np.reshape(prepared.whitening.unit, (-1, 1))
+    messages = []
+    for member, solution in zip(members, solutions, strict=True):
+        own_mean = Standardizer(centre + to_channels @ member.mean, scale)
+        own = prepared._replace(
+            selection=member.selection,
+            moments=prepared.moments._replace(n=member.n_rows),
+            whitening=replace(prepared.whitening, standardizer=own_mean),
+        )
+        drifting = drift.drifting_channel(own, solution.W)
+        share = f"in the model with {member.n_rows / prepared.moments.n:.0%} of the samples, "
+        messages += [
+            share + each for each in diagnostics.warnings_for(own, solution, None, drifting)
+        ]
+    return messages
+
+
 def _as_result(
-    prepared: Prepared, Z: Array, state: State, members: list[Member], held_out: float
+    prepared: Prepared,
+    Z: Array,
+    state: State,
+    members: list[Member],
+    solutions: list[Solution],
+    held_out: float,
 ) -> Mixture:
     """Return the models in the user's units, the commonest first, with their sources matched."""
     whitening = prepared.channel_whitening()
@@ -193,8 +220,8 @@ def _as_result(
 
     models, settled = [], dict[int, Traits]()
     for i in ranking:
-        member = members[i]
-        W = member.W / member.std[:, None]
+        member, W, sums = members[i], solutions[i].W, solutions[i].sums
+        assert sums is not None
         mixing = whitening.inverse @ np.linalg.inv(W)
         traits = Traits.of(Z, state.timeline, i, W, member.mean, mixing.T / deviations)
         if settled:
@@ -203,7 +230,7 @@ def _as_result(
             order = (-((mixing / whitening.total_std) ** 2).sum(axis=0)).argsort(kind="stable")
             signs = peak_signs(mixing)[order]
         settled[i] = traits.arranged(order, signs)
-        models.append(_as_unmixing(prepared, member, order, signs, settled[i].kurtosis))
+        models.append(_as_unmixing(prepared, member, order, signs, sums.fourth[order] - 3))
     return Mixture(
         models=tuple(models),
         shares=counts[ranking] / counts.sum(),
@@ -211,7 +238,7 @@ def _as_result(
         block=state.switching.block,
         dwell=state.switching.dwell,
         _filter=prepared.highpass,
-        _centres=np.array([whitening.mean + whitening.inverse @ members[i].mean for i in ranking]),
+        centres=np.array([whitening.mean + whitening.inverse @ members[i].mean for i in ranking]),
     )
 
 
@@ -245,5 +272,7 @@ def _as_unmixing(
         highpass=prepared.highpass.hertz if prepared.highpass else None,
         at_noise=solution.converged,
         densities=Densities(solution.table[order], scale),
-        log_likelihood=float((solution.log_density + np.log(member.std)).sum() - log_volume(mixing)),
+        log_likelihood=float(
+            (solution.log_density + np.log(member.std)).sum() - log_volume(mixing)
+        ),
     )

@@ -30,7 +30,6 @@ class Traits(NamedTuple):
     patterns: Floats  # [source, channel], of unit length
     quantiles: Floats  # [source, quantile]
     autocorrelations: Floats  # [source, lag]
-    kurtosis: Floats
     before: Floats  # [source, change]: the last sample before each change of the timeline
     after: Floats
 
@@ -40,9 +39,7 @@ class Traits(NamedTuple):
     ) -> Traits:
         """Measure the sources ``W @ (z - mean)``, of unit variance, in the model's rows of Z."""
         rows = np.flatnonzero(timeline.labels() == model)
-        pieces = np.array_split(rows, -(-len(rows) // _MOST_ROWS))
-        fourth = sum(np.square(np.square((Z[piece] - mean) @ W.T)).sum(axis=0) for piece in pieces)
-        Y = W @ (Z[pieces[0]] - mean).T
+        Y = W @ (Z[rows[:_MOST_ROWS]] - mean).T
         Y /= Y.std(axis=1, keepdims=True)
         autocorrelations = [(Y[:, lag:] * Y[:, :-lag]).mean(axis=1) for lag in _LAGS]
         Y.sort()
@@ -50,7 +47,6 @@ class Traits(NamedTuple):
             patterns=patterns / np.linalg.norm(patterns, axis=1, keepdims=True),
             quantiles=Y[:, (_QUANTILES * Y.shape[1]).astype(int)],
             autocorrelations=np.column_stack(autocorrelations),
-            kurtosis=fourth / len(rows) - 3,
             before=W @ (Z[timeline.changes - 1] - mean).T,
             after=W @ (Z[timeline.changes] - mean).T,
         )
@@ -62,7 +58,6 @@ class Traits(NamedTuple):
             patterns=column * self.patterns[order],
             quantiles=np.where(column > 0, quantiles, -quantiles[:, ::-1]),
             autocorrelations=self.autocorrelations[order],
-            kurtosis=self.kurtosis[order],
             before=column * self.before[order],
             after=column * self.after[order],
         )

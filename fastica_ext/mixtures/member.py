@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base.linalg import inverse_root, log_det, orthonormal
 from .._base.types import Floats
+from ..contrasts import LOGCOSH
 from ..recordings import Recording, Selection
 from ..solvers import Settings, Solution
 from ..solvers.adaptive import learn
@@ -61,7 +62,17 @@ class Member:
         self.std: Floats = np.linalg.norm(solution.W, axis=1)
         self.selection, self.n_rows = selection, moments.n
         self.solution = solution._replace(memory=None)
+        self._rows, self._moments, self._K = rows, moments, K
         self.history: Floats = np.array(problem.driver.history)
+
+    def diagnosed(self) -> Solution:
+        """Return it in the common space, at unit variance and with the sums of log cosh."""
+        moments = self._moments
+        data = WhiteData(
+            self._rows, self.selection, moments, moments.standardizer, self._K, _ACCURACY
+        )
+        sums = data.sums(self.solution.W / self.std[:, None], LOGCOSH)
+        return self.solution._replace(W=self.W / self.std[:, None], sums=sums)
 
     @cached_property
     def scorer(self) -> Scorer:

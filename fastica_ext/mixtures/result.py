@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +18,7 @@ from .._base.threads import single_blas
 from .._base.types import Array, Floats
 from ..left_out import LeftOut
 from ..preprocessing.highpass import Highpass, highpassed
-from ..recordings import Block, Recording, Selection, as_recording
-from ..recordings.base import readable
+from ..recordings import Block, Recording, Selection, as_recording, kinds
 from ..sums.affine import affine_step
 from ..unmixing import Unmixing
 from .fades import Fades, Step
@@ -48,6 +47,8 @@ class Mixture:
         sample, and a stay of under half a block is passed over.
     dwell : float
         The mean number of samples between two changes, which sets the evidence that one needs.
+    centres : ndarray of shape (n_models, n_channels)
+        The models' means in the copy that they judge. It is high-passed if the fit was.
     """
 
     models: tuple[Unmixing, ...]
@@ -55,9 +56,8 @@ class Mixture:
     log_likelihood: float
     block: int
     dwell: float
-    # The models of a high-passed copy can only judge such a copy, whose means are these.
+    centres: Floats
     _filter: Highpass | None
-    _centres: Floats
 
     kind: ClassVar[str] = "mixture"
     rate: ClassVar[float | None] = None
@@ -85,6 +85,21 @@ class Mixture:
     def n_samples(self) -> int:
         """The number of samples that were fitted."""
         return sum(model.n_samples for model in self.models)
+
+    @property
+    def unmixing(self) -> Floats:
+        """The models' unmixing matrices, of shape (n_models, n_components, n_channels)."""
+        return np.array([model.unmixing for model in self.models])
+
+    @property
+    def mixing(self) -> Floats:
+        """The models' mixing matrices, of shape (n_models, n_channels, n_components)."""
+        return np.array([model.mixing for model in self.models])
+
+    @property
+    def mean(self) -> Floats:
+        """The models' means, of shape (n_models, n_channels)."""
+        return np.array([model.mean for model in self.models])
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -123,8 +138,8 @@ class Mixture:
         Parameters
         ----------
         X : array-like of shape (n_samples, n_channels)
-            Or anything else that `ica` takes, with its samples in the order of time. Silence and
-            rows with a gap tell nothing, and go with their neighbours.
+            Or anything else that `ica` takes, or a Raw, in the order of time. Silence and rows
+            with a gap tell nothing, and go with their neighbours.
         n_threads, max_memory : int, optional
             As for `ica`.
 
@@ -241,7 +256,7 @@ class Mixture:
             Used as given; a file already there is replaced.
         """
         arrays = {name: getattr(self, name) for name in ("shares", "log_likelihood", "block")}
-        arrays.update(dwell=self.dwell, centres=self._centres)
+        arrays.update(dwell=self.dwell, centres=self.centres)
         if self._filter:
             arrays.update({f"filter_{name}": x for name, x in self._filter._asdict().items()})
         for i, model in enumerate(self.models):
@@ -273,8 +288,13 @@ class Mixture:
             block=block,
             dwell=dwell,
             _filter=Highpass(**fields) if fields else None,
-            _centres=centres,
+            centres=centres,
         )
+
+    def within(self, stretches: Array, length: int) -> Mixture:
+        """Return it for a recording of ``length`` rows, of which the fit saw only ``stretches``."""
+        left_out = self.left_out.within(stretches, length)
+        return replace(self, models=tuple(replace(each, left_out=left_out) for each in self.models))
 
     def fades(self, recording: Recording) -> Fades:
         """Return the timeline of an opened recording, and the way through each of its changes."""
@@ -286,6 +306,8 @@ class Mixture:
         return Switching(self.block, self.dwell)
 
     def _opened(self, X: Any, limits: Resources | None = None) -> Recording:
+        if kinds.is_from_mne(X):
+            X = kinds.kind_of([X]).format().read([X], limits or resources(), self)
         recording = as_recording(X, limits, self)
         if recording.shape[1] != self.n_channels:
             raise ValueError(
@@ -301,7 +323,7 @@ class Mixture:
 
     def _sections(self, recording: Recording) -> Iterator[tuple[Floats, Timeline]]:
         unit, scorers = recording.unit, []
-        for model, centre in zip(self.models, self._centres, strict=True):
+        for model, centre in zip(self.models, self.centres, strict=True):
             assert model.densities is not None
             volume = log_volume(model.mixing)
             scorers.append(Scorer(model.unmixing * unit, centre / unit, model.densities, volume))
@@ -326,7 +348,7 @@ class Mixture:
 
         def one(block: Block, target: Array) -> None:
             subtrahend(block, target)
-            target += readable(block.samples) if unit == 1 else block.samples * unit
+            target += block.samples if unit == 1 else block.samples * unit
 
         return one
 
@@ -346,6 +368,6 @@ def _with_signal(recording: Recording) -> Selection:
     """Return the rows that have all their values; a filter would spread the others."""
 
     def gaps(block: Block) -> list[tuple[int, Array]]:
-        return Selection.packed(block.start, ~np.isfinite(block.samples).all(axis=1))
+        return Selection.packed(block.start, np.logical_not(np.isfinite(block.samples).all(axis=1)))
 
     return Selection(recording.shape[0]).struck_out(recording.reduce(gaps))

@@ -89,7 +89,7 @@ class Search:
         return float(own[self._held_out].mean()) - cost / len(own)
 
     def _merit(self, state: State, rows: Array | slice) -> float:
-        """Return the log-likelihood of some rows, less their share of the changes' weighted cost."""
+        """Return the log-likelihood of some rows, less their share of the changes' cost."""
         own = state.timeline.own(state.scores)
         cost = self._caution * state.switching.cost(state.timeline, len(state.members))
         return float((own[rows] - cost / len(own)).sum())

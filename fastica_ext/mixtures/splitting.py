@@ -41,7 +41,7 @@ def splits(Y: Array, least: int, rng: np.random.Generator) -> list[Split]:
     gradients = (np.tanh(blocks).transpose(0, 2, 1) @ blocks).reshape(len(blocks), k * k)
     gradients[:, :: k + 1] = 0
 
-    found = []
+    found: list[Split] = []
     while len(gradients) >= max(_LEAST_BLOCKS if found else 0, 2 * math.ceil(least / length)):
         # Only by their directions, or a few blocks with an artefact would decide.
         sizes = np.sqrt(np.einsum("ij,ij->i", gradients, gradients))

@@ -12,6 +12,8 @@ from ..fitting.arguments import checked_settings
 from ..fitting.fit import fit
 from ..fitting.ica import observer
 from ..formats import Format, Options, Part
+from ..mixtures import Mixture
+from ..mixtures.fitting import check_counts, fit_mixture
 from ..preprocessing import Prepared, Preprocessing
 from ..preprocessing.highpass import Highpass
 from ..preprocessing.options import check_long_enough, check_not_empty
@@ -51,6 +53,14 @@ def check_choices(options: Options, default_method: str) -> None:
             f"the number of sources is {n_sources}; it must be a whole number from 1, or auto"
         )
     checked_settings(options.method or default_method, lags=options.lags)
+    if options.n_models is not None:
+        check_counts(options.n_models, options.block)
+        if options.method not in (None, Mixture.method):
+            raise ValueError(
+                f"a mixture is fitted by the {Mixture.method} method; leave out method="
+            )
+    elif options.block is not None:
+        raise ValueError("block= is for a mixture of models; give n_models= too")
 
 
 def fit_model(opened: Format) -> Fitted:
@@ -103,7 +113,7 @@ def _choose_model(opened: Format, part: Part, unused: tuple[int, ...]) -> tuple[
 
 
 def _fit_instant(opened: Format, part: Part, highpass: Highpass | None, reason: str) -> Fitted:
-    """Fit as `ica` does, with the format's defaults."""
+    """Fit as `ica` or `mixture` does, with the format's defaults."""
     options = opened.options
     settings = checked_settings(options.method or opened.defaults.method, lags=options.lags)
     preprocessing = Preprocessing(options.n_sources, clean=bool(options.clean), highpass=highpass)
@@ -111,10 +121,22 @@ def _fit_instant(opened: Format, part: Part, highpass: Highpass | None, reason: 
     is_left_to_us = options.highpass is None and not opened.defaults.highpass
     mend_at_rate = opened.rate if is_left_to_us else None
     rng = np.random.default_rng(options.random_state)
+    n_rows = opened.recording.shape[0]
     with observer(None, options.progress) as observe:
+        if options.n_models is not None:
+            mix, prepared = fit_mixture(
+                part.recording,
+                preprocessing,
+                options.n_models,
+                options.block,
+                rng,
+                mend_at_rate,
+                observe,
+            )
+            mix = mix if part.stretches is None else mix.within(part.stretches, n_rows)
+            return Fitted(mix, reason, prepared)
         settings = settings._replace(observe=observe)
         unmixing, prepared = fit(part.recording, preprocessing, settings, rng, None, mend_at_rate)
     if part.stretches is not None:
-        left_out = unmixing.left_out.within(part.stretches, opened.recording.shape[0])
-        unmixing = replace(unmixing, left_out=left_out)
+        unmixing = replace(unmixing, left_out=unmixing.left_out.within(part.stretches, n_rows))
     return Fitted(unmixing, reason, prepared)

@@ -41,7 +41,11 @@ def format_for(inputs: Any, options: Options) -> type[Format]:
         raise ValueError(
             f"the model is a room, but the sources of {kind.name} mix at once; a room is for sound"
         )
-    return format
+    if options.is_mixture and not format.takes_mixtures:
+        raise ValueError(
+            f"a mixture of models is for a signal in time, and not for {kind.name}; use one model"
+        )
+    return format.for_mixtures() if options.is_mixture else format
 
 
 def protect_named(inputs: Any) -> None:

@@ -99,7 +99,7 @@ def remove_with(inputs: Any, sources: Any, options: Options, first: int) -> tupl
         output = options.output
         place = staged(output, lambda _: False, options.force) if into_folder else atomic(output)
         with place as partial:
-            opened.write_without(options.fit, chosen, partial)
+            opened.write_without(opened.for_writing(options.fit), chosen, partial)
     return options.output, chosen
 
 
@@ -109,10 +109,10 @@ def _chosen(opened: Format, sources: Any, first: int) -> list[int]:
     n_sources = opened.check_fit(fit)
     given = split_at_commas(sources)
     indices = _indices([item for item in given if not isinstance(item, str)], n_sources, first)
-    if labels := [item for item in given if isinstance(item, str)]:
-        indices = sorted({*indices, *opened.sources_labelled(fit, labels)})
-        if not indices:
-            warn(f"no source is marked as {' or '.join(labels)}, so nothing is removed")
+    labels = [item for item in given if isinstance(item, str)]
+    indices = opened.choose(fit, indices, labels)
+    if labels and not indices:
+        warn(f"no source is marked as {' or '.join(labels)}, so nothing is removed")
     return indices
 
 

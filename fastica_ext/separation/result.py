@@ -11,6 +11,7 @@ from .._base.files import StrPath
 from .._base.types import Floats, Paragraph
 from ..formats.sources import Deferred
 from ..left_out import LeftOut
+from ..mixtures.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -21,11 +22,11 @@ class Separation:
 
     Attributes
     ----------
-    fit : Unmixing, RoomFilter or mne.preprocessing.ICA
+    fit : Unmixing, Mixture, RoomFilter or mne.preprocessing.ICA
         The fit, to pass to `remove`, or to `separate` as ``model``. EEG and MEG give MNE's object,
         whose ``labels_`` hold the marks, and which excludes only what `clean` removed. Scans
-        give the image of their maps.
-    model : {"instant", "room"}
+        give the image of their maps. With ``n_models`` it is a `Mixture`, whatever the input.
+    model : {"instant", "mixture", "room"}
         The mixing model.
     rate : float or None
         Samples a second, if known.
@@ -67,6 +68,8 @@ class Separation:
         For scans, the voxels that are the samples: ``sources`` is ``maps[mask]``, in z units.
     timecourses : tuple of ndarray of shape (n_volumes, n_sources)
         Those of each scan.
+    timeline : tuple of ndarray, or None
+        For a mixture, which model holds when, as `Mixture.timeline` gives it.
     """
 
     fit: Any
@@ -90,6 +93,7 @@ class Separation:
     removed: tuple[int, ...] = ()
     mask: Any = None
     timecourses: tuple[Floats, ...] = ()
+    timeline: Timeline | None = None
     _sources: Any
     _summary: list[Paragraph] = field(default_factory=list)
     _save: Callable[[StrPath], None] | None = None  # where the fit's own `save` will not do

@@ -14,7 +14,7 @@ from .._base.choices import Choice
 from .._base.files import StrPath, location, staged, together
 from .._base.phrases import listed
 from .._base.resources import resources
-from ..formats import Format, Options
+from ..formats import Format, Options, timeline
 from .model_choice import MODELS, Fitted, check_choices, fit_model
 from .opening import format_for, given_fit, open_input, protect_named
 from .result import Separation
@@ -28,6 +28,8 @@ def separate(
     rate: float | None = None,
     n_sources: int | str | None = None,
     model: Any = "auto",
+    n_models: int | None = None,
+    block: int | None = None,
     method: str | None = None,
     lags: int | Sequence[int] | None = None,
     columns: Choice | None = None,
@@ -72,6 +74,10 @@ def separate(
         ``"instant"``: each channel is a weighted sum of the sources. ``"room"``: sound arrives
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
         is.
+    n_models, block : int, optional
+        Fit so many mixings that take turns, as `mixture` does. ``models_over_time.csv`` then says
+        which holds when. For EEG and MEG, the fit is written as ``mixture.npz``, and each model
+        also as MNE's ``model_N-ica.fif``.
     method : str, optional
         One of `ica`'s. For sound, it implies the instant model.
     lags : int or sequence of int, optional
@@ -136,6 +142,8 @@ def separate(
         fit=None if is_name else given_fit(model),
         model=model if is_name else "auto",
         n_sources=n_sources,
+        n_models=n_models,
+        block=block,
         method=method,
         lags=lags,
         highpass=highpass,
@@ -168,6 +176,8 @@ def separate_with(
                 fitted = Fitted(options.fit, "from the saved fit")
                 n_sources = _checked_earlier_fit(opened)
             findings = opened.write_sources(fitted.fit, fitted.prepared, folder)
+            if options.is_mixture:
+                findings = timeline.added_to(findings, fitted.fit, opened, folder)
             summary = summarize(opened, fitted, findings, n_sources)
             if findings.write_report:
                 findings.write_report(summary)
@@ -195,7 +205,11 @@ def _output_folder(format: type[Format], options: Options) -> AbstractContextMan
     """Return where to write. An output that may not be replaced is refused now, before the work."""
     if options.output is None:
         return nullcontext()
-    return staged(options.output, format.outputs.fullmatch, options.force)
+
+    def is_an_output(name: str) -> bool:
+        return name == timeline.FILE or bool(format.outputs.fullmatch(name))
+
+    return staged(options.output, is_an_output, options.force)
 
 
 def _checked_earlier_fit(opened: Format) -> int:

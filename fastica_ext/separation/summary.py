@@ -10,6 +10,7 @@ from .model_choice import Fitted
 
 _MODELS = {
     "instant": "instant (each channel is a weighted sum of the sources)",
+    "mixture": "mixture (several instant models that take turns)",
     "room": "room (sound arrives with delays and echoes)",
 }
 _MOST_NAMES = 32  # of channels, in one line

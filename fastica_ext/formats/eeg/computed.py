@@ -88,6 +88,11 @@ def joined(raws: list[Any]) -> Any:
     return _Computed(info, range(total), annotations, compute)
 
 
+def like(raw: Any, compute: Callable[[int, int], Floats]) -> Any:
+    """Return a Raw with the same header and annotations, and other samples."""
+    return _Computed(raw.info.copy(), _samples_of(raw), raw.annotations.copy(), compute)
+
+
 def sources(raw: Any, fit: Linear) -> Any:
     """Return the sources as a Raw, not loaded, with the recording's times and annotations."""
     names = [f"source_{i + 1}" for i in range(len(fit.unmixing))]
@@ -111,4 +116,4 @@ def without(raw: Any, fit: Linear, drift: Drift) -> Any:
         data[picks] -= fit.mixing @ np.nan_to_num(fit.sources(data[picks]) - drift.at(start, stop))
         return data
 
-    return _Computed(raw.info.copy(), _samples_of(raw), raw.annotations.copy(), compute)
+    return like(raw, compute)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import pkgutil
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import mne
 import numpy as np
@@ -58,8 +59,12 @@ class EegFormat(Format):
     defaults = Defaults(method=methods.DEFAULT, highpass=1.0, filter_as_mne=True)
     takes = ("columns",)
     # FIF splits at 2 GB.
-    outputs = re.compile(r"fit-ica\.fif|sources(_raw|-epo)(-\d+)?\.fif|report\.html")
+    outputs = re.compile(
+        r"(fit|model_\d+)-ica\.fif|mixture\.npz|sources(_raw|-epo)(-\d+)?\.fif|report\.html"
+    )
     has_report = True
+    takes_mixtures = True
+    sensor_data: ClassVar[type[SensorData]] = SensorData
 
     recording: RawRecording
 
@@ -72,6 +77,11 @@ class EegFormat(Format):
                 "mne.io.read_raw for fastica_ext.mne.fit_ica"
             )
         return super().read(inputs, resources, fit)
+
+    @classmethod
+    def for_mixtures(cls) -> type[Format]:
+        """Return the subclass that labels and writes each model."""
+        return pkgutil.resolve_name(f"{__package__}.mixture:EegMixtureFormat")
 
     def open(self) -> RawRecording:
         """Read the headers, and choose the channels. No continuous samples are loaded."""
@@ -89,6 +99,7 @@ class EegFormat(Format):
 
         recording = RawRecording(raw, channels, name, self.options.resources)
         recording.paths = tuple(file for run in self.runs for file in run.files)
+        recording.breaks = stretches(raw, 0, raw.n_times, by_annotation=False)[1:, 0]
         skipped: dict[str, list[str]] = {}
         for channel, role in roles.items():
             if channel not in channels:
@@ -127,7 +138,7 @@ class EegFormat(Format):
             for run in self.runs
         ]
         with mne.use_log_level("error"):
-            self._data = SensorData(
+            self._data = self.sensor_data(
                 self.recording.raw,
                 self.options.n_sources,
                 self.options.resources,
@@ -196,13 +207,17 @@ class EegFormat(Format):
         )
 
     def write_results(self, found: Labelled, sources: Any, folder: Path | None) -> Written:
+        """Write the sources, and say which are marked."""
+        self.write_source_file(sources, folder)
+        return Written([describe_marks(found.labels.marks)])
+
+    def write_source_file(self, sources: Any, folder: Path | None) -> None:
         """Write the sources, if there is a folder: as epochs if they are those of one such file."""
         trials = self.runs[0].epochs if len(self.runs) == 1 else None
         if folder is not None and trials is not None:
             epochs.with_channels(trials, sources).save(folder / "sources-epo.fif")
         elif folder is not None:
             writing.write_fif(sources, folder / "sources_raw.fif")
-        return Written([_describe_marks(found.labels.marks)])
 
     def describe_input(self) -> list[Paragraph]:
         """Give each run's length and rate."""
@@ -235,8 +250,7 @@ class EegFormat(Format):
         """Return a new Raw or new Epochs, loaded, with all the channels."""
         run = self._only_run()
         with mne.use_log_level("warning"):
-            gone = self._linear(fit).only(sources)
-            cleaned = computed.without(run.original, gone, _drift(run, run.original, gone))
+            cleaned = self.cleaned(run, run.original, fit, sources)
             return (
                 cleaned.plain() if run.epochs is None else epochs.with_samples(run.epochs, cleaned)
             )
@@ -247,7 +261,16 @@ class EegFormat(Format):
         assert self.options.output is not None
         beside = writing.BESIDE.get(path.suffix.lower(), ())
         check_replaceable([*map(self.options.output.with_suffix, beside)], self.options.force)
-        self.write_run(self._only_run(), self._linear(fit), sources, path)
+        run, linear = self._only_run(), self._linear(fit)
+        kept = linear.only([i for i in range(len(linear.unmixing)) if i not in sources])
+        with mne.use_log_level("warning"):
+            cleaned = self.cleaned(run, writing.samples_for(run, path), fit, sources)
+            writing.write(run, cleaned, kept, path)
+
+    def cleaned(self, run: Run, raw: Any, fit: Any, sources: list[int]) -> Any:
+        """Return the samples ``raw`` of a run, less these sources; they are not loaded."""
+        gone = self._linear(fit).only(sources)
+        return computed.without(raw, gone, drift_in(run, raw, gone))
 
     def write_run(self, run: Run, fit: Linear, sources: list[int], path: Path) -> Drift:
         """Write one run less these sources, and return the drift of theirs that stays in it."""
@@ -255,7 +278,7 @@ class EegFormat(Format):
         kept = fit.only([source for source in range(len(fit.unmixing)) if source not in sources])
         with mne.use_log_level("warning"):
             raw = writing.samples_for(run, path)
-            drift = _drift(run, raw, gone)
+            drift = drift_in(run, raw, gone)
             writing.write(run, computed.without(raw, gone, drift), kept, path)
         return drift
 
@@ -273,7 +296,7 @@ class EegFormat(Format):
         return self._data.fitted_ica(fit, prepared, asked, settings)
 
 
-def _drift(run: Run, raw: Any, gone: Linear) -> Drift:
+def drift_in(run: Run, raw: Any, gone: Linear) -> Drift:
     """Return the sources' drift. An epoch is too short to tell that from a slow eye movement."""
     return Drift.of(raw, gone) if run.epochs is None else Drift.none(gone)
 
@@ -283,7 +306,8 @@ def _describe_doubts(labels: marks.Labels) -> list[str]:
     return [f"Not marked, but worth a look: {listed(found)}"] if found else []
 
 
-def _describe_marks(marked: list[str]) -> str:
+def describe_marks(marked: list[str]) -> str:
+    """Return the summary's line on the sources that are likely artefacts."""
     found = [f"{number} ({mark})" for number, mark in enumerate(marked, 1) if mark]
     if not found:
         return "No source was recognised as an artefact; the report shows them all"

@@ -39,10 +39,14 @@ class Page(NamedTuple):
 
     def write(self, path: Path, progress: bool) -> None:
         """Draw what was removed and each source, and write the page."""
-        report = mne.Report(title=self.title, image_format="png")
-        report.add_html("\n".join(map(as_html, self.summary)), "Summary", tags=("summary",))
+        report = begun(self.title, self.summary)
         if self.removed:
             self._add_comparison(report, self.removed)
+        self.add_sources(report, progress)
+        report.save(path, open_browser=False)
+
+    def add_sources(self, report: Any, progress: bool, section: str | None = None) -> None:
+        """Draw each source."""
         panel = _Panel(self.info, self.fit, self.excerpt)
         # What was removed comes first, since that is what has to be checked.
         first = self.removed or []
@@ -55,8 +59,8 @@ class Page(NamedTuple):
                 self._heading(source),
                 caption=f"{named}ICA{source:03} in MNE",
                 tags=(mark.replace(" ", "-") or "unmarked",),
+                section=section,
             )
-        report.save(path, open_browser=False)
 
     def _add_comparison(self, report: Any, removed: list[int]) -> None:
         comparison = Comparison(self.fit, self.excerpt, removed)
@@ -65,7 +69,7 @@ class Page(NamedTuple):
             figures.append((f"Before and after: {_plain(name)}", figure))
         for title, figure in figures:
             caption = "Both are filtered as for the fit. The files are written unfiltered."
-            report.add_figure(_pixels(figure), title, caption=caption, tags=("comparison",))
+            report.add_figure(pixels(figure), title, caption=caption, tags=("comparison",))
 
     def _heading(self, source: int) -> str:
         heading = f"Source {source + 1}"
@@ -76,12 +80,20 @@ class Page(NamedTuple):
         return f"{heading} ({self.labels.guess(source)})" if self.labels.classes else heading
 
 
+def begun(title: str, summary: Sequence[Paragraph]) -> Any:
+    """Return MNE's report, with the summary at its head."""
+    report = mne.Report(title=title, image_format="png")
+    report.add_html("\n".join(map(as_html, summary)), "Summary", tags=("summary",))
+    return report
+
+
 def _plain(name: str) -> str:
     """Return a name that can stand in a heading, which MNE also puts into attributes as it is."""
     return re.sub(r"[^\w .,+-]", "_", name)
 
 
-def _pixels(figure: Figure) -> Array:
+def pixels(figure: Figure) -> Array:
+    """Return a figure as a picture, which MNE's report takes as it is."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.array(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
@@ -139,4 +151,4 @@ class _Panel:
             ax.lines[0].set_data(x, y)
             ax.relim()
             ax.autoscale_view()
-        return _pixels(self.figure)
+        return pixels(self.figure)

@@ -12,6 +12,7 @@ from mne.io.constants import FIFF
 
 from ..._base.choices import are_real_names
 from ..._base.files import atomic
+from ...mixtures import Mixture
 from ...mne import matrices
 from ...recordings.kinds import FIF, ends_in
 from ...recordings.storage import StrPath
@@ -69,6 +70,8 @@ def in_own_units(fit: Unmixing, same: matrices.Linear) -> Unmixing:
 
 def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]:
     """Return the channels of the file that a fit is for; ``usual`` are those that we would fit."""
+    if isinstance(model, Mixture):
+        model = model.models[0]
     if not isinstance(model, Unmixing | mne.preprocessing.ICA):
         raise ValueError(f"model is a {type(model).__name__}; give a model's name, or a fit")
     names = model.channels if isinstance(model, Unmixing) else model.ch_names
@@ -91,7 +94,9 @@ def names_in(model: Any, raw: Any, usual: list[str], path: StrPath) -> list[str]
 
 
 def linear(model: Any, names: list[str]) -> matrices.Linear:
-    """Return the matrices of a fit of either kind."""
+    """Return the matrices of a fit of either kind, or of a mixture's commonest model."""
+    if isinstance(model, Mixture):
+        model = model.models[0]
     if isinstance(model, Unmixing):
         return matrices.Linear(names, model.unmixing, model.mixing, model.mean)
     return matrices.Linear.of(model)

@@ -11,12 +11,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._base.types import Array, Paragraph, warn
+from ...mixtures import Mixture
 from ...preprocessing import Prepared
 from ...recordings.kinds import TABLES, ends_in, is_frame
 from ...recordings.storage import StrPath
 from ...unmixing import Unmixing
 from ..base import Findings, Format
 from ..sources import Deferred, Sources
+from .mixtures import RowsInOrder
 from .reading import Table, read_table
 from .rewriting import rewrite
 from .writing import source_names, write_mixing, write_sources
@@ -29,6 +31,7 @@ class TableFormat(Format):
     """A table with a row for each sample. The columns that hold signals are its channels."""
 
     takes: ClassVar[tuple[str, ...]] = ("columns",)
+    takes_mixtures = True
     outputs = re.compile(r"sources\.csv|mixing\.csv")
 
     recording: Table
@@ -40,7 +43,7 @@ class TableFormat(Format):
     def open(self) -> Table:
         """Parse the table. An earlier fit chooses the columns that it was made on."""
         options, table = self.options, self.table()
-        if not isinstance(options.fit, Unmixing):
+        if not isinstance(options.fit, Unmixing | Mixture):
             return read_table(table, options.resources, options.columns)
         fit = options.fit
         return read_table(table, options.resources, options.columns, fit.channels, fit.n_channels)
@@ -83,6 +86,10 @@ class TableFormat(Format):
             frame.isetitem(column, values)
         self.warn_of_incomplete_rows()
         return frame
+
+    def for_writing(self, fit: Any) -> Any:
+        """Let a mixture judge the whole table, which is then rewritten a piece at a time."""
+        return RowsInOrder(fit, self.recording) if isinstance(fit, Mixture) else fit
 
     def rows_without(self, fit: Any, sources: list[int], samples: Array) -> Array:
         """Return rows of the channels less these sources; one that lacks a number is unchanged."""

@@ -12,6 +12,7 @@ from ..._base.types import Array
 from ...recordings.saving import shown
 from ...unmixing import Unmixing
 from .decimals import as_csv
+from .mixtures import mixing_columns
 from .reading import Table
 
 _AT_ONCE = 1 << 16  # values, which stay in the processor's cache
@@ -48,9 +49,10 @@ def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> No
 
 def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:
     """Write how much of each source each channel holds, in the channel's units."""
+    headings, mixing = mixing_columns(fit, source_names(fit))
     with open(path, "wb") as file:
-        file.write(_line(["channel", *source_names(fit)]))
-        for name, row in zip(table.channels, fit.mixing, strict=True):
+        file.write(_line(["channel", *headings]))
+        for name, row in zip(table.channels, mixing, strict=True):
             file.write(_line([name])[:-1] + "".join(f",{x:.9g}" for x in row).encode() + b"\n")
 
 

@@ -1,1 +1,0 @@
-def warnings_for(result): return []
