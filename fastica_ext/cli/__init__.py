@@ -15,6 +15,7 @@ from .._base.types import IcaWarning
 from . import commands
 from .summary import printable
 from .termination import orderly_termination
+from .wording import in_command_terms
 
 __all__ = ["main"]
 
@@ -22,20 +23,26 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's, and return its exit status."""
     arguments = _parser().parse_args(argv)
+    typed = sys.argv[1:] if argv is None else argv
+
+    def reworded(message: object) -> str:
+        return in_command_terms(str(message), arguments.actions, typed)
+
     with warnings.catch_warnings(), orderly_termination():
         warnings.simplefilter("always", IcaWarning)
         say_once = functools.cache(_say)  # --plot opens the inputs again
-        warnings.showwarning = lambda message, *_, **__: say_once("warning", str(message))
+        warnings.showwarning = lambda message, *_, **__: say_once("warning", reworded(message))
         try:
             arguments.run(arguments)
         except KeyboardInterrupt:
             _say("error", "interrupted")
             return 130
         except OSError as error:
-            _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+            cause = reworded(error.strerror if error.filename else error)
+            _say("error", f"{error.filename}: {cause}" if error.filename else cause)
             return 1
         except (ValueError, ImportError, MemoryError) as error:
-            _say("error", str(error) or "out of memory")
+            _say("error", reworded(error) or "out of memory")
             return 1
     return 0
 
@@ -72,6 +79,12 @@ def _count(text: str) -> int | str:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, or auto") from None
 
 
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+    return int(text)
+
+
 def _rate(text: str) -> float:
     try:
         return int(text) if text.isdecimal() else float(text)
@@ -99,14 +112,16 @@ def _sources(text: str) -> list[int | str]:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Return the parser. An option's ``dest`` is the name of its argument in Python."""
     parser = _Parser(prog="fastica-ext", description="Separate mixed recordings into sources.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Any) -> Any:
         sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        sub.set_defaults(run=run)
-        return sub.add_argument
+        actions: list[argparse.Action] = []
+        sub.set_defaults(run=run, actions=actions)
+        return lambda *names, **how: actions.append(sub.add_argument(*names, **how))
 
     separate, apply, remove, clean, demo = map(
         command, (commands.separate, commands.apply, commands.remove, commands.clean, commands.demo)
@@ -156,7 +171,7 @@ def _parser() -> argparse.ArgumentParser:
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
     turns = "fit so many mixings that take turns, and say which holds when"
-    separate("--models", metavar="N", type=int, help=turns)
+    separate("--models", dest="n_models", metavar="N", type=int, help=turns)
     together = "for --models: the samples that are judged together (default: from the data)"
     separate("--block", metavar="N", type=int, help=together)
     for add in separate, clean:
@@ -174,7 +189,8 @@ def _parser() -> argparse.ArgumentParser:
             type=_count,
             help="default: one a channel, or counted in a room or a scan; auto: those above noise",
         )
-        add("--seed", metavar="N", type=int, default=0, help="of the random start (default: 0)")
+        start = "of the random start (default: 0)"
+        add("--seed", dest="random_state", metavar="N", type=_seed, default=0, help=start)
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
     every_sample = "fit on silence and glitches too"
     separate("--no-clean", dest="clean", action="store_false", help=every_sample)
@@ -196,5 +212,5 @@ def _parser() -> argparse.ArgumentParser:
         add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
         cores = "default: the cores that are available"
-        add("--threads", metavar="N", type=int, help=cores)
+        add("--threads", dest="n_threads", metavar="N", type=int, help=cores)
     return parser

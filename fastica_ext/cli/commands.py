@@ -26,13 +26,13 @@ def separate(arguments: Namespace) -> None:
         suppress=arguments.suppress,
         model=arguments.model,
         n_sources=arguments.n_sources,
-        n_models=arguments.models,
+        n_models=arguments.n_models,
         block=arguments.block,
         method=arguments.method,
         lags=arguments.lags,
         highpass=arguments.highpass,
         clean=arguments.clean,
-        random_state=arguments.seed,
+        random_state=arguments.random_state,
     )
     with together():
         report = _separate(arguments.inputs, options, arguments.plot, arguments.save)
@@ -82,9 +82,9 @@ def clean(arguments: Namespace) -> None:
         method=arguments.method,
         columns=arguments.columns,
         highpass=arguments.highpass,
-        random_state=arguments.seed,
+        random_state=arguments.random_state,
         force=arguments.force,
-        n_threads=arguments.threads,
+        n_threads=arguments.n_threads,
         max_memory=arguments.max_memory,
         progress=sys.stderr.isatty(),
     )
@@ -108,7 +108,7 @@ def _options(arguments: Namespace) -> Options:
     from ..formats import Options
 
     return Options(
-        resources=resources(arguments.threads, arguments.max_memory),
+        resources=resources(arguments.n_threads, arguments.max_memory),
         output=arguments.output,
         force=arguments.force,
         progress=sys.stderr.isatty(),

@@ -46,8 +46,9 @@ def draw(
     columns = [label.get_text() for label in lanes.get_yticklabels()]
     lanes.set_yticklabels([column and titles[int(column)] for column in columns], **LITERAL)
     if result.timeline is not None:
-        strip = lanes.inset_axes((0, -0.45, 1, 0.2))
+        strip = lanes.inset_axes((0, -0.4, 1, 0.18))
         timeline.draw(strip, result.timeline, result.fit.n_models, result.rate)
+        strip.xaxis.set_visible(False)  # it is that of the sources above
     try:
         with atomic(path) as partial:
             # Given a file, Pillow's encoders do not notice if their last write is cut short.

@@ -111,8 +111,8 @@ def _gain(prepared: Prepared, W: Floats) -> str | None:
         return None
     return (
         f"the gain of channel {_name(prepared, change.channel)} changes about {change.when:.0%} of "
-        "the way through, so no one unmixing fits the whole; fit a model to each part with "
-        "fastica_ext.mixture (--models), or rescale the channel"
+        "the way through, so no one unmixing fits the whole; fit a mixture with n_models=2 "
+        "(fastica_ext.mixture in Python), or rescale the channel"
     )
 
 

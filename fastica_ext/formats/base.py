@@ -59,7 +59,7 @@ class Format(ABC):
     """An input, opened. A subclass needs only `open`; by default all outputs are ``.npy`` files."""
 
     defaults: ClassVar[Defaults] = Defaults()
-    takes: ClassVar[tuple[str, ...]] = ()  # of `Options.given_for_formats`
+    takes: ClassVar[tuple[str, ...]] = ()  # the names of options in `Options.given_for_formats`
     outputs: ClassVar[re.Pattern[str]] = re.compile(re.escape(ARRAY_NAME))  # that `force` replaces
     has_report: ClassVar[bool] = False  # which then takes the place of the command's picture
     takes_mixtures: ClassVar[bool] = False  # whether its samples are in the order of time
@@ -113,7 +113,7 @@ class Format(ABC):
             raise ValueError(f"{recording.name} is empty; give a recording with samples")
         if fit.n_channels != recording.shape[1]:
             names = f" ({listed(recording.channels)})" if recording.channels else ""
-            how = " with --columns (columns= in Python)" if "columns" in self.takes else ""
+            how = " with columns=" if "columns" in self.takes else ""
             raise ValueError(
                 f"{recording.name} has {recording.shape[1]} channels{names} and the fit "
                 f"{fit.n_channels}; give the channels that it was fitted on, in the same order{how}"

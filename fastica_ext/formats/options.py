@@ -51,25 +51,25 @@ class Options:
         return self.n_models is not None or isinstance(self.fit, Mixture)
 
     def given_for_formats(self) -> list[str]:
-        """Return the names of the options that were given, and that only some formats take."""
+        """Return the options, as messages name them, that were given and only some formats take."""
         given = {
-            "columns": self.columns is not None,
-            "variable": self.variable is not None,
-            "mask": self.mask is not None,
-            "sync": not self.sync,
-            "keep_names": self.keep_names,
-            "suppress": self.suppress is not None,
+            "columns=": self.columns is not None,
+            "variable=": self.variable is not None,
+            "mask=": self.mask is not None,
+            "sync=False": not self.sync,
+            "keep_names=True": self.keep_names,
+            "suppress=": self.suppress is not None,
         }
         return [name for name, is_given in given.items() if is_given]
 
     def given_for_fitting(self) -> list[str]:
-        """Return the names of the options that were given, and that only a new fit can follow."""
+        """Return the options, as messages name them, that were given and only a new fit follows."""
         given = {
-            "n_models": self.n_models is not None,
-            "block": self.block is not None,
-            "method": self.method is not None,
-            "lags": self.lags is not None,
-            "highpass": bool(self.highpass),
-            "clean": not self.clean,
+            "n_models=": self.n_models is not None,
+            "block=": self.block is not None,
+            "method=": self.method is not None,
+            "lags=": self.lags is not None,
+            "highpass=": bool(self.highpass),
+            "clean=False": not self.clean,
         }
         return [name for name, is_given in given.items() if is_given]

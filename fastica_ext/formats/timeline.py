@@ -21,6 +21,7 @@ _SHADE_BOUNDS = (0.02, 0.5, 0.9)
 
 def added_to(findings: Findings, fit: Mixture, opened: Format, folder: Path | None) -> Findings:
     """Return the findings with the mixture's timeline, which is written if there is a folder."""
+    fit = findings.attributes.get("fit", fit)  # a format may have put it into other units
     timeline = findings.attributes.get("timeline") or fit.timeline(opened.recording)
     if folder is not None:
         _write(folder / FILE, timeline, opened.rate)

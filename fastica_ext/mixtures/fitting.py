@@ -19,14 +19,17 @@ from ..fitting import diagnostics, drift
 from ..fitting.fit import prepare_for
 from ..fitting.ica import observer
 from ..preprocessing import Prepared, Preprocessing
+from ..preprocessing.channels import ChannelSummary
 from ..preprocessing.highpass import Highpass
+from ..preprocessing.subsample import draw
 from ..recordings import Recording, Selection, as_recording
-from ..solvers import Settings, Solution
+from ..solvers import Settings
 from ..solvers.densities import Densities
 from ..sums.moments import Standardizer
 from ..unmixing import Unmixing
 from .matching import Traits, matched
 from .member import Member
+from .pauses import has_pauses, without_pauses
 from .result import Mixture
 from .scoring import scores_of
 from .search import Search, State, least_rows
@@ -120,9 +123,12 @@ def fit_mixture(
         raise ValueError(f"{recording.name} is complex, and a mixture is only for real signals")
     with single_blas():
         prepared = prepare_for(Settings("adaptive"), recording, options)
-        _check_enough(prepared, n_models, block)
         rows = WhiteRows(prepared)
-        excerpt = rows.excerpt(block or 1)
+        excerpt = rows.excerpt(prepared.selection, block or 1)
+        if options.clean and has_pauses(excerpt):
+            prepared = without_pauses(prepared, rows)
+            excerpt = rows.excerpt(prepared.selection, block or 1)
+        _check_enough(prepared, n_models, block)
         search = Search(excerpt, block, rng, observe)
         state = search.single()
 
@@ -135,9 +141,8 @@ def fit_mixture(
         all_rows = excerpt if excerpt.shape == rows.shape else rows
         members = _finished(all_rows, prepared.selection, state, observe)
         held_out = search.held_out(state) - log_volume(prepared.channel_whitening().inverse)
-        solutions = [member.diagnosed() for member in members]
-        result = _as_result(prepared, excerpt.samples, state, members, solutions, held_out)
-        doubts = _doubts(prepared, members, solutions)
+        result = _as_result(prepared, excerpt.samples, state, members, held_out)
+        doubts = [each for member in members.values() for each in _doubts(prepared, member)]
 
     if result.n_models < n_models:
         warn(
@@ -172,56 +177,52 @@ def _finished(
     selection: Selection,
     state: State,
     observe: Callable[[Floats, float], None] | None,
-) -> list[Member]:
-    """Fit each model to all of its rows, those that were held out among them."""
+) -> dict[int, Member]:
+    """Fit each model to all of its rows, those that were held out among them, if it has enough."""
     scores = scores_of(rows, selection, [member.scorer for member in state.members])
     timeline = Timeline.joined(part for _, part in state.switching.sections(scores))
-    members = []
+    members = {}
     for i, member in enumerate(state.members):
         own = selection.without(timeline.stretches(timeline.models != i))
-        members.append(Member(rows, own, member.W, _MOST_STEPS, False, observe))
+        if own.count() >= least_rows(rows.shape[1]):
+            members[i] = Member(rows, own, member.W, _MOST_STEPS, False, observe)
     return members
 
 
-def _doubts(prepared: Prepared, members: list[Member], solutions: list[Solution]) -> list[str]:
-    """Return what `ica` would warn of in each model's own rows."""
-    centre, scale = prepared.whitening.standardizer
-    to_channels = prepared.whitening.inverse / np.reshape(prepared.whitening.unit, (-1, 1))
-    messages = []
-    for member, solution in zip(members, solutions, strict=True):
-        own_mean = Standardizer(centre + to_channels @ member.mean, scale)
-        own = prepared._replace(
-            selection=member.selection,
-            moments=prepared.moments._replace(n=member.n_rows),
-            whitening=replace(prepared.whitening, standardizer=own_mean),
-        )
-        drifting = drift.drifting_channel(own, solution.W)
-        share = f"in the model with {member.n_rows / prepared.moments.n:.0%} of the samples, "
-        messages += [
-            share + each for each in diagnostics.warnings_for(own, solution, None, drifting)
-        ]
-    return messages
+def _doubts(prepared: Prepared, member: Member) -> list[str]:
+    """Return what `ica` would warn of in a model's own rows."""
+    recording, whitening = prepared.recording, prepared.whitening
+    centre, scale = whitening.standardizer
+    own_mean = centre + whitening.inverse @ member.mean / whitening.unit
+    own = prepared._replace(
+        selection=member.selection,
+        moments=prepared.moments._replace(n=member.n_rows),
+        whitening=replace(whitening, standardizer=Standardizer(own_mean, scale)),
+        summary=ChannelSummary(draw(recording, member.selection), recording),
+    )
+    drifting = drift.drifting_channel(own, member.diagnosed.W)
+    messages = diagnostics.warnings_for(own, member.diagnosed, None, drifting)
+    share = member.n_rows / prepared.moments.n
+    return [f"in the model with {share:.0%} of the samples, {message}" for message in messages]
 
 
 def _as_result(
     prepared: Prepared,
     Z: Array,
     state: State,
-    members: list[Member],
-    solutions: list[Solution],
+    members: dict[int, Member],
     held_out: float,
 ) -> Mixture:
     """Return the models in the user's units, the commonest first, with their sources matched."""
     whitening = prepared.channel_whitening()
     deviations = np.linalg.norm(whitening.inverse, axis=1)
     deviations[deviations == 0] = 1
-    counts = np.array([member.n_rows for member in members])
-    ranking = (-counts).argsort(kind="stable").tolist()
+    ranking = sorted(members, key=lambda i: -members[i].n_rows)
+    counts = np.array([members[i].n_rows for i in ranking])
 
     models, settled = [], dict[int, Traits]()
     for i in ranking:
-        member, W, sums = members[i], solutions[i].W, solutions[i].sums
-        assert sums is not None
+        member, W = members[i], members[i].diagnosed.W
         mixing = whitening.inverse @ np.linalg.inv(W)
         traits = Traits.of(Z, state.timeline, i, W, member.mean, mixing.T / deviations)
         if settled:
@@ -230,10 +231,10 @@ def _as_result(
             order = (-((mixing / whitening.total_std) ** 2).sum(axis=0)).argsort(kind="stable")
             signs = peak_signs(mixing)[order]
         settled[i] = traits.arranged(order, signs)
-        models.append(_as_unmixing(prepared, member, order, signs, sums.fourth[order] - 3))
+        models.append(_as_unmixing(prepared, member, order, signs))
     return Mixture(
         models=tuple(models),
-        shares=counts[ranking] / counts.sum(),
+        shares=counts / counts.sum(),
         log_likelihood=held_out,
         block=state.switching.block,
         dwell=state.switching.dwell,
@@ -242,13 +243,12 @@ def _as_result(
     )
 
 
-def _as_unmixing(
-    prepared: Prepared, member: Member, order: Array, signs: Floats, kurtosis: Floats
-) -> Unmixing:
+def _as_unmixing(prepared: Prepared, member: Member, order: Array, signs: Floats) -> Unmixing:
     """Return the model whose sources are the member's in this order, with these signs."""
     whitening, solution = prepared.channel_whitening(), member.solution
     assert solution.table is not None
     assert solution.log_density is not None
+    assert member.diagnosed.sums is not None
     scale = signs * member.std[order]
     W = member.W[order] / scale[:, None]
     # All models span the same directions of the channels, so that their likelihoods compare.
@@ -265,7 +265,7 @@ def _as_unmixing(
         converged=solution.converged,
         history=member.history,
         explained_variance_ratio=power / power.sum() * (1 - not_kept),
-        kurtosis=kurtosis,
+        kurtosis=member.diagnosed.sums.fourth[order] - 3,
         method="adaptive",
         n_samples=member.n_rows,
         left_out=prepared.left_out,

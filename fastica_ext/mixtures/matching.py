@@ -17,7 +17,8 @@ from .timeline import Timeline
 _MOST_ROWS = 1 << 13  # of a model, for its sources' traits
 _QUANTILES = (np.arange(16) + 0.5) / 16
 _LAGS = (1, 2, 4, 8, 16, 32)
-_SAME_TRAITS = 0.03  # a root mean square difference that one source shows by chance
+_SAME_TRAITS = 0.03  # a root mean square difference that one source shows between its stays
+_BY_CHANCE = 4  # over the root of the rows: a difference that sampling alone seldom exceeds
 _FREE_TRAITS = 4  # about so many of them vary independently
 _SAME_PATTERN = 1e-3  # 1 − cos², under which two patterns differ only by the error of the fits
 _MOST_CHANGES = 64  # between two models, that are looked at
@@ -27,6 +28,7 @@ _SMOOTHEST = 0.999  # the correlation of neighbouring samples, at the most
 class Traits(NamedTuple):
     """What a model's sources are like."""
 
+    n_rows: int
     patterns: Floats  # [source, channel], of unit length
     quantiles: Floats  # [source, quantile]
     autocorrelations: Floats  # [source, lag]
@@ -44,6 +46,7 @@ class Traits(NamedTuple):
         autocorrelations = [(Y[:, lag:] * Y[:, :-lag]).mean(axis=1) for lag in _LAGS]
         Y.sort()
         return cls(
+            n_rows=Y.shape[1],
             patterns=patterns / np.linalg.norm(patterns, axis=1, keepdims=True),
             quantiles=Y[:, (_QUANTILES * Y.shape[1]).astype(int)],
             autocorrelations=np.column_stack(autocorrelations),
@@ -54,7 +57,7 @@ class Traits(NamedTuple):
     def arranged(self, order: Array, signs: Floats) -> Traits:
         """Return the traits of the sources ``signs * sources[order]``."""
         column, quantiles = signs[:, None], self.quantiles[order]
-        return Traits(
+        return self._replace(
             patterns=column * self.patterns[order],
             quantiles=np.where(column > 0, quantiles, -quantiles[:, ::-1]),
             autocorrelations=self.autocorrelations[order],
@@ -96,9 +99,10 @@ def _by_traits(theirs: Traits, own: Traits) -> Floats:
     from scipy.spatial.distance import cdist
 
     odds = np.zeros((len(own.patterns),) * 2)
+    least = _SAME_TRAITS**2 + _BY_CHANCE**2 / min(theirs.n_rows, own.n_rows)
     for A, B in (theirs.quantiles, own.quantiles), (theirs.autocorrelations, own.autocorrelations):
         distances = cdist(A, B, "sqeuclidean") / A.shape[1]
-        odds -= _FREE_TRAITS / 2 * np.log(distances + _SAME_TRAITS**2)
+        odds -= _FREE_TRAITS / 2 * np.log(distances + least)
     return odds
 
 

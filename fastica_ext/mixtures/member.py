@@ -61,12 +61,14 @@ class Member:
         self.mean: Floats = moments.standardizer.centre
         self.std: Floats = np.linalg.norm(solution.W, axis=1)
         self.selection, self.n_rows = selection, moments.n
+        self.power = float(moments.covariance.trace())  # of its rows; that of all rows is k
         self.solution = solution._replace(memory=None)
         self._rows, self._moments, self._K = rows, moments, K
         self.history: Floats = np.array(problem.driver.history)
 
+    @cached_property
     def diagnosed(self) -> Solution:
-        """Return it in the common space, at unit variance and with the sums of log cosh."""
+        """The solution in the common space, at unit variance and with the sums of log cosh."""
         moments = self._moments
         data = WhiteData(
             self._rows, self.selection, moments, moments.standardizer, self._K, _ACCURACY

@@ -22,7 +22,7 @@ _HELD_OUT = 8  # one row in so many
 _HELD_OUT_RUNS = 64  # so that one of them meets a model that holds for 2% of the time
 _ROWS_PER_COMPONENT = 10  # with fewer, a model counts as empty
 _LEAST_ROWS = 100  # that show a density
-_STEPS = 8  # of each model in a round: two fits of its densities
+STEPS = 8  # of each model in a round: two fits of its densities
 _ROUNDS = 12
 _SETTLED = 0.02  # of a model's rows: if no more have changed, another round would change little
 _NEW_ROWS = 0.15  # of a model's rows: if more have changed, it may be in the wrong basin
@@ -80,13 +80,19 @@ class Search:
             if better is None:
                 break
             state = self._without_a_twin(better)
-        return state
+        return self._polished(state)
 
     def held_out(self, state: State) -> float:
         """Return the mean log-likelihood of the rows that no model was fitted to."""
         own = state.timeline.own(state.scores)
         cost = state.switching.cost(state.timeline, len(state.members))
         return float(own[self._held_out].mean()) - cost / len(own)
+
+    def _polished(self, state: State) -> State:
+        """Go through one more round, as even a few rows of another model lower the likelihood."""
+        labels, members = state.timeline.labels(), enumerate(state.members)
+        refitted = [self._fitted(labels == i, member.W, afresh=False) for i, member in members]
+        return self._settled(refitted, state.switching.dwell)
 
     def _merit(self, state: State, rows: Array | slice) -> float:
         """Return the log-likelihood of some rows, less their share of the changes' cost."""
@@ -170,7 +176,7 @@ class Search:
 
     def _fitted(self, own: Array, start: Floats, afresh: bool) -> Member:
         selection = Selection(len(own), own & ~self._held_out)
-        return Member(self._excerpt, selection, start, _STEPS, afresh, self._observe)
+        return Member(self._excerpt, selection, start, STEPS, afresh, self._observe)
 
 
 def least_rows(n_components: int) -> int:

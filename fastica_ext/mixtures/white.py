@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.types import Array
 from ..preprocessing import Prepared
-from ..recordings import ArrayRecording, Block, Recording
+from ..recordings import ArrayRecording, Block, Recording, Selection
 from ..sums.blocks import projected
 from ..sums.stretches import Stretches
 
@@ -44,13 +44,13 @@ class WhiteRows(Recording):
         """Return the given rows."""
         return self._whitened(self._source.take(rows), rows)
 
-    def excerpt(self, block: int) -> ArrayRecording:
-        """Return the rows that count or, if they are many, runs of at least a ``block`` of them."""
-        n, k = self._prepared.moments.n, self.shape[1]
+    def excerpt(self, selection: Selection, block: int) -> ArrayRecording:
+        """Return the selected rows or, if they are many, runs of at least a ``block`` of them."""
+        n, k = selection.count(), self.shape[1]
         affordable = self.resources.count("subsample", 4 * k + _BYTES_FOR_SCORES)
         most = min(max(_EXCERPT_ROWS, _ROWS_PER_WEIGHT * k * k), max(affordable, _NOISE_PERIOD))
         length = 1 if n <= most else min(max(most // _RUNS, block), most)
-        runs = Stretches(self, self._prepared.selection, n, length, most // length)
+        runs = Stretches(self, selection, n, length, most // length)
         Z = np.empty(runs.shape, np.float32)
         for start, values in runs.blocks():
             Z[start : start + len(values)] = values

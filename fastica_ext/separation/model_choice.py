@@ -49,9 +49,7 @@ def check_choices(options: Options, default_method: str) -> None:
     is_count = isinstance(n_sources, numbers.Integral) and int(n_sources) >= 1
     is_share = isinstance(n_sources, float) and 0 < n_sources < 1
     if not (is_count or is_share or n_sources in (None, "auto")):
-        raise ValueError(
-            f"the number of sources is {n_sources}; it must be a whole number from 1, or auto"
-        )
+        raise ValueError(f"n_sources is {n_sources}; it must be a whole number from 1, or auto")
     checked_settings(options.method or default_method, lags=options.lags)
     if options.n_models is not None:
         check_counts(options.n_models, options.block)
@@ -94,7 +92,7 @@ def _choose_model(opened: Format, part: Part, unused: tuple[int, ...]) -> tuple[
     """Return "instant" or "room", and the reason."""
     options, rate = opened.options, opened.rate
     if options.model == "room" and rate is None:
-        raise ValueError("the room model needs the sample rate; give --rate (rate= in Python)")
+        raise ValueError("the room model needs the sample rate; give rate=")
     if options.model != "auto":
         return options.model, "as asked"
     if not opened.defaults.may_echo:

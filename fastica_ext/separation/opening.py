@@ -34,7 +34,7 @@ def format_for(inputs: Any, options: Options) -> type[Format]:
 
     format: type[Format] = kind.format()
     for option in options.given_for_formats():
-        if option not in format.takes:
+        if option.partition("=")[0] not in format.takes:
             raise ValueError(f"the option {option} does not apply to {kind.name}; leave it out")
     is_room = options.model == "room" or _rate_of(options.fit) is not None
     if is_room and not format.defaults.may_echo:

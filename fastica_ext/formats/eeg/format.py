@@ -112,7 +112,7 @@ class EegFormat(Format):
         channels = [channel for channel, role in roles.items() if role in BRAIN]
         if fit is not None:
             if columns is not None:
-                raise ValueError("a fit of EEG or MEG finds its own channels; leave columns out")
+                raise ValueError("a fit of EEG or MEG finds its own channels; leave columns= out")
             found = [
                 saved.names_in(fit, run.original, channels, run.path or run.name)
                 for run in self.runs
@@ -122,11 +122,11 @@ class EegFormat(Format):
             channels = [raw.ch_names[i] for i in sorted(chosen(columns, raw.ch_names))]
         for run in self.runs:
             if missing := [channel for channel in channels if channel not in run.types]:
-                raise ValueError(f"{run.name} lacks {listed(missing)}; leave that out of --columns")
+                raise ValueError(f"{run.name} lacks {listed(missing)}; leave that out of columns=")
         if len(channels) < 2:
             raise ValueError(
                 f"{name} has {len(channels)} EEG or MEG channels to fit on, and separation needs "
-                f"two; choose among {listed(raw.ch_names)} with --columns"
+                f"two; choose among {listed(raw.ch_names)} with columns="
             )
         return channels
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,8 @@ class EegMixtureFormat(EegFormat):
                 sources.load_data()
             self.write_source_file(sources, folder)
             if folder is not None:
-                fit.save(folder / FIT)
+                # Outside this run, or the file would wait for it in a hidden folder of its own.
+                contextvars.Context().run(fit.save, folder / FIT)
                 for number, ica in enumerate(icas, 1):
                     ica.save(folder / f"model_{number}-ica.fif")
 

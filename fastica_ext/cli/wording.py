@@ -1,0 +1,64 @@
+"""Errors and warnings in the command's terms.
+
+The package's messages name Python's arguments: as ``name=value`` or ``name=``, as a word with an
+underscore, or as their first word, before "is" or "needs". Here each becomes the option that the
+subcommand has for it, which is the one whose ``dest`` is that name.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Mapping, Sequence
+
+_SYNONYMS = {"n_components": "n_sources"}
+_ONLY_IN_PYTHON = ("max_iter", "tol", "contrast", "learning_rate", "whiten")
+_FOR_PYTHON = re.compile(r" \([^()]* in Python\)")
+_ARGUMENT = re.compile(
+    r"""
+    (?<![\w./\\-])
+    (?: (?P<assigned>[a-z_]+) = (?: '(?P<quoted>[\w-]+)' | (?P<value>[\w.+-]*\w) )?
+      | (?P<bare>[a-z]+_[a-z_]+) (?![\w/\\-]|\.\w)
+      | ^ (?P<first>[a-z]+) (?=\ (?:is|needs)\ )
+    )
+    """,
+    re.VERBOSE,
+)
+_OPTIONS_IN_BRACKETS = re.compile(r" \((?:separate )?(-[\w-]+)(?: and -[\w-]+)?\)")
+
+
+def in_command_terms(
+    message: str, actions: Sequence[argparse.Action], typed: Sequence[str] = ()
+) -> str:
+    """Return a message with the options of these ``actions``; what the user ``typed`` stays."""
+    options = {action.dest: action for action in actions if action.option_strings}
+    own_words = [word for word in typed if _ARGUMENT.search(word) and word in message]
+    named: set[str] = set()
+
+    def as_option(found: re.Match[str]) -> str:
+        if any(_overlaps(found, word) for word in own_words):
+            return found[0]
+        return _as_option(found, options, named)
+
+    message = _ARGUMENT.sub(as_option, _FOR_PYTHON.sub("", message))
+    # Some messages add the option themselves, which would now stand twice.
+    return _OPTIONS_IN_BRACKETS.sub(lambda found: "" if found[1] in named else found[0], message)
+
+
+def _as_option(
+    found: re.Match[str], options: Mapping[str, argparse.Action], named: set[str]
+) -> str:
+    """Return the option for an argument, and add all its spellings to ``named``."""
+    name = found["assigned"] or found["bare"] or found["first"]
+    action = options.get(_SYNONYMS.get(name, name))
+    if action is None:
+        return f"{found[0]} (in Python)" if name in _ONLY_IN_PYTHON else found[0]
+    named.update(action.option_strings)
+    option = max(action.option_strings, key=len)
+    value = found["quoted"] or found["value"]
+    return f"{option} {value}" if value and action.nargs != 0 else option
+
+
+def _overlaps(found: re.Match[str], word: str) -> bool:
+    places = re.finditer(re.escape(word), found.string)
+    return any(place.start() < found.end() and found.start() < place.end() for place in places)
