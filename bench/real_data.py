@@ -7,6 +7,16 @@ def eeg(data):
     return np.fromfile(data / "biosignals" / "eeglab_data.fdt", "<f4").reshape(-1, 32).astype(float)
 
 
+def motor_runs(data):
+    """Four runs of 64-channel EEG, high-passed and without the zeros at their ends."""
+    import mne
+
+    with mne.use_log_level("error"):
+        paths = sorted(data.glob("eeg_motor/*.edf"))
+        runs = [mne.io.read_raw(path, preload=True).crop(0, 124.49) for path in paths]
+        return [run.filter(1, None).get_data().T for run in runs]
+
+
 def meg(data):
     """The gradiometers and magnetometers of a MaxFiltered file, each type at unit variance."""
     import mne

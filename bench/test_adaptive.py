@@ -1,9 +1,9 @@
 """The adaptive method: against AMICA on real EEG, on a long recording, and its table pass."""
 
-import mne
 import numpy as np
 import pytest
 from harness import SMALL, THREADS, mixture, more, peak_megabytes
+from real_data import motor_runs
 from test_kernels import arguments, fused
 
 import fastica_ext as fx
@@ -16,10 +16,7 @@ from fastica_ext.sums import blocks
 @pytest.mark.parametrize("held_out", [0] if SMALL else [0, *map(more, (1, 2, 3))])
 def test_against_amica_on_a_held_out_run(compare, benchmark, data, held_out):
     jamica = pytest.importorskip("jamica")
-    with mne.use_log_level("error"):
-        paths = sorted(data.glob("eeg_motor/*.edf"))
-        runs = [mne.io.read_raw(path, preload=True).crop(0, 124.49) for path in paths]
-        runs = [run.filter(1, None).get_data().T for run in runs]
+    runs = motor_runs(data)
     test = runs.pop(held_out)
     Z, whitening = fx.whiten(np.vstack(runs), 4 if SMALL else None)
     Z = Z.astype("float32")

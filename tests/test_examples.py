@@ -48,6 +48,12 @@ def test_only_a_window_follows_the_change(run):
     assert max(*windowed, whole[0]) < 0.03 < 0.1 < whole[1]
 
 
+def test_three_mixings_are_found(run):
+    _, assigned, one, several = run("mixtures.py")
+    assert numbers(assigned)[0] > 99
+    assert numbers(one)[0] < 0.9 < 0.99 < numbers(several)[0]
+
+
 def test_only_the_light_tailed_priors_recover_the_waves(run, tmp_path):
     _, _, *lines = run("activations.py")
     assert len(lines) == 4

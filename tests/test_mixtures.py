@@ -43,7 +43,7 @@ def fitted():
 
 @pytest.mark.parametrize(("k", "n_models"), [(12, 3), (3, 2), (6, 5)])
 def test_the_mixings_are_found_and_a_number_means_one_source(k, n_models):
-    X, S, labels = scene(k, k, n_models, 15_000, apart=0.4)
+    X, S, labels = scene(k, k, n_models, 15_000, apart=0.3)
     mix = fx.mixture(X, n_models)
     assert accuracy(labels, mix.predict(X)) > 0.99
     assert worst(mix.transform(X), S) > 0.98
@@ -206,17 +206,17 @@ def test_the_command_on_a_table(fitted, tmp_path, monkeypatch, capsys):
     table = pd.DataFrame(X, columns=list("abcd"))
     table.iloc[100:103, 1] = np.nan
     table.to_csv("x.csv", index=False)
-    assert not main("separate x.csv --models 2 --save m.npz --plot p.png -o out".split())
+    assert not main(["separate", "x.csv", "--models", "2", "--save", "m.npz", "--plot", "p.png", "-o", "out"])
     assert "model 2  |" in capsys.readouterr().out
     turns = pd.read_csv("out/models_over_time.csv")
     assert accuracy(labels, np.repeat(turns.model, turns.stop - turns.start).to_numpy()) > 0.99
     assert pd.read_csv("out/mixing.csv").shape == (4, 9)
 
-    assert not main("remove m.npz x.csv --sources 2 -o less.csv --max-memory 1M".split())
+    assert not main(["remove", "m.npz", "x.csv", "--sources", "2", "-o", "less.csv", "--max-memory", "1M"])
     expected = fx.load("m.npz").remove(table.to_numpy(), 1)
     expected[100:103] = table[100:103]
     np.testing.assert_allclose(pd.read_csv("less.csv"), expected, atol=1e-4)
-    assert not main("separate x.csv -o out --force".split())
+    assert not main(["separate", "x.csv", "-o", "out", "--force"])
     assert not (tmp_path / "out" / "models_over_time.csv").exists()
 
 

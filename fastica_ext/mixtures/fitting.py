@@ -62,8 +62,8 @@ def mixture(
     X : array-like of shape (n_samples, n_channels), path or list of paths
         Anything real that `ica` takes, with its samples in the order of time. It is never changed.
     n_models : int
-        The number of models. Fewer are returned, with a warning, if one more would not make
-        held-out samples more likely.
+        The number of models. Fewer are returned, with a warning, if one more would be empty or
+        the twin of another.
     block : int, optional
         The number of samples that are judged together. By default it is chosen from the data. A
         longer one passes over brief changes.
@@ -148,6 +148,11 @@ def fit_mixture(
         warn(
             f"{n_models} models were asked for, but the data support only {result.n_models}: "
             "another does not make held-out samples more likely"
+        )
+    if search.overfitted:
+        warn(
+            f"the {result.n_models} models differ clearly, but have too few samples to predict "
+            "held-out ones better than fewer models do; give more samples, or fewer components"
         )
     if not result.converged:
         message = f"a model did not converge in {_MOST_STEPS:,} steps; ask for fewer components"

@@ -1,7 +1,7 @@
 """Find the models in an excerpt, by classification EM (Celeux and Govaert 1992).
 
 The search begins with one model, and adds one at a time by splitting another. Some rows are held
-out of all fits. A split is kept only if it makes those more likely, so no model is empty or a twin.
+out of all fits. A split is kept if those gain by it, or need both its models; so none is a twin.
 """
 
 from __future__ import annotations
@@ -59,6 +59,7 @@ class Search:
         self._held_out = parts % _HELD_OUT == _HELD_OUT // 2
         self._least_rows = least_rows(k)
         self._caution = 1.0
+        self.overfitted = False  # whether a model was added that held-out rows did not gain by
 
     def single(self) -> State:
         """Return one model of all rows."""
@@ -101,15 +102,35 @@ class Search:
         return float((own[rows] - cost / len(own)).sum())
 
     def _with_one_more(self, state: State) -> State | None:
-        """Try each model's most promising split, and only if none gains, its next."""
+        """Try each model's most promising split, and only if none gains, its next.
+
+        With many weights and few rows, two models that clearly differ may still predict worse than
+        one. They are what was asked for, and are returned if there is nothing better.
+        """
         labels = state.timeline.labels()
         waiting = [self._splits(member, labels == i) for i, member in enumerate(state.members)]
+        distinct = []
         while any(waiting):
             trials = (self._split(state, i, each.pop(0)) for i, each in enumerate(waiting) if each)
             best = max(trials, key=lambda trial: self._merit(trial, slice(None)))
             if self._is_better(best, state):
                 return best
-        return None
+            if len(best.members) > len(state.members) and self._losses(best).min() > _MISSED:
+                distinct.append(best)
+        if not distinct:
+            return None
+        self.overfitted = True
+        return max(distinct, key=self.held_out)
+
+    def _losses(self, state: State) -> Floats:
+        """Return the nats that each model's held-out rows would lose without it, on average."""
+        labels, own = state.timeline.labels(), state.timeline.own(state.scores)
+        losses = np.zeros(len(state.members))
+        for model in np.unique(labels[self._held_out]):
+            others = np.delete(state.scores, model, axis=0)
+            loss = own - state.switching.timeline(others).own(others)
+            losses[model] = loss[self._held_out & (labels == model)].mean()
+        return losses
 
     def _splits(self, member: Member, own: Array) -> list[Split]:
         unmixing = (member.W / member.std[:, None]).astype(np.float32)
@@ -131,11 +152,7 @@ class Search:
         if len(state.members) == 1:
             return state
 
-        total, losses = state.timeline.own(state.scores).sum(), np.empty(len(state.members))
-        for model, member in enumerate(state.members):
-            others = np.delete(state.scores, model, axis=0)
-            losses[model] = total - state.switching.timeline(others).own(others).sum()
-            losses[model] /= member.n_rows
+        losses = self._losses(state)
         spare = losses.argmin()
         if losses[spare] > _MISSED:
             return state
