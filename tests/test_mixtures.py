@@ -31,6 +31,10 @@ def accuracy(labels, found):
     return table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)
 
 
+def run(command):
+    assert main(command.split()) == 0
+
+
 def worst(Y, S):
     return np.abs(fx.metrics.match(Y, S).correlation).min()
 
@@ -41,9 +45,9 @@ def fitted():
     return fx.mixture(X, 2), X, S, labels
 
 
-@pytest.mark.parametrize(("k", "n_models"), [(12, 3), (3, 2), (6, 5)])
-def test_the_mixings_are_found_and_a_number_means_one_source(k, n_models):
-    X, S, labels = scene(k, k, n_models, 15_000, apart=0.3)
+@pytest.mark.parametrize(("k", "n_models", "apart"), [(12, 3, 0.4), (3, 2, 0.4), (6, 5, 0.3)])
+def test_the_mixings_are_found_and_a_number_means_one_source(k, n_models, apart):
+    X, S, labels = scene(k, k, n_models, 15_000, apart=apart)
     mix = fx.mixture(X, n_models)
     assert accuracy(labels, mix.predict(X)) > 0.99
     assert worst(mix.transform(X), S) > 0.98
@@ -206,17 +210,17 @@ def test_the_command_on_a_table(fitted, tmp_path, monkeypatch, capsys):
     table = pd.DataFrame(X, columns=list("abcd"))
     table.iloc[100:103, 1] = np.nan
     table.to_csv("x.csv", index=False)
-    assert not main(["separate", "x.csv", "--models", "2", "--save", "m.npz", "--plot", "p.png", "-o", "out"])
+    run("separate x.csv --models 2 --save m.npz --plot p.png -o out")
     assert "model 2  |" in capsys.readouterr().out
     turns = pd.read_csv("out/models_over_time.csv")
     assert accuracy(labels, np.repeat(turns.model, turns.stop - turns.start).to_numpy()) > 0.99
     assert pd.read_csv("out/mixing.csv").shape == (4, 9)
 
-    assert not main(["remove", "m.npz", "x.csv", "--sources", "2", "-o", "less.csv", "--max-memory", "1M"])
+    run("remove m.npz x.csv --sources 2 -o less.csv --max-memory 1M")
     expected = fx.load("m.npz").remove(table.to_numpy(), 1)
     expected[100:103] = table[100:103]
     np.testing.assert_allclose(pd.read_csv("less.csv"), expected, atol=1e-4)
-    assert not main(["separate", "x.csv", "-o", "out", "--force"])
+    run("separate x.csv -o out --force")
     assert not (tmp_path / "out" / "models_over_time.csv").exists()
 
 

@@ -23,7 +23,7 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or the process's, and return its exit status."""
     arguments = _parser().parse_args(argv)
-    typed = sys.argv[1:] if argv is None else argv
+    typed = [arguments.run.__name__, *(sys.argv[1:] if argv is None else argv)]
 
     def reworded(message: object) -> str:
         return in_command_terms(str(message), arguments.actions, typed)
@@ -116,12 +116,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastica-ext", description="Separate mixed recordings into sources.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    actions: dict[str, list[argparse.Action]] = {}
+    parser.set_defaults(actions=actions)
 
     def command(run: Any) -> Any:
         sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        actions: list[argparse.Action] = []
-        sub.set_defaults(run=run, actions=actions)
-        return lambda *names, **how: actions.append(sub.add_argument(*names, **how))
+        sub.set_defaults(run=run)
+        own = actions[run.__name__] = []
+        return lambda *names, **how: own.append(sub.add_argument(*names, **how))
 
     separate, apply, remove, clean, demo = map(
         command, (commands.separate, commands.apply, commands.remove, commands.clean, commands.demo)

@@ -2,7 +2,8 @@
 
 The package's messages name Python's arguments: as ``name=value`` or ``name=``, as a word with an
 underscore, or as their first word, before "is" or "needs". Here each becomes the option that the
-subcommand has for it, which is the one whose ``dest`` is that name.
+subcommand has for it, which is the one whose ``dest`` is that name; or else that of
+``separate``, which has the most.
 """
 
 from __future__ import annotations
@@ -28,10 +29,14 @@ _OPTIONS_IN_BRACKETS = re.compile(r" \((?:separate )?(-[\w-]+)(?: and -[\w-]+)?\
 
 
 def in_command_terms(
-    message: str, actions: Sequence[argparse.Action], typed: Sequence[str] = ()
+    message: str, actions: Mapping[str, Sequence[argparse.Action]], typed: Sequence[str]
 ) -> str:
-    """Return a message with the options of these ``actions``; what the user ``typed`` stays."""
-    options = {action.dest: action for action in actions if action.option_strings}
+    """Return a message with the options among each subcommand's ``actions``.
+
+    What the user ``typed`` begins with the subcommand, and stays as it is.
+    """
+    options = {action.dest: ("separate ", action) for action in actions["separate"]}
+    options |= {action.dest: ("", action) for action in actions[typed[0]]}
     own_words = [word for word in typed if _ARGUMENT.search(word) and word in message]
     named: set[str] = set()
 
@@ -46,15 +51,15 @@ def in_command_terms(
 
 
 def _as_option(
-    found: re.Match[str], options: Mapping[str, argparse.Action], named: set[str]
+    found: re.Match[str], options: Mapping[str, tuple[str, argparse.Action]], named: set[str]
 ) -> str:
     """Return the option for an argument, and add all its spellings to ``named``."""
     name = found["assigned"] or found["bare"] or found["first"]
-    action = options.get(_SYNONYMS.get(name, name))
-    if action is None:
+    subcommand, action = options.get(_SYNONYMS.get(name, name), ("", None))
+    if action is None or not action.option_strings:
         return f"{found[0]} (in Python)" if name in _ONLY_IN_PYTHON else found[0]
     named.update(action.option_strings)
-    option = max(action.option_strings, key=len)
+    option = subcommand + max(action.option_strings, key=len)
     value = found["quoted"] or found["value"]
     return f"{option} {value}" if value and action.nargs != 0 else option
 

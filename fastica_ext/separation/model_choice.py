@@ -49,7 +49,9 @@ def check_choices(options: Options, default_method: str) -> None:
     is_count = isinstance(n_sources, numbers.Integral) and int(n_sources) >= 1
     is_share = isinstance(n_sources, float) and 0 < n_sources < 1
     if not (is_count or is_share or n_sources in (None, "auto")):
-        raise ValueError(f"n_sources is {n_sources}; it must be a whole number from 1, or auto")
+        raise ValueError(
+            f"n_sources={n_sources} is no number of sources; give a whole number from 1, or auto"
+        )
     checked_settings(options.method or default_method, lags=options.lags)
     if options.n_models is not None:
         check_counts(options.n_models, options.block)

@@ -46,3 +46,10 @@ def test_errors_name_the_option(options, shown, tmp_path, monkeypatch, capsys):
     np.save("x.npy", np.random.default_rng(0).laplace(size=(500, 2)))
     assert main(["separate", "x.npy", *options.split()]) == 1
     assert shown in capsys.readouterr().err
+
+
+def test_an_option_of_another_subcommand_is_named_with_it():
+    typed = ["clean", "a.edf"]
+    actions = _parser().parse_args(typed).actions
+    shown = in_command_terms("give n_models=2 or highpass=1", actions, typed)
+    assert shown == "give separate --models 2 or --highpass 1"
