@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._base.types import Floats
-from .timeline import Switching, Timeline
+from .timeline import SHORTEST_BLOCK, Switching, Timeline
 
-SHORTEST_BLOCK = 16  # rows: a change is placed to the row whatever the block
 _LONGER = 4  # times: the next length to try
 _LEAST_BLOCKS = 32  # in the rows at hand
 _LONGEST_BLOCK = 4096

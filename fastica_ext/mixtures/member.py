@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..solvers import Settings, Solution
 from ..solvers.adaptive import learn
 from ..solvers.densities import Densities
 from ..solvers.fastica import fastica
-from ..solvers.pairs import turned
+from ..solvers.pairs import still_mixed, turned
 from ..sums.moments import Moments, MomentSums, Standardizer, moment_sums
 from ..sums.white import WhiteData
 from .scoring import Scorer
@@ -46,7 +46,11 @@ class Member:
         total = rows.reduce(lambda block: moment_sums(block, units), selection)
         moments = Moments.of(MomentSums.from_buffer(total, k), units)
         K, _ = inverse_root(moments.covariance)
-        data = WhiteData(rows, selection, moments, moments.standardizer, K, _ACCURACY)
+        # Made anew when needed, as it may hold a copy of the rows.
+        self._data = partial(
+            WhiteData, rows, selection, moments, moments.standardizer, K, _ACCURACY
+        )
+        data = self._data()
 
         W = start @ moments.covariance @ K  # on the rows' own whitening
         if afresh:
@@ -63,17 +67,16 @@ class Member:
         self.selection, self.n_rows = selection, moments.n
         self.power = float(moments.covariance.trace())  # of its rows; that of all rows is k
         self.solution = solution._replace(memory=None)
-        self._rows, self._moments, self._K = rows, moments, K
         self.history: Floats = np.array(problem.driver.history)
+
+    def is_mixed(self) -> bool:
+        """Return whether some pair of sources would be clearly more independent if turned."""
+        return still_mixed(Settings().problem(self._data()), self.solution.W / self.std[:, None])
 
     @cached_property
     def diagnosed(self) -> Solution:
         """The solution in the common space, at unit variance and with the sums of log cosh."""
-        moments = self._moments
-        data = WhiteData(
-            self._rows, self.selection, moments, moments.standardizer, self._K, _ACCURACY
-        )
-        sums = data.sums(self.solution.W / self.std[:, None], LOGCOSH)
+        sums = self._data().sums(self.solution.W / self.std[:, None], LOGCOSH)
         return self.solution._replace(W=self.W / self.std[:, None], sums=sums)
 
     @cached_property

@@ -162,7 +162,9 @@ class Mixture:
         edges, models : ndarray
             The samples ``X[edges[i]:edges[i + 1]]`` have the model ``models[i]``.
         """
-        return Timeline.joined(timeline for _, timeline in self._sections(self._opened(X)))
+        return Timeline.joined(
+            timeline for _, timeline in self._sections(self._opened(X), self._switching)
+        )
 
     def score(self, X: Any) -> float:
         """Return what ``log_likelihood`` is, for other samples.
@@ -177,7 +179,7 @@ class Mixture:
             The mean over the samples, but for silence and rows with a gap.
         """
         total, count = 0.0, 0
-        for scores, timeline in self._sections(self._opened(X)):
+        for scores, timeline in self._sections(self._opened(X), self._switching.for_likelihood()):
             total += timeline.own(scores).sum() - self._switching.cost(timeline, self.n_models)
             count += int(np.count_nonzero(scores.any(axis=0)))
         if not count:
@@ -321,7 +323,9 @@ class Mixture:
             )
         return recording
 
-    def _sections(self, recording: Recording) -> Iterator[tuple[Floats, Timeline]]:
+    def _sections(
+        self, recording: Recording, switching: Switching
+    ) -> Iterator[tuple[Floats, Timeline]]:
         unit, scorers = recording.unit, []
         for model, centre in zip(self.models, self.centres, strict=True):
             assert model.densities is not None
@@ -332,7 +336,7 @@ class Mixture:
             selection = _with_signal(recording)
             recording = highpassed(recording, selection, self._filter)
         with single_blas():
-            yield from self._switching.sections(scores_of(recording, selection, scorers))
+            yield from switching.sections(scores_of(recording, selection, scorers))
 
     def _unmixing_steps(self, recording: Recording) -> list[Step]:
         return [affine_step(recording, model.unmixing, model.mean) for model in self.models]

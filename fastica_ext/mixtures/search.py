@@ -13,10 +13,10 @@ import numpy as np
 
 from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Selection
-from .blocks import SHORTEST_BLOCK, best_switching
+from .blocks import best_switching
 from .member import Member
-from .splitting import Split, splits
-from .timeline import Switching, Timeline
+from .splitting import splits
+from .timeline import SHORTEST_BLOCK, Switching, Timeline
 
 _HELD_OUT = 8  # one row in so many
 _HELD_OUT_RUNS = 64  # so that one of them meets a model that holds for 2% of the time
@@ -85,14 +85,18 @@ class Search:
 
     def held_out(self, state: State) -> float:
         """Return the mean log-likelihood of the rows that no model was fitted to."""
-        own = state.timeline.own(state.scores)
-        cost = state.switching.cost(state.timeline, len(state.members))
+        switching = state.switching.for_likelihood()
+        timeline = switching.timeline(state.scores)
+        own, cost = timeline.own(state.scores), switching.cost(timeline, len(state.members))
         return float(own[self._held_out].mean()) - cost / len(own)
 
     def _polished(self, state: State) -> State:
-        """Go through one more round, as even a few rows of another model lower the likelihood."""
+        """Go through one more round, as even a few rows of another model lower the likelihood.
+
+        A model that has come to its rows by small steps may have left some sources mixed.
+        """
         labels, members = state.timeline.labels(), enumerate(state.members)
-        refitted = [self._fitted(labels == i, member.W, afresh=False) for i, member in members]
+        refitted = [self._fitted(labels == i, each.W, each.is_mixed()) for i, each in members]
         return self._settled(refitted, state.switching.dwell)
 
     def _merit(self, state: State, rows: Array | slice) -> float:
@@ -115,7 +119,9 @@ class Search:
             best = max(trials, key=lambda trial: self._merit(trial, slice(None)))
             if self._is_better(best, state):
                 return best
-            if len(best.members) > len(state.members) and self._losses(best).min() > _MISSED:
+            has_more = len(best.members) > len(state.members)
+            predicts_worse = self.held_out(best) < self.held_out(state)
+            if has_more and predicts_worse and self._losses(best).min() > _MISSED:
                 distinct.append(best)
         if not distinct:
             return None
@@ -132,16 +138,16 @@ class Search:
             losses[model] = loss[self._held_out & (labels == model)].mean()
         return losses
 
-    def _splits(self, member: Member, own: Array) -> list[Split]:
+    def _splits(self, member: Member, own: Array) -> list[Array]:
         unmixing = (member.W / member.std[:, None]).astype(np.float32)
         Y = self._excerpt.samples[own] @ unmixing.T
         Y -= unmixing @ member.mean
         return splits(Y, 2 * self._least_rows, self._rng)
 
-    def _split(self, state: State, model: int, split: Split) -> State:
+    def _split(self, state: State, model: int, second: Array) -> State:
         """Give part of a model's rows to a new one."""
         labels = state.timeline.labels()
-        labels[np.flatnonzero(labels == model)[split.second]] = len(state.members)
+        labels[np.flatnonzero(labels == model)[second]] = len(state.members)
         members = list(state.members)
         members.append(self._fitted(labels == len(members), members[model].W, afresh=True))
         members[model] = self._fitted(labels == model, members[model].W, afresh=True)

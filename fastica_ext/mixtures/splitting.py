@@ -4,12 +4,15 @@ The gradient of the likelihood, E[φ(y) yᵀ] off its diagonal, is zero over all
 they hold two mixings, it points one way in the blocks of the one and the opposite way in those of
 the other. So the blocks are divided along the first principal component of their gradients. This
 also tells mixings apart that have the same covariance, and is blind to a source's loudness.
+
+Real recordings also have states that differ mostly in how lively they are. So another guess divides
+the blocks by their loudness.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,19 +23,14 @@ _LONGER = 4  # times: the next length of block to try
 _LEAST_BLOCKS = 16
 _CLIP = 3.0  # deviations, so that no few rows decide
 _POWER_STEPS = 12
+_TINY = np.finfo(np.float32).tiny
 
 
-class Split(NamedTuple):
-    """A division of rows in two."""
+def splits(Y: Array, least: int, rng: np.random.Generator) -> list[Array]:
+    """Return splits of the sources ``[row, source]``, in the order in which to try them.
 
-    second: Array  # whether each row goes to the second model
-    promise: float  # how alike neighbouring blocks are, beyond chance
-
-
-def splits(Y: Array, least: int, rng: np.random.Generator) -> list[Split]:
-    """Return a split of the sources ``[row, source]`` for each length of block, the best first.
-
-    Either side has the ``least`` number of rows. Y has unit variance, and is overwritten.
+    Each marks the second model's rows, and leaves either side the ``least`` number.
+    Y has unit variance, and is overwritten.
     """
     n_rows, k = Y.shape
     length = max(_SHORTEST, min(k, n_rows // _LEAST_BLOCKS))
@@ -41,22 +39,36 @@ def splits(Y: Array, least: int, rng: np.random.Generator) -> list[Split]:
     gradients = (np.tanh(blocks).transpose(0, 2, 1) @ blocks).reshape(len(blocks), k * k)
     gradients[:, :: k + 1] = 0
 
-    found: list[Split] = []
-    while len(gradients) >= max(_LEAST_BLOCKS if found else 0, 2 * math.ceil(least / length)):
+    if len(blocks) < 2 * math.ceil(least / length):
+        return []
+    loudness = np.log(np.einsum("bri,bri->bi", blocks, blocks) + _TINY).mean(axis=1)
+    by_loudness = _upper_group(loudness, math.ceil(least / length))
+
+    found = enumerate(_by_gradients(gradients, least / length, rng))
+    ranked = sorted(found, key=lambda each: -_persistence(each[1]))
+    ranked.insert(1, (0, by_loudness))
+    rows = [np.repeat(split, length * _LONGER**level) for level, split in ranked]
+    return [np.pad(each, (0, n_rows - len(each)), "edge") for each in rows]
+
+
+def _by_gradients(gradients: Array, least: float, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield a split of the blocks, and then of ever longer ones while there are enough."""
+    while True:
         # Only by their directions, or a few blocks with an artefact would decide.
         sizes = np.sqrt(np.einsum("ij,ij->i", gradients, gradients))
-        gradients /= np.maximum(sizes, np.finfo(np.float32).tiny)[:, None]
+        gradients /= np.maximum(sizes, _TINY)[:, None]
         gradients -= gradients.mean(axis=0)
-        component = _first_component(gradients, rng)
-        second = _upper_group(component, math.ceil(least / length))
-        centred = second - second.mean()
-        likeness = centred[1:] @ centred[:-1] / (centred @ centred)
-        rows = np.pad(np.repeat(second, length), (0, n_rows - len(second) * length), "edge")
-        found.append(Split(rows, likeness - 2 / math.sqrt(len(second))))
-        whole = len(gradients) // _LONGER * _LONGER
-        gradients = gradients[:whole].reshape(-1, _LONGER, k * k).sum(axis=1)
-        length *= _LONGER
-    return sorted(found, key=lambda split: -split.promise)
+        yield _upper_group(_first_component(gradients, rng), math.ceil(least))
+        count, least = len(gradients) // _LONGER, least / _LONGER
+        if count < max(_LEAST_BLOCKS, 2 * math.ceil(least)):
+            return
+        gradients = gradients[: count * _LONGER].reshape(count, _LONGER, -1).sum(axis=1)
+
+
+def _persistence(split: Array) -> float:
+    """Return the correlation of neighbouring blocks' sides, less two standard errors."""
+    centred = split - split.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred)) - 2 / math.sqrt(len(split))
 
 
 def _first_component(features: Array, rng: np.random.Generator) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._base.types import Array, Floats
 
+SHORTEST_BLOCK = 16  # rows; shorter ones only take longer, as a change is placed to the row anyway
 _SECTION_ROWS = 1 << 15  # of a long recording, that are decided at a time
 _SECTION_BLOCKS = 16  # the least in a section
 _LOOK_AHEAD = 4  # a section is this many times as long as what is read beyond it
@@ -82,6 +83,14 @@ class Switching(NamedTuple):
 
     block: int  # rows that are judged together
     dwell: float  # the mean number of rows between two changes
+
+    def for_likelihood(self) -> Switching:
+        """Return it with short blocks.
+
+        A mixture's likelihood is a sum over all timelines, so that of any one is a lower bound.
+        Long blocks give a steadier timeline, but short ones the closer bound.
+        """
+        return self._replace(block=min(self.block, SHORTEST_BLOCK))
 
     def change_cost(self, n_models: int) -> float:
         """Return −log of the chance that the model changes at a given row, to a given other."""
