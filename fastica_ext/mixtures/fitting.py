@@ -32,7 +32,7 @@ from .member import Member
 from .pauses import has_pauses, without_pauses
 from .result import Mixture
 from .scoring import scores_of
-from .search import Search, State, least_rows
+from .search import Search, State, least_rows, strays
 from .timeline import Timeline
 from .white import WhiteRows
 
@@ -185,7 +185,11 @@ def _finished(
 ) -> dict[int, Member]:
     """Fit each model to all of its rows, those that were held out among them, if it has enough."""
     scores = scores_of(rows, selection, [member.scorer for member in state.members])
-    timeline = Timeline.joined(part for _, part in state.switching.sections(scores))
+    nobody, parts = len(state.members), []
+    for section, part in state.switching.sections(scores):
+        is_stray = strays(section, part, rows.shape[1])
+        parts.append(Timeline.of(np.where(is_stray, nobody, part.labels())))
+    timeline = Timeline.joined(parts)
     members = {}
     for i, member in enumerate(state.members):
         own = selection.without(timeline.stretches(timeline.models != i))

@@ -27,6 +27,8 @@ _ROUNDS = 12
 _SETTLED = 0.02  # of a model's rows: if no more have changed, another round would change little
 _NEW_ROWS = 0.15  # of a model's rows: if more have changed, it may be in the wrong basin
 _CLEAR_GAIN = 5.0  # nats over all held-out rows, which a needless model seldom gains by luck
+_CHEAP = 1 << 24  # rows × components², which are fitted in a few hundredths of a second
+_STRAY = 10.0  # nats, and one more for each component: far beyond a row's ordinary luck
 _MISSED = 1.0  # nats for each of its rows: a model without which they lose more has no twin
 # Two sources with one rhythm go in and out of step, which looks like two mixings that alternate.
 # So a change counts for as many times its cost as rows are worth one, up to this.
@@ -93,11 +95,23 @@ class Search:
     def _polished(self, state: State) -> State:
         """Go through one more round, as even a few rows of another model lower the likelihood.
 
-        A model that has come to its rows by small steps may have left some sources mixed.
+        A model that has come to its rows by small steps may have left some sources mixed. So
+        it starts afresh if that shows and, where that is cheap, competes with a new start anyway.
         """
-        labels, members = state.timeline.labels(), enumerate(state.members)
-        refitted = [self._fitted(labels == i, each.W, each.is_mixed()) for i, each in members]
-        return self._settled(refitted, state.switching.dwell)
+        labels, k = self._labels(state.scores, state.timeline), self._excerpt.shape[1]
+        members = []
+        for i, member in enumerate(state.members):
+            fits = [self._fitted(labels == i, member.W, afresh=member.is_mixed())]
+            if member.n_rows * k * k <= _CHEAP:
+                start = self._rng.standard_normal((k, k))
+                fits.append(self._fitted(labels == i, start, afresh=True))
+            Z = self._excerpt.samples[labels == i]
+            members.append(fits[np.argmax([fit.scorer(Z).sum() for fit in fits])])
+        return self._settled(members, state.switching.dwell)
+
+    def _labels(self, scores: Floats, timeline: Timeline) -> Array:
+        """Return the model that each row is to be fitted by, or -1 for none."""
+        return np.where(strays(scores, timeline, self._excerpt.shape[1]), -1, timeline.labels())
 
     def _merit(self, state: State, rows: Array | slice) -> float:
         """Return the log-likelihood of some rows, less their share of the changes' cost."""
@@ -175,12 +189,12 @@ class Search:
         scores = np.array([member.scorer(Z) for member in members])
         for rounds_left in reversed(range(_ROUNDS)):
             switching, timeline = best_switching(scores, dwell, self._block)
-            while (counts := self._counts(timeline, len(members))).min() < self._least_rows:
+            while (counts := self._counts(scores, timeline)).min() < self._least_rows:
                 empty = int(counts.argmin())
                 del members[empty]
                 scores = np.delete(scores, empty, axis=0)
                 switching, timeline = best_switching(scores, dwell, self._block)
-            labels, dwell = timeline.labels(), switching.dwell
+            labels, dwell = self._labels(scores, timeline), switching.dwell
             moved = np.array([self._moved(each, labels == i) for i, each in enumerate(members)])
             if moved.max() <= _SETTLED or not rounds_left:
                 break
@@ -194,8 +208,9 @@ class Search:
         own = own & ~self._held_out
         return np.count_nonzero(own ^ member.selection.mask) / np.count_nonzero(own)
 
-    def _counts(self, timeline: Timeline, n_models: int) -> Array:
-        return np.bincount(timeline.labels()[~self._held_out], minlength=n_models)
+    def _counts(self, scores: Floats, timeline: Timeline) -> Array:
+        labels = self._labels(scores, timeline)[~self._held_out]
+        return np.bincount(labels[labels >= 0], minlength=len(scores))
 
     def _fitted(self, own: Array, start: Floats, afresh: bool) -> Member:
         selection = Selection(len(own), own & ~self._held_out)
@@ -205,6 +220,14 @@ class Search:
 def least_rows(n_components: int) -> int:
     """Return the fewest rows that a model is fitted to."""
     return max(_ROWS_PER_COMPONENT * n_components, _LEAST_ROWS)
+
+
+def strays(scores: Floats, timeline: Timeline, n_components: int) -> Array:
+    """Mark the rows that clearly belong to another model, in a stay too brief for the timeline.
+
+    To their own model they are outliers, which would bend its fit.
+    """
+    return np.greater(scores.max(axis=0) - timeline.own(scores), _STRAY + n_components)
 
 
 def _longest_correlation(Y: Floats) -> float:
