@@ -83,7 +83,7 @@ class Mixture:
 
     @property
     def n_samples(self) -> int:
-        """The number of samples that were fitted."""
+        """The number of samples that were fitted; a stay that is passed over is not."""
         return sum(model.n_samples for model in self.models)
 
     @property

@@ -28,7 +28,8 @@ _SETTLED = 0.02  # of a model's rows: if no more have changed, another round wou
 _NEW_ROWS = 0.15  # of a model's rows: if more have changed, it may be in the wrong basin
 _CLEAR_GAIN = 5.0  # nats over all held-out rows, which a needless model seldom gains by luck
 _CHEAP = 1 << 24  # rows × components², which are fitted in a few hundredths of a second
-_STRAY = 10.0  # nats, and one more for each component: far beyond a row's ordinary luck
+# Nats, and more for each component: a row's own model is seldom so far behind by chance.
+_STRAY, _STRAY_PER_COMPONENT = 8.0, 0.2
 _MISSED = 1.0  # nats for each of its rows: a model without which they lose more has no twin
 # Two sources with one rhythm go in and out of step, which looks like two mixings that alternate.
 # So a change counts for as many times its cost as rows are worth one, up to this.
@@ -227,7 +228,8 @@ def strays(scores: Floats, timeline: Timeline, n_components: int) -> Array:
 
     To their own model they are outliers, which would bend its fit.
     """
-    return np.greater(scores.max(axis=0) - timeline.own(scores), _STRAY + n_components)
+    margin = _STRAY + _STRAY_PER_COMPONENT * n_components
+    return np.greater(scores.max(axis=0) - timeline.own(scores), margin)
 
 
 def _longest_correlation(Y: Floats) -> float:
