@@ -22,13 +22,20 @@ def entropies(Y: Array, least: float = 1e-30) -> Floats:
     Y is sorted in place. Values closer together than ``least`` count as that far apart.
     """
     Y.sort()
-    n = Y.shape[-1]
+    low, high, weights = _spacings(Y.shape[-1])
+    spans = Y.take(high, axis=-1) - Y.take(low, axis=-1)
+    np.maximum(spans, least, out=spans)
+    return np.log(spans * weights.astype(Y.dtype)).sum(axis=-1, dtype=float) / len(weights)
+
+
+@functools.lru_cache(16)
+def _spacings(n: int) -> tuple[Array, Array, Floats]:
+    """Return the ranks at either end of each spacing, and one over the share of values within."""
     reach = math.isqrt(n)
     stride = reach // 8  # neighbouring spacings overlap, so most can be skipped
     middles = np.arange(stride, n, 2 * stride + 1)
     low, high = np.maximum(middles - reach, 0), np.minimum(middles + reach, n - 1)
-    spans = np.maximum(Y[..., high] - Y[..., low], least)
-    return np.log(spans * (n / (high - low)).astype(Y.dtype)).mean(axis=-1, dtype=float)
+    return low, high, n / (high - low)
 
 
 def pair_dependence(Y: Array) -> Array:
@@ -65,12 +72,14 @@ def fixed_noise(k: int, n: int) -> Array:
     different delays, and must not be changed.
     """
     sequence = _noise_sequence(-(-(n + k) // _NOISE_LENGTH))
-    return np.lib.stride_tricks.as_strided(sequence, (k, n), 2 * sequence.strides, writeable=False)
+    return np.ndarray((k, n), sequence.dtype, sequence, strides=2 * sequence.strides)
 
 
 @functools.lru_cache(2)
 def _noise_sequence(lengths: int) -> Array:
-    return np.random.default_rng(0).standard_normal(lengths * _NOISE_LENGTH, np.float32)
+    sequence = np.random.default_rng(0).standard_normal(lengths * _NOISE_LENGTH, np.float32)
+    sequence.flags.writeable = False
+    return sequence
 
 
 @functools.lru_cache(16)

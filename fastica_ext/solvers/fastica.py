@@ -17,9 +17,11 @@ from .problem import Problem, Solution
 
 _MANY = 128  # components: beyond, the eigenvectors of a symmetric step cost much of a pass
 _NEAR = 0.2  # radians: the longest step from a start that is near the answer
+_LEAP = 0.1  # radians: a shorter step of the fixed point stays by the same optimum
+_QUICK = 0.2  # of the gradient, left by a step there: with more, L-BFGS converges sooner
 _PATIENCE = 2  # slow steps in a row before the fixed point is given up, at the least
-_PATIENCE_FOR_TAILS = 100  # more, times the share of the sources that have the rarer kind of tail
-_TRIES = 2  # steps for each source at the most, as few sources have few assignments
+_PATIENCE_FOR_TAILS = 300  # more, times the share of the sources that have the rarer kind of tail
+_TRIES = 4  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
@@ -123,6 +125,10 @@ class Rotation:
             self._hessian = np.maximum(h, MIN_CURVATURE)
         return G / self._hessian
 
+    def reach(self) -> float:
+        """Return the largest angle of a Newton step from here."""
+        return largest(self.precondition(self.gradient()))
+
     def moved(self, step: Floats) -> Rotation:
         """Turn W by the Cayley transform of a skew-symmetric step."""
         W = cayley(step, self.W, self.problem.data.threads)
@@ -162,7 +168,7 @@ def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rota
         point = Rotation(problem, orthonormal(start.W), detail=False)
     else:
         point = Rotation(problem, start.W, True, None, start.curvature)
-        if memory.count or largest(point.precondition(point.gradient())) < _NEAR:
+        if memory.count or point.reach() < _NEAR:
             # From near the answer, the first step of L-BFGS is FastICA's, and the later are better.
             yield from lbfgs(point, memory)
             return
@@ -174,9 +180,11 @@ def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rota
         yield point
         # Far from the answer the sources should grow less Gaussian; near it, the gradient fall.
         norm, contrast = point.gradient_norm(), point.kappa().dot(point.kappa())
+        if norm > _QUICK * best_norm and point.reach() < _LEAP:
+            break
         slow = 0 if norm < best_norm / 2 or contrast > _PROGRESS * best_contrast else slow + 1
         best_norm, best_contrast = min(norm, best_norm), max(contrast, best_contrast)
-        if slow >= point.patience():
+        if slow and slow >= point.patience():
             break
     yield from lbfgs(Rotation(problem, point.W, True, None, DUE), memory)
 

@@ -83,8 +83,10 @@ def _sources(problem: Problem, W: Floats) -> Array:
 
 def _worst(D: Array, most: int, above: float = -1) -> Array:
     """Return the ``most`` dependent pairs, as rows of two indices."""
-    pairs = np.argwhere(np.triu(np.greater(D, above), 1))
-    return pairs[(-D[tuple(pairs.T)]).argsort(kind="stable")[:most]]
+    rows = np.arange(len(D))
+    first, second = np.nonzero((rows[:, None] < rows) & np.greater(D, above))
+    worst = (-D[first, second]).argsort(kind="stable")[:most]
+    return np.array([first[worst], second[worst]]).T
 
 
 def _best_turns(pairs: Array) -> tuple[Array, Array]:
