@@ -32,11 +32,13 @@ row("", "kurtosis", sources)
 row("sources", "", [f"{k:.2f}" for k in fx.metrics.kurtosis(S)])
 recovered = {}
 for name in ["logcosh", "student", "bimodal", "cube"]:
-    with warnings.catch_warnings(record=True) as doubts:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", fx.IcaWarning)
         Y = fx.ica(X, method="natural-gradient", contrast=name).transform(X)
     pairs = fx.metrics.match(Y, S)
     recovered[name] = Y[:1500, pairs.estimate] * pairs.sign
-    scores = [f"r={r:.3f}" for r in pairs.correlation] + ["(warned)"] * bool(doubts)
+    scores = [f"r={r:.3f}" for r in pairs.correlation]
+    if caught:
+        scores.append("(warned)")
     row(name, f"{fx.contrasts.get(name).kurtosis:.2f}", scores)
 fx.plot.signals(recovered, rate=1 / t[1], labels=sources).savefig("recovered.png", dpi=70)

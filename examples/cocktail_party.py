@@ -11,6 +11,7 @@ import fastica_ext as fx
 
 
 def synthesised(rate=16_000):
+    """Return a bell, a horn and a drum as columns, and their sample rate."""
     t = np.arange(4 * rate) / rate
     melody = np.repeat([262, 330, 392, 523, 440, 349, 294, 262], len(t) // 8)
     bell = fx.signals.sine_wave(t * melody) * np.exp(-6 * (t % 0.5))
@@ -20,6 +21,7 @@ def synthesised(rate=16_000):
 
 
 def recorded(paths):
+    """Return each file as one column, cut to the shortest, and their sample rate."""
     sounds, rates = zip(*(soundfile.read(path, always_2d=True) for path in paths), strict=True)
     if len(paths) < 2 or len(set(rates)) > 1:
         parser.error("give two or more files of one sample rate")
@@ -28,6 +30,7 @@ def recorded(paths):
 
 
 def save(name, signals, rate):
+    """Write each column as a WAV file in the output folder, and return their paths."""
     paths = [folder / f"{name}_{i + 1}.wav" for i in range(signals.shape[1])]
     for path, signal in zip(paths, signals.T, strict=True):
         soundfile.write(path, 0.9 * signal / np.abs(signal).max(), rate)
@@ -44,15 +47,18 @@ if folder.exists():
     parser.error(f"{folder} exists; name a new folder with -o")
 folder.mkdir(parents=True)
 
-mixtures = save("mix", fx.signals.mix(S, fx.signals.random_mixing(S.shape[1]), level=True), rate)
+X = fx.signals.mix(S, fx.signals.random_mixing(S.shape[1]), level=True)
+mixtures = save("mix", X, rate)
 print(f"{'kurtosis':<18}" + "".join(f"{k:8.1f}" for k in fx.metrics.kurtosis(S)))
 for name in ["logcosh", "student", "bimodal", "cube"]:
-    with warnings.catch_warnings(record=True) as doubts:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", fx.IcaWarning)
         Y = fx.ica(mixtures, method="infomax", contrast=name).transform(mixtures)
     pairs = fx.metrics.match(Y, S)
     save(name, Y[:, pairs.estimate], rate)
-    scores = "".join(f"{sdr:8.1f}" for sdr in pairs.sdr) + "  (warned)" * bool(doubts)
+    scores = "".join(f"{sdr:8.1f}" for sdr in pairs.sdr)
+    if caught:
+        scores += "  (warned)"
     print(f"{name:<8} SDR (dB) {scores}")
     if name == "logcosh":
         fx.plot.compare(mixtures, Y, S, rate=rate).savefig(folder / "cocktail_party.png", dpi=70)

@@ -11,13 +11,15 @@ rng = np.random.default_rng(0)
 before = rng.standard_normal((6, 6))
 after = before + 0.3 * rng.standard_normal((6, 6))
 models = {f"window={WINDOW:_}": fx.ICA(window=WINDOW), "window=None": fx.ICA()}
-ends, errors = np.arange(BLOCK, 2 * CHANGE + 1, BLOCK), {name: [] for name in models}
+ends = np.arange(BLOCK, 2 * CHANGE + 1, BLOCK)
+errors = {name: [] for name in models}
 
 for end in ends:
     mixing = before if end <= CHANGE else after
     block = rng.laplace(size=(BLOCK, 6)) @ mixing.T
     for name, model in models.items():
-        errors[name].append(fx.metrics.amari_distance(model.partial_fit(block).components_, mixing))
+        model.partial_fit(block)
+        errors[name].append(fx.metrics.amari_distance(model.components_, mixing))
 
 figure, ax = plt.subplots(figsize=(7.5, 3.4), layout="constrained")
 for name, error in errors.items():

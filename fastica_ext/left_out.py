@@ -1,4 +1,4 @@
-"""What a fit left out of its statistics."""
+"""The samples and channels that were left out of a fit."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ class _Counts(NamedTuple):
 
 
 class LeftOut(_Counts):
-    """What a fit left out of its statistics. All samples are still transformed.
+    """What was left out of a fit. `transform` still gives sources for every sample.
 
     Attributes
     ----------
     masked, silent, glitches : int
-        Samples outside ``mask``, in stretches with no signal, and with damage that bends the fit.
+        The numbers of samples that were outside ``mask``, in silence, and outliers.
     flat_channels : tuple of int
         The channels that never change, counted from zero.
     redundant : int
-        Further directions that hold only rounding noise.
+        How much lower the rank is than the number of the other channels.
     rows : ndarray of shape (n_stretches, 2), or None
         The start and stop of each stretch of samples that was left out, for whatever reason, as
         in ``X[start:stop]``. None for a fit that was saved without them.
@@ -46,7 +46,10 @@ class LeftOut(_Counts):
         return placed
 
     def within(self, stretches: Array, length: int) -> LeftOut:
-        """Return it for a recording of ``length`` rows, of which the fit saw only ``stretches``."""
+        """Renumber the rows for a recording of ``length``, of which only ``stretches`` were fitted.
+
+        The rows between the stretches count as masked.
+        """
         assert self.rows is not None
         lengths = stretches[:, 1] - stretches[:, 0]
         seen_before = lengths.cumsum() - lengths
@@ -58,14 +61,15 @@ class LeftOut(_Counts):
         starts = in_recording(self.rows[:, 0])
         stops = in_recording(self.rows[:, 1] - 1) + 1
         rows = np.concatenate([complement(stretches, length), np.column_stack([starts, stops])])
-        return self._replace(masked=self.masked + length - int(lengths.sum())).at(merged(rows))
+        n_between = length - int(lengths.sum())
+        return self._replace(masked=self.masked + n_between).at(merged(rows))
 
     def describe(self) -> list[str]:
         """Return a phrase for each thing left out, with the reason."""
         parts = (
             (self.masked, "sample", "outside the mask"),
             (self.silent, "sample", "of silence, hiss or dropout"),
-            (self.glitches, "sample", "with a glitch, which would bend the fit"),
+            (self.glitches, "sample", "with a glitch (an outlier that would distort the fit)"),
             (len(self.flat_channels), "flat channel", f"at index {list(self.flat_channels)}"),
             (self.redundant, "direction", "with no signal, as some channels repeat the others"),
         )
@@ -85,9 +89,8 @@ class LeftOut(_Counts):
         counts["flat_channels"] = tuple(counts["flat_channels"])
         left_out = cls(**counts)
         if "left_out_rows" in arrays:
-            return left_out.at(
-                arrays["left_out_rows"].astype(np.int64, casting="safe").reshape(-1, 2)
-            )
+            rows = arrays["left_out_rows"].astype(np.int64, casting="safe")
+            return left_out.at(rows.reshape(-1, 2))
         if left_out.masked or left_out.silent or left_out.glitches:
-            return left_out.at(None)
+            return left_out.at(None)  # older files have the counts, but not the rows
         return left_out

@@ -5,6 +5,8 @@ With no phase, every waveform crosses zero upwards at ``t = 0``, as a sine does.
 
 from __future__ import annotations
 
+import numbers
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -86,15 +88,17 @@ def random_mixing(
     Returns
     -------
     ndarray of shape (k, k)
-        Random rotations about singular values between ``1 / max_condition`` and 1.
+        Its singular vectors are random, and its singular values lie between ``1 / max_condition``
+        and 1.
     """
-    if k < 1:
-        raise ValueError(f"k is {k}; it must be at least 1")
+    if not isinstance(k, numbers.Integral) or k < 1:
+        raise ValueError(f"k is {k!r}; it must be a whole number, at least 1")
     if not 1 <= max_condition < np.inf:
         raise ValueError(f"max_condition is {max_condition}; it must be finite and at least 1")
     rng = np.random.default_rng(random_state)
     U, _, Vt = np.linalg.svd(rng.standard_normal((k, k)))
-    return (U * max_condition ** -rng.random(k)) @ Vt
+    singular_values = max_condition ** -rng.random(k)
+    return (U * singular_values) @ Vt
 
 
 def mix(
@@ -132,9 +136,12 @@ def mix(
         )
     if not 0 <= noise < np.inf:
         raise ValueError(f"noise is {noise}; it must be finite and not negative")
-    X = (standardized(sources) if level else sources) @ mixing.T
+    if level:
+        sources = standardized(sources)
+    X = sources @ mixing.T
     if noise:
         # A stream of its own: sources drawn from the same seed must not come back as the noise.
-        rng = np.random.default_rng(np.random.default_rng(random_state).integers(1 << 63))
+        seed = np.random.default_rng(random_state).integers(1 << 63)
+        rng = np.random.default_rng(seed)
         X += rng.normal(scale=noise * X.std(axis=0), size=X.shape)
     return X

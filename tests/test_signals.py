@@ -72,6 +72,7 @@ def test_noise_is_relative_to_each_channel_and_independent_of_the_sources():
         (lambda: signals.mix([[1j]], [[1]]), "real numbers"),
         (lambda: signals.mix([[1]], [[1]], noise=-1), "noise"),
         (lambda: signals.random_mixing(0), "at least 1"),
+        (lambda: signals.random_mixing(2.5), "whole number"),
         (lambda: signals.random_mixing(2, max_condition=0.5), "max_condition"),
     ],
 )

@@ -21,6 +21,7 @@ from .._base.types import Array, Floats, warn
 from ..fitting.fit import solve
 from ..preprocessing import Prepared, Preprocessing, prepare
 from ..preprocessing.subspace import EXACT
+from ..preprocessing.whitening import Whitening
 from ..recordings import as_recording
 from ..solvers import Settings
 from ..sums.affine import apply
@@ -55,22 +56,28 @@ def _turn(iterate: Any) -> float:
     return largest(np.abs(np.einsum("ij,ij->i", iterate.W, iterate.previous)) - 1)
 
 
+def _signs(K: Floats) -> Floats:
+    """Return the signs that make each whitening vector begin positive, as scikit-learn's do."""
+    first_nonzero = (K != 0).argmax(axis=1)
+    return np.sign(K[np.arange(len(K)), first_nonzero])
+
+
 class FastICA(decomposition.FastICA):
     """scikit-learn's ``FastICA``, on compiled kernels.
 
     From the same ``random_state`` or ``w_init`` it takes the same steps, and stops after the same
-    one. It departs from them in one case, and then warns: numerically empty directions give no
-    component. Every sample counts; `ICA` leaves outliers out.
+    one. There is one difference: if X is rank-deficient, it warns and gives only as many components
+    as the rank. Like scikit-learn, it fits every sample; `ICA` leaves outliers out.
 
     Parameters
     ----------
     n_components : int, optional
-        By default, as many as there are directions with signal.
+        By default, the rank of X.
     algorithm : {"parallel", "deflation"}
         All rows at once, or one after another.
     whiten : {"unit-variance", "arbitrary-variance", False}
         Whether each source has a variance of 1 or a sum of squares of 1. With False, X is taken as
-        it is: nothing is centred, rescaled or left out.
+        it is: it is neither centred nor rescaled.
     fun : {"logcosh", "exp", "cube"} or callable
         A callable returns g(x) and the mean of g′(x) over the last axis. It is given a block of
         samples at a time, so g must act on each value alone.
@@ -78,7 +85,8 @@ class FastICA(decomposition.FastICA):
         Keywords for a callable, or ``{"alpha": a}`` with 1 ≤ a ≤ 2 for ``"logcosh"``.
     max_iter : int
     tol : float
-        The fit ends when ``1 − |cos|`` of every row's last turn is below this.
+        The fit ends when ``1 − |cos θ|`` is below this for every row of W, where θ is the angle
+        by which the last step turned that row.
     w_init : array-like of shape (n_components, n_components), optional
         The first W; by default, normal draws from ``random_state``.
     whiten_solver : {"svd", "eigh"}
@@ -101,7 +109,7 @@ class FastICA(decomposition.FastICA):
 
     See Also
     --------
-    ICA : A tighter tolerance in fewer passes, and a fixed order.
+    ICA : The faster and more robust estimator, which need not follow scikit-learn's steps.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -128,40 +136,44 @@ class FastICA(decomposition.FastICA):
         self._validate_params()
         # The first pass over the samples finds NaN and infinity anyway.
         X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2, ensure_all_finite=False)
-        contrast, wanted = self._contrast(), self._wanted(*X.shape)
+        method = "fastica" if self.algorithm == "parallel" else "deflation"
+        settings = Settings(method, self._contrast(), self.tol, self.max_iter, measure=_turn)
+        wanted = self._wanted(*X.shape)
         with single_blas():
             prepared = self._prepared(X, wanted)
             whitening = prepared.channel_whitening()
-            K, inverse = (
-                (whitening.matrix, whitening.inverse) if self.whiten else [np.eye(wanted)] * 2
-            )
-            # scikit-learn's whitening vectors begin with a positive entry.
-            signs = np.sign(K[np.arange(len(K)), (K != 0).argmax(axis=1)])
-            method = "fastica" if self.algorithm == "parallel" else "deflation"
-            settings = Settings(method, contrast, self.tol, self.max_iter, measure=_turn)
-            start = self._start(wanted, len(K)) * signs
-            problem, (W, _, converged, *_) = solve(prepared, settings, w_init=start)
-        if not converged:
+            signs = _signs(whitening.matrix)
+            start = self._start(wanted, len(signs)) * signs
+            problem, solution = solve(prepared, settings, w_init=start)
+        if not solution.converged:
             warn(
                 "FastICA did not converge. Consider increasing tolerance or the maximum number of "
                 "iterations.",  # scikit-learn's words, which its users' warning filters match
                 ConvergenceWarning,
             )
 
-        # Its whitening gives each direction a sum of squares of 1, where ours gives it n.
-        root = math.sqrt(prepared.moments.n) if self.whiten else 1.0
-        gain = 1 / root if self.whiten == "arbitrary-variance" else 1.0
         self.n_iter_ = len(problem.driver.history)
-        self.components_ = (gain * W @ K).astype(X.dtype)
-        self.mixing_ = (inverse @ W.T / gain).astype(X.dtype)
-        self._unmixing = (gain * root * W * signs).astype(X.dtype)
-        if self.whiten:
-            self.whitening_ = (signs[:, None] * K / root).astype(X.dtype)
-            self.mean_ = whitening.mean.astype(X.dtype)
+        self._set_matrices(solution.W, whitening, X)
         return X
 
+    def _set_matrices(self, W: Floats, whitening: Whitening, X: Array) -> None:
+        """Set the fitted matrices, with scikit-learn's scales and signs and in the dtype of X."""
+        if not self.whiten:
+            self.components_ = self._unmixing = W.astype(X.dtype)
+            self.mixing_ = W.T.astype(X.dtype)
+            return
+        K, signs = whitening.matrix, _signs(whitening.matrix)
+        # scikit-learn whitens each direction to a sum of squares of 1, where ours has n.
+        root_n = math.sqrt(len(X))
+        gain = 1 / root_n if self.whiten == "arbitrary-variance" else 1.0
+        self.components_ = (gain * W @ K).astype(X.dtype)
+        self.mixing_ = (whitening.inverse @ W.T / gain).astype(X.dtype)
+        self._unmixing = (gain * root_n * W * signs).astype(X.dtype)
+        self.whitening_ = (signs[:, None] * K / root_n).astype(X.dtype)
+        self.mean_ = whitening.mean.astype(X.dtype)
+
     def _prepared(self, X: Array, wanted: int) -> Prepared:
-        """Whiten X, and say where that departs from scikit-learn."""
+        """Whiten X, and warn if its rank is under the number of components wanted."""
         options = Preprocessing(
             n_components=wanted,
             clean=False,
@@ -173,9 +185,11 @@ class FastICA(decomposition.FastICA):
         try:
             prepared = prepare(as_recording(X), options)
         except ValueError:
-            assert_all_finite(X, input_name="X", estimator_name="FastICA")  # in its words
+            # If the cause is NaN or infinity, raise scikit-learn's own message.
+            assert_all_finite(X, input_name="X", estimator_name="FastICA")
             raise
-        if (k := len(prepared.whitening.scaled)) < wanted:
+        k = len(prepared.whitening.scaled)
+        if k < wanted:
             warn(
                 f"There are some small singular values: only {k} directions of X hold signal, so "
                 f"there are {k} components and not {wanted}; set n_components={k}"
@@ -184,7 +198,8 @@ class FastICA(decomposition.FastICA):
 
     def _contrast(self) -> contrasts.Contrast:
         arguments = self.fun_args or {}
-        if not 1 <= (alpha := arguments.get("alpha", 1.0)) <= 2:
+        alpha = arguments.get("alpha", 1.0)
+        if not 1 <= alpha <= 2:
             raise ValueError(f"alpha must be in [1,2], and is {alpha}")
         if callable(self.fun):
             fun = functools.partial(self.fun, **arguments)
@@ -202,6 +217,7 @@ class FastICA(decomposition.FastICA):
         return min(self.n_components or k, n, k)
 
     def _start(self, wanted: int, k: int) -> Floats:
+        """Return the first W for k components; ``w_init`` may be for the number ``wanted``."""
         if self.w_init is None:
             return check_random_state(self.random_state).normal(size=(k, k))
         if np.shape(self.w_init) not in ((wanted, wanted), (k, k)):
@@ -264,6 +280,11 @@ def fastica(
         random_state=random_state,
     )
     samples = model._fit(X)
-    K, mean = (model.whitening_, model.mean_) if whiten else (None, None)
-    results = [K, model._unmixing, model._sources(samples) if compute_sources else None]
-    return results + [mean] * return_X_mean + [model.n_iter_] * return_n_iter
+    K = model.whitening_ if whiten else None
+    sources = model._sources(samples) if compute_sources else None
+    results: list[Any] = [K, model._unmixing, sources]
+    if return_X_mean:
+        results.append(model.mean_ if whiten else None)
+    if return_n_iter:
+        results.append(model.n_iter_)
+    return results

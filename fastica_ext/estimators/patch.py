@@ -14,7 +14,8 @@ from sklearn.decomposition import _fastica
 from . import drop_in
 
 
-# The patch has names of its own, so that undoing it spares whoever imported ours on purpose.
+# The patch installs a class and a function of its own. Undoing it then leaves alone the modules
+# that imported `fastica_ext.FastICA` themselves.
 class FastICA(drop_in.FastICA):  # noqa: D101
     __doc__ = drop_in.FastICA.__doc__
 
@@ -26,7 +27,7 @@ def fastica(*arguments: Any, **keywords: Any) -> list[Any]:  # noqa: D103
 
 _OURS = FastICA, fastica
 _THEIRS = _fastica.FastICA, _fastica.fastica
-# Where they are defined they must stay, for pickles to find them.
+# The modules that define them are not patched, since pickle looks a class up there.
 _SPARED = (_fastica.__name__, __name__)
 _PROCESS_BACKENDS = ("loky", "multiprocessing")  # threads share our modules anyway
 
@@ -83,7 +84,7 @@ def _rebind(old: tuple[Any, ...], new: tuple[Any, ...]) -> None:
     for module_name, module in list(sys.modules.items()):
         if module_name in _SPARED or not issubclass(type(module), ModuleType):
             continue
-        names = object.__getattribute__(module, "__dict__")  # which wakes no lazy module
+        names = object.__getattribute__(module, "__dict__")  # does not load a lazy module
         if replacements.keys().isdisjoint(map(id, names.values())):
             continue
         for name, value in list(names.items()):
@@ -100,5 +101,6 @@ def _patching(backend: Any) -> Any:
 
 
 def _run_patched(task: Callable[[], Any]) -> Any:
-    with patch_sklearn():  # no longer than the task, since workers outlive the patch
+    # joblib reuses its workers after the patch is undone, so it must end with each task.
+    with patch_sklearn():
         return task()

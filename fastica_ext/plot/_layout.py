@@ -9,7 +9,9 @@ import matplotlib.pyplot as plt
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+# Text properties under which a user's name is drawn as it is, and never parsed as TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LONGEST = 40  # characters; a longer name would squeeze the picture out of the figure
@@ -43,12 +45,24 @@ def names(labels: Iterable[object] | None, count: int, most: int) -> list[str]:
             f"this plot has room for {most} signals, not {count:,}; pick some columns, "
             "or transpose the array if its rows are the signals"
         )
-    if isinstance(labels, str):
+    if labels is None:
+        labels = range(count)
+    elif isinstance(labels, str):
         labels = [labels]
-    found = [shown(label) for label in (range(count) if labels is None else labels)]
+    found = [shown(label) for label in labels]
     if len(found) != count:
         raise ValueError(f"there are {len(found)} labels for {count} signals; give one each")
     return found
+
+
+def colour(signal: int) -> str:
+    """Return a signal's colour, which is the same in every plot."""
+    return f"C{signal}"  # matplotlib goes round its colour cycle
+
+
+def whole_number_ticks(axes: Axes) -> None:
+    """Put the ticks of the x axis on whole numbers only."""
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def legend(axes: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:

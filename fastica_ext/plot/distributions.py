@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -16,25 +17,44 @@ from .._base.types import Floats
 from ..contrasts import Contrast
 from ..contrasts import get as get_contrast
 from ..solvers.densities import Densities
-from ._layout import LITERAL, grid, legend, names, panels, shown
+from ._layout import LITERAL, colour, grid, legend, names, panels, shown
 
 _ACROSS = 6  # histograms in a row
 _DOTS = 4000  # in one scatter plot; more only make it solid
 _NUMBERED = 8  # the widest covariance matrix whose entries are written out
+_NEGLIGIBLE = 0.005  # a correlation under this is written as 0
+_DARK = 0.6  # of the largest entry: from here on a cell needs white text
+_MOST_TICKS = 32
+_MOST_UPRIGHT = 16  # names of up to two characters that fit side by side
+
+# The signals that each kind of plot has room for.
+_MOST_HISTOGRAMS = 128
+_MOST_SCATTERED = 16
+_MOST_IN_A_MATRIX = 4096
 
 
-def _read(
-    X: Any, labels: Collection[object] | None, most: int
-) -> list[tuple[str, Floats, list[str]]]:
-    """Return each panel's title, signals and their names."""
-    arrays = {title: as_columns(x, title or "X") for title, x in panels(X).items()}
-    return [(shown(title), x, names(labels, x.shape[1], most)) for title, x in arrays.items()]
+class _Panel(NamedTuple):
+    title: str
+    signals: Floats
+    names: list[str]
 
 
-def _histogram(ax: Axes, x: Floats, bins: int, colour: int) -> Floats:
+def _read(X: Any, labels: Collection[object] | None, most: int) -> list[_Panel]:
+    found = []
+    for title, values in panels(X).items():
+        signals = as_columns(values, title or "X")
+        found.append(_Panel(shown(title), signals, names(labels, signals.shape[1], most)))
+    return found
+
+
+def _widest(groups: list[_Panel]) -> int:
+    return max(len(group.names) for group in groups)
+
+
+def _histogram(ax: Axes, x: Floats, bins: int, signal: int) -> Floats:
     """Draw the density of all of x, and return the edges of its bins."""
     density, edges = np.histogram(x, bins, density=True)
-    ax.stairs(density, edges, fill=True, color=f"C{colour % 10}", alpha=0.7)
+    ax.stairs(density, edges, fill=True, color=colour(signal), alpha=0.7)
     return edges
 
 
@@ -66,12 +86,11 @@ def histograms(
     -------
     matplotlib.figure.Figure
     """
-    groups = _read(X, labels, 128)
-    name, density = (
-        ("", None) if prior is None else _density(prior, [x.shape[1] for _, x, _ in groups])
-    )
-    across = min(max(x.shape[1] for _, x, _ in groups), _ACROSS)
-    heights = [-(-x.shape[1] // across) for _, x, _ in groups]
+    groups = _read(X, labels, _MOST_HISTOGRAMS)
+    counts = [len(group.names) for group in groups]
+    name, density = ("", None) if prior is None else _density(prior, counts)
+    across = min(max(counts), _ACROSS)
+    heights = [math.ceil(count / across) for count in counts]
     size = (max(2.1 * across, 4), 1.7 * sum(heights) + 0.3)
     figure = plt.figure(figsize=size, layout="constrained")
     cells = figure.add_gridspec(sum(heights), across)
@@ -106,7 +125,8 @@ def _density(
             raise ValueError(f"there are {len(prior.scale)} densities; give the fit's own sources")
         return "learned", lambda i, x, a: prior.pdf(a[:, None])[:, i]
     model = get_contrast(prior)
-    if model.normalizer is None or (variance := model.variance) is None:
+    variance = model.variance
+    if model.normalizer is None or variance is None:
         raise ValueError(
             f"the {model.name} contrast has no density to draw; "
             "name another, or give a Contrast its normalizer and variance"
@@ -136,14 +156,15 @@ def scatter_matrix(X: Any, *, labels: Collection[object] | None = None) -> Figur
     -------
     matplotlib.figure.Figure
     """
-    groups = _read(X, labels, 16)
-    side = np.clip(0.85 * max(x.shape[1] for _, x, _ in groups), 4, 12)
+    groups = _read(X, labels, _MOST_SCATTERED)
+    side = np.clip(0.85 * _widest(groups), 4, 12)
     figure = plt.figure(figsize=(side * len(groups), side))
     parts = figure.subfigures(1, len(groups), squeeze=False)[0]
     for part, (title, signals, tags) in zip(parts, groups, strict=True):
         n, k = signals.shape
         rows = np.random.default_rng(0).choice(n, min(n, _DOTS), replace=False)
-        dots = signals[np.union1d(rows, [signals.argmin(axis=0), signals.argmax(axis=0)])]
+        extremes = [signals.argmin(axis=0), signals.argmax(axis=0)]
+        dots = signals[np.union1d(rows, extremes)]
         cells = part.add_gridspec(k, k, left=0.1, right=0.97, top=0.92, hspace=0.08, wspace=0.08)
         part.suptitle(title, **LITERAL)
         for j, i in itertools.combinations_with_replacement(range(k), 2):
@@ -151,7 +172,7 @@ def scatter_matrix(X: Any, *, labels: Collection[object] | None = None) -> Figur
             if i == j:
                 _histogram(ax, signals[:, i], 40, i)
             else:
-                ax.plot(*dots.T[[j, i]], ".", color="0.2", markersize=2, markeredgewidth=0)
+                ax.plot(dots[:, j], dots[:, i], ".", color="0.2", markersize=2, markeredgewidth=0)
             if j == 0:
                 ax.set_ylabel(tags[i], **LITERAL)
             if i == k - 1:
@@ -173,23 +194,31 @@ def covariance(X: Any, *, labels: Collection[object] | None = None) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    groups = _read(X, labels, 4096)
-    side = np.clip(0.55 * max(x.shape[1] for _, x, _ in groups), 3.4, 6)
+    groups = _read(X, labels, _MOST_IN_A_MATRIX)
+    side = np.clip(0.55 * _widest(groups), 3.4, 6)
     figure, axes = grid(1, len(groups), ((side + 0.7) * len(groups), side))
     for ax, (title, signals, tags) in zip(axes[0], groups, strict=True):
-        C, k = np.atleast_2d(np.cov(signals, rowvar=False, bias=True)), len(tags)
+        k = len(tags)
+        C = np.atleast_2d(np.cov(signals, rowvar=False, bias=True))
         peak = C.max() or 1.0
         figure.colorbar(ax.imshow(C, cmap="RdBu_r", vmin=-peak, vmax=peak), shrink=0.8)
-        step, upright = -(-k // 32), k <= 16 and max(map(len, tags)) <= 2
+        step = math.ceil(k / _MOST_TICKS)
+        upright = k <= _MOST_UPRIGHT and max(map(len, tags)) <= 2
         ax.set_xticks(range(0, k, step), tags[::step], rotation=0 if upright else 90, **LITERAL)
         ax.set_yticks(range(0, k, step), tags[::step], **LITERAL)
         ax.set_title(title, **LITERAL)
         if k <= _NUMBERED:
-            for (i, j), entry in np.ndenumerate(C):
-                text = f"{entry:.2g}" if abs(entry) > 0.005 * np.sqrt(C[i, i] * C[j, j]) else "0"
-                colour = "white" if abs(entry) > 0.6 * peak else "black"
-                ax.text(j, i, text, ha="center", va="center", color=colour, fontsize="x-small")
+            _write_entries(ax, C)
     return figure
+
+
+def _write_entries(ax: Axes, C: Floats) -> None:
+    """Write each entry of a covariance matrix in its cell."""
+    for (i, j), entry in np.ndenumerate(C):
+        is_negligible = abs(entry) <= _NEGLIGIBLE * np.sqrt(C[i, i] * C[j, j])
+        text = "0" if is_negligible else f"{entry:.2g}"
+        ink = "white" if abs(entry) > _DARK * C.max() else "black"
+        ax.text(j, i, text, ha="center", va="center", color=ink, fontsize="x-small")
 
 
 def activations(contrasts: Any = ("logcosh", "bimodal", "cube", "student")) -> Figure:
@@ -208,15 +237,16 @@ def activations(contrasts: Any = ("logcosh", "bimodal", "cube", "student")) -> F
     if isinstance(contrasts, Mapping):
         named = [(name, get_contrast(each)) for name, each in panels(contrasts).items()]
     else:
-        several = isinstance(contrasts, list | tuple)
-        named = [(c.name, c) for c in map(get_contrast, contrasts if several else [contrasts])]
+        if not isinstance(contrasts, list | tuple):
+            contrasts = [contrasts]
+        named = [(contrast.name, contrast) for contrast in map(get_contrast, contrasts)]
     figure, [[phi, density, tails]] = grid(1, 3, (11, 3.3))
     a = np.linspace(-5, 5, 501)
     for i, (_, contrast) in enumerate(named):
-        phi.plot(a, contrast.phi(a), color=f"C{i}")
+        phi.plot(a, contrast.phi(a), color=colour(i))
         if contrast.normalizer is not None:
             for ax in (density, tails):
-                ax.plot(a, contrast.pdf(a), color=f"C{i}")
+                ax.plot(a, contrast.pdf(a), color=colour(i))
     legend(phi, phi.lines[:], [name for name, _ in named])
     phi.set(title="Activation φ(a)", ylim=(-3, 3))
     density.set(title="Prior p(a)", ylim=(0, None))

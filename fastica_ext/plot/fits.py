@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from ._layout import grid, legend, panels
+from .._base.types import Array, Floats
+from ..fitting.clusters import similarity
+from ._layout import grid, legend, panels, whole_number_ticks
 
 _MOST_ESTIMATES = 2048  # more than the picture has pixels
+_MOST_DOTS = 100  # iterations that each get a dot; more would only thicken the line
+_MOST_SPACED_BARS = 64  # the gaps between more would show as stripes
+_MOST_TICKS = 12
 
 
 def convergence(fit: Any, *, tol: float | None = None) -> Figure:
@@ -35,13 +41,14 @@ def convergence(fit: Any, *, tol: float | None = None) -> Figure:
         raise ValueError("a history must be a vector; to compare fits, pass a dictionary of them")
     figure, [[ax]] = grid(1, 1, (6.5, 3.6))
     for history in histories.values():
-        ax.plot(np.arange(1, len(history) + 1), history, ".-" if len(history) <= 100 else "-")
-    if any(histories):
+        style = ".-" if len(history) <= _MOST_DOTS else "-"
+        ax.plot(np.arange(1, len(history) + 1), history, style)
+    if any(histories):  # a lone fit has no name
         legend(ax, ax.lines[:], histories)
     if tol:
         ax.axhline(tol, color="0.4", linestyle="--", linewidth=1)
     ax.set(xlabel="iteration", ylabel="gradient norm", yscale="log")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    whole_number_ticks(ax)
     ax.grid(alpha=0.3)
     return figure
 
@@ -63,25 +70,38 @@ def stability(result: Any) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    index = np.asarray(result.index)
-    k, labels = len(index), np.asarray(result.labels)
-    if (shown := max(_MOST_ESTIMATES // k, 2) * k) < len(labels):
-        labels, rows = labels[:shown], result.estimates[:shown]
-        similarity, title = np.abs(rows @ rows.T), f"Estimates of the first {shown // k} runs"
-    else:
-        similarity, title = np.asarray(result.similarity), "Estimates of all runs"
-    order = np.argsort(labels, kind="stable")
+    index, labels = np.asarray(result.index), np.asarray(result.labels)
+    k = len(index)
     figure, [[bars, matrix]] = grid(1, 2, (10.5, 4.4))
-    bars.bar(range(k), index, width=0.8 if k <= 64 else 1)
-    bars.set(title="Stability index", xlabel="component", ylim=(min(0, index.min()), 1))
-    bars.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    bars.spines[["top", "right"]].set_visible(False)
+    _draw_index(bars, index)
 
-    grouped = similarity[np.ix_(order, order)]
-    figure.colorbar(matrix.imshow(grouped, cmap="Blues", vmin=0, vmax=1), label="|correlation|")
-    counts, marked = np.bincount(labels, minlength=k), slice(None, None, -(-k // 12))
-    middles = np.cumsum(counts) - (counts + 1) / 2
-    for axis in (matrix.xaxis, matrix.yaxis):
-        axis.set_ticks(middles[marked], map(str, range(k)[marked]))
-    matrix.set(title=title, xlabel="component", ylabel="component")
+    n_runs = max(_MOST_ESTIMATES // k, 2)
+    if n_runs * k < len(labels):
+        estimates = result.estimates[: n_runs * k]
+        _draw_similarity(matrix, similarity(estimates, estimates), labels[: n_runs * k], k)
+        matrix.set_title(f"Estimates of the first {n_runs} runs")
+    else:
+        _draw_similarity(matrix, np.asarray(result.similarity), labels, k)
+        matrix.set_title("Estimates of all runs")
     return figure
+
+
+def _draw_index(ax: Axes, index: Floats) -> None:
+    ax.bar(range(len(index)), index, width=0.8 if len(index) <= _MOST_SPACED_BARS else 1)
+    ax.set(title="Stability index", xlabel="component", ylim=(min(0, index.min()), 1))
+    whole_number_ticks(ax)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_similarity(ax: Axes, correlations: Array, labels: Array, k: int) -> None:
+    """Draw the correlations between estimates, grouped by which of k components each belongs to."""
+    order = np.argsort(labels, kind="stable")
+    image = ax.imshow(correlations[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1)
+    ax.figure.colorbar(image, label="|correlation|")
+
+    counts = np.bincount(labels, minlength=k)
+    middles = np.cumsum(counts) - (counts + 1) / 2
+    marked = range(0, k, math.ceil(k / _MOST_TICKS))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(middles[marked], map(str, marked))
+    ax.set(xlabel="component", ylabel="component")

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._base.resources import Resources
@@ -15,10 +16,11 @@ from .._base.types import Array, Floats
 from ..metrics import match
 from ..recordings import Block, Recording, as_recording
 from ..recordings.checks import every_column
-from ._layout import LITERAL, grid, names, panels, shown
+from ._layout import LITERAL, colour, grid, names, panels, shown
 
 _STRETCHES = 2000  # more than a panel has pixels across
-_MAX_SIGNALS = 512
+_MOST_SIGNALS = 512  # their lanes make a figure over 90 inches high
+_LANE_FILL = 0.85  # of its lane that a signal spans, so that neighbours do not touch
 _MATCHED_VALUES = 1 << 20  # enough to tell which estimate is which source
 _RESOURCES = Resources(memory=64 << 20)
 
@@ -33,8 +35,9 @@ class _Traces(NamedTuple):
 
 
 def _open(X: Any) -> Recording:
-    numbers = isinstance(X, list | tuple) and X and isinstance(X[0], Real)
-    if numbers or getattr(X, "ndim", None) == 1:
+    """Open anything that `ica` takes, or a vector as one signal."""
+    is_list_of_numbers = isinstance(X, list | tuple) and X and isinstance(X[0], Real)
+    if is_list_of_numbers or getattr(X, "ndim", None) == 1:
         X = np.asanyarray(X)[:, None]
     recording = as_recording(every_column(X), _RESOURCES)
     if not all(recording.shape):
@@ -43,7 +46,10 @@ def _open(X: Any) -> Recording:
 
 
 def _extremes(edges: Array, block: Block) -> Floats:
-    """Return each stretch's minima and negated maxima within a block; NaN outside it."""
+    """Return each stretch's minima and negated maxima within a block; NaN outside it.
+
+    With the maxima negated, one minimum combines the results of all blocks.
+    """
     X = block.samples
     found = np.full((2, len(edges) - 1, X.shape[1]), np.nan)
     cuts = np.clip(edges - block.start, 0, len(X))
@@ -56,12 +62,26 @@ def _extremes(edges: Array, block: Block) -> Floats:
 
 def _traces(recording: Recording, labels: Collection[object] | None = None) -> _Traces:
     n, k = recording.shape
-    tags = names(labels, k, _MAX_SIGNALS)
+    tags = names(labels, k, _MOST_SIGNALS)
     count = min(n, _STRETCHES)
     edges = np.arange(count + 1, dtype=np.int64) * n // count
     found: Floats = recording.reduce(functools.partial(_extremes, edges), combine=np.fmin)
     found[np.isinf(found)] = np.nan
     return _Traces((edges[:-1] + edges[1:] - 1) / 2, found[0], -found[1], tags)
+
+
+def _draw_lanes(ax: Axes, traces: _Traces, rate: float) -> None:
+    """Draw signal i scaled to fill the lane around −i."""
+    lanes = -np.arange(len(traces.labels))
+    bottom, top = np.fmin.reduce(traces.low), np.fmax.reduce(traces.high)
+    centre = (bottom + top) / 2
+    span = np.where(top > bottom, top - bottom, 1)
+    low = _LANE_FILL * (traces.low - centre) / span + lanes
+    high = _LANE_FILL * (traces.high - centre) / span + lanes
+    time = traces.middles / rate
+    for i in range(len(lanes)):
+        ax.fill_between(time, low[:, i], high[:, i], color=colour(i), linewidth=0.7)
+    ax.set_yticks(lanes, traces.labels, **LITERAL)
 
 
 def _draw(columns: dict[str, _Traces], rate: float | None) -> Figure:
@@ -70,15 +90,8 @@ def _draw(columns: dict[str, _Traces], rate: float | None) -> Figure:
     lanes = max(len(traces.labels) for traces in columns.values())
     size = (5 + 3 * len(columns), 1 + max(min(0.8 * lanes, 7), 0.18 * lanes))
     figure, axes = grid(1, len(columns), size)
-    for ax, (title, (middles, low, high, labels)) in zip(axes[0], columns.items(), strict=True):
-        bottom, top = np.fmin.reduce(low), np.fmax.reduce(high)
-        centre, span = (bottom + top) / 2, np.where(top > bottom, top - bottom, 1)
-        # Signal i fills the lane around -i.
-        low, high = (0.85 * (side - centre) / span - np.arange(len(labels)) for side in (low, high))
-        time = middles / (rate or 1)
-        for i in range(len(labels)):
-            ax.fill_between(time, low[:, i], high[:, i], color=f"C{i % 10}", linewidth=0.7)
-        ax.set_yticks(-np.arange(len(labels)), labels, **LITERAL)
+    for ax, (title, traces) in zip(axes[0], columns.items(), strict=True):
+        _draw_lanes(ax, traces, rate or 1)
         ax.set(ylim=(0.5 - lanes, 0.5), xlabel="time (s)" if rate else "sample")
         ax.set_title(shown(title), **LITERAL)
         ax.margins(x=0.005)
@@ -149,15 +162,24 @@ def compare(
 
 def _lined_up(traces: _Traces, Y: Recording, S: Recording) -> _Traces:
     """Move each trace of Y to the lane of its source in S, and those left over below them."""
-    (n, k), lanes = Y.shape, max(Y.shape[1], S.shape[1])
+    n, k = Y.shape
+    lanes = max(k, S.shape[1])
     if S.shape[0] != n:
         raise ValueError(f"recovered has {n:,} samples and truth {S.shape[0]:,}; they must agree")
     # Random rows, since evenly spaced ones can fall in step with a periodic signal.
-    rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MATCHED_VALUES // lanes), False))
-    pairs = match(Y.take(rows), S.take(rows))
-    lane, sign = np.full(k, -1), np.ones(k)
-    lane[pairs.estimate], sign[pairs.estimate] = pairs.source, pairs.sign
+    n_rows = min(n, _MATCHED_VALUES // lanes)
+    rows = np.sort(np.random.default_rng(0).choice(n, n_rows, replace=False))
+    estimates, sources = Y.take(rows), S.take(rows)
+    finite = np.isfinite(estimates).all(axis=1) & np.isfinite(sources).all(axis=1)
+    if not finite.any():
+        raise ValueError("recovered and truth have no finite rows to match; leave truth out")
+    pairs = match(estimates[finite], sources[finite])
+
+    lane = np.full(k, -1)
+    lane[pairs.estimate] = pairs.source
     lane[lane < 0] = np.arange(S.shape[1], lanes)
+    sign = np.ones(k)
+    sign[pairs.estimate] = pairs.sign
     sides = np.full((2, len(traces.middles), lanes), np.nan)
     sides[:, :, lane] = np.sort([traces.low * sign, traces.high * sign], axis=0)
     labels = dict(zip(lane, traces.labels, strict=True))

@@ -66,6 +66,13 @@ def test_estimates_are_drawn_beside_their_sources_the_same_way_up(true, found, e
     np.testing.assert_allclose(outline(recovered, 0), outline(truth, 0), atol=1e-12)
 
 
+def test_estimates_with_gaps_are_matched_on_their_other_rows():
+    S = np.random.default_rng(0).exponential(size=(5000, 3))
+    Y = S[:, [2, 0, 1]]
+    Y[100:200, 1] = np.nan
+    assert lane_names(plot.compare(S, Y, S).axes[2]) == ["1", "2", "0"]
+
+
 def test_compare_without_the_truth():
     mixtures, recovered = plot.compare(np.eye(3), np.eye(3)[:, :2], labels=["a", "b", "c"]).axes
     assert (lane_names(mixtures), lane_names(recovered)) == (["a", "b", "c"], ["0", "1"])
@@ -80,6 +87,7 @@ def test_compare_without_the_truth():
         (lambda: plot.signals(np.eye(2), labels="ab"), "1 labels for 2"),
         (lambda: plot.signals(np.eye(2), rate=0), "rate"),
         (lambda: plot.compare(np.eye(2), np.eye(2), np.eye(3)), "must agree"),
+        (lambda: plot.compare(np.eye(2), np.eye(2) * np.nan, np.eye(2)), "no finite rows"),
     ],
 )
 def test_bad_input_is_refused(call, message):
