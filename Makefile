@@ -53,7 +53,7 @@ bench-small: .venv/group-test
 docs: .venv/group-docs
 	"$(BIN)/python" -m sphinx --fail-on-warning --fresh-env --quiet docs site
 
-# Builds a wheel for each platform and runs what Linux can; see docs/install.md.
+# Builds a wheel for each platform and runs what Linux can; see CONTRIBUTING.md.
 platforms:
 	tools/check.sh
 

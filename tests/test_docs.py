@@ -31,7 +31,7 @@ PAGES = {
 def test_blocks_are_found_where_they_stand():
     text = "```python\na = 1\n```\n```text\nno\n```\n- item\n  ```python\n  b = 2\n  ```\n"
     assert list(blocks(text)) == ["\na = 1\n", "\n" * 8 + "b = 2\n"]
-    assert ROOT / "docs" / "index.md" in PAGES
+    assert ROOT / "docs" / "arrays.md" in PAGES
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

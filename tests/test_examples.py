@@ -48,6 +48,16 @@ def test_only_a_window_follows_the_change(run):
     assert max(*windowed, whole[0]) < 0.03 < 0.1 < whole[1]
 
 
+def test_only_the_default_fit_survives_the_outliers(run):
+    kept, left_out = map(numbers, run("outliers.py"))
+    assert kept.min() < 0.9 < 0.99 < left_out.min()
+
+
+def test_only_the_sources_that_are_not_gaussian_are_stable(run):
+    [index] = map(numbers, run("stability.py"))
+    assert (index > 0.9).sum() == 3
+
+
 def test_only_the_light_tailed_priors_recover_the_waves(run, tmp_path):
     _, _, *lines = run("activations.py")
     assert len(lines) == 4
