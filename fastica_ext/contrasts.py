@@ -16,9 +16,8 @@ __all__ = ["NAMES", "Contrast", "get"]
 
 Function = Callable[[Array], Array]
 
-_GRID = np.linspace(-4.001, 4.002, 801)[
-    None
-]  # where sources of unit variance lie; no round numbers
+# Where sources of unit variance lie. It has no round numbers, at which a φ might have a kink.
+_GRID = np.linspace(-4.001, 4.002, 801)[None]
 
 
 class KernelForm(NamedTuple):
@@ -166,6 +165,9 @@ def tabulated(table: Array) -> Contrast:
 
 LOGCOSH = scaled_logcosh(1.0)
 LOGCOSH.normalizer, LOGCOSH.variance, LOGCOSH.kurtosis = math.pi, math.pi**2 / 4, 2.0
+
+# Of complex sources. Only the kernels evaluate it, on pairs of rows; see `sums.complex`.
+RADIAL = _compiled(KernelForm("radial"), Contrast(np.negative, name="radial"))
 
 _CUBE_VARIANCE = 2 * math.gamma(3 / 4) / math.gamma(1 / 4)
 _OTHERS = (

@@ -17,9 +17,9 @@ __all__ = ["Match", "amari_distance", "kurtosis", "match", "mutual_information_r
 _MAX_SIGNALS = 4096
 
 
-def _signals(X: ArrayLike, name: str) -> Floats:
+def _signals(X: ArrayLike, name: str, complex_too: bool = False) -> Floats:
     """Return standardized columns."""
-    columns = as_columns(X, name)
+    columns = as_columns(X, name, complex_too)
     if columns.shape[1] > _MAX_SIGNALS:
         raise ValueError(
             f"{name} has {columns.shape[1]:,} signals, past the limit of {_MAX_SIGNALS:,}; "
@@ -65,7 +65,8 @@ def amari_distance(unmixing: ArrayLike, mixing: ArrayLike) -> float:
     -------
     float
     """
-    W, A = as_columns(unmixing, "unmixing"), as_columns(mixing, "mixing")
+    W = as_columns(unmixing, "unmixing", complex_too=True)
+    A = as_columns(mixing, "mixing", complex_too=True)
     if W.shape != A.shape[::-1]:
         raise ValueError(f"unmixing has shape {W.shape}, so mixing must have {W.shape[::-1]}")
     P = np.abs(W @ A)
@@ -128,7 +129,7 @@ class Match:
     source, estimate : ndarray of int
         The columns that make up each pair. With too few estimates, some sources have no pair.
     sign : ndarray
-        −1 where the estimate is upside down, or else 1.
+        −1 where the estimate is upside down, or else 1; for complex signals, the phase factor.
     correlation : ndarray
         The magnitude of each pair's correlation; 0 if either is constant.
     sdr : ndarray
@@ -160,16 +161,19 @@ def match(estimates: ArrayLike, sources: ArrayLike) -> Match:
     """
     from scipy.optimize import linear_sum_assignment
 
-    Y, S = _signals(estimates, "estimates"), _signals(sources, "sources")
+    Y = _signals(estimates, "estimates", complex_too=True)
+    S = _signals(sources, "sources", complex_too=True)
     if len(Y) != len(S):
         raise ValueError(
             f"estimates has {len(Y):,} samples and sources {len(S):,}; cut them to one length"
         )
-    R = np.clip(S.T @ Y / len(S), -1, 1)
+    R = S.conj().T @ Y / len(S)
     source, estimate = linear_sum_assignment(np.abs(R), maximize=True)
     r = R[source, estimate]
+    size = np.minimum(np.abs(r), 1)  # rounding can give a little more
     # The residual itself, since 1 − r² is rounding noise for a good estimate.
     residual = [np.var(Y[:, j] - R[i, j] * S[:, i]) for i, j in zip(source, estimate, strict=True)]
     with np.errstate(divide="ignore"):
-        sdr = 10 * np.log10(r**2 / np.where(r == 0, 1, residual))
-    return Match(source, estimate, np.where(r < 0, -1.0, 1.0), np.abs(r), sdr)
+        sdr = 10 * np.log10(size**2 / np.where(r == 0, 1, residual))
+    sign = np.divide(np.abs(r), r, out=np.ones_like(r), where=r != 0)
+    return Match(source, estimate, sign, size, sdr)

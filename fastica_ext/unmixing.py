@@ -22,7 +22,8 @@ from .sums.affine import affine_step, apply
 
 __all__ = ["LeftOut", "Unmixing"]
 
-_MATRICES = ("unmixing", "mixing", "mean", "history", "explained_variance_ratio", "kurtosis")
+_MAPS = ("unmixing", "mixing", "mean")  # which are complex for complex samples
+_FIGURES = ("history", "explained_variance_ratio", "kurtosis")
 _LEARNED = ("density_table", "density_scale", "log_likelihood")
 _FEW_CHANNELS = 64  # up to which one square product is quicker than two thin ones
 
@@ -228,7 +229,7 @@ class Unmixing:
         if self.n_channels <= _FEW_CHANNELS:
             return apply(X, A @ U, self.mean, add_input=True, out=out)
         if not len(U):
-            U, A = self.unmixing[:1], np.zeros((self.n_channels, 1))
+            U, A = self.unmixing[:1], np.zeros((self.n_channels, 1), A.dtype)
         return apply(X, U, self.mean, add_input=True, then=A, out=out)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -239,7 +240,7 @@ class Unmixing:
         path : path-like
             Used as given; a file already there is replaced.
         """
-        names = (*_MATRICES, "converged", "at_noise", "method", "n_samples")
+        names = (*_MAPS, *_FIGURES, "converged", "at_noise", "method", "n_samples")
         arrays = {name: getattr(self, name) for name in names}
         if self.densities is not None:
             arrays.update(zip(_LEARNED, (*self.densities, self.log_likelihood), strict=True))
@@ -256,12 +257,14 @@ class Unmixing:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Unmixing:
         """Rebuild a fit from the arrays of a saved one; ValueError if they do not agree."""
-        matrices = {name: arrays[name].astype(float, casting="safe") for name in _MATRICES}
+        kind = complex if arrays["unmixing"].dtype.kind == "c" else float
+        matrices = {name: arrays[name].astype(kind, casting="safe") for name in _MAPS}
+        matrices |= {name: arrays[name].astype(float, casting="safe") for name in _FIGURES}
         r, k = matrices["unmixing"].shape
         shapes = [(r, k), (k, r), (k,), (arrays["history"].size,), (r,), (r,)]
         if not 0 < r <= k or [A.shape for A in matrices.values()] != shapes:
             raise ValueError("the arrays' shapes do not agree")
-        if not all(np.isfinite(matrices[name]).all() for name in _MATRICES[:3]):
+        if not all(np.isfinite(matrices[name]).all() for name in _MAPS):
             raise ValueError("the matrices are not finite")
         skipped: dict[str, list[str]] = {}
         for name, reason in arrays.get("skipped", ()):

@@ -38,6 +38,7 @@ cdef enum:
     LEAST_TILE_BYTES = 2048  # in a row: with fewer, the sums across lanes outweigh the products
     # Rows of scores that are made at a time. A small panel stays in the first-level cache while
     # the tile passes by. If the tile must come from further off, a large one fetches it less often.
+    # Both are even, so that the two parts of a complex source stay together.
     SMALL_PANEL = 8
     LARGE_PANEL = 96
 
@@ -76,7 +77,7 @@ ctypedef void (*Step)(const Job *job, const Tiles *tiles, Py_ssize_t start, Py_s
 cdef const TileBuild *build = tile_build(0)
 OPENMP = bool(HAS_OPENMP)
 SCORES = {"tanh": TANH, "cube": CUBE, "student": STUDENT, "gauss": GAUSS, "square": SQUARE,
-          "table": TABLE}
+          "table": TABLE, "radial": RADIAL}
 PIECES, BINS = TABLE_PIECES, HISTOGRAM_BINS
 cdef dict TYPES = {
     ("f", 4): F32, ("f", 8): F64,
@@ -167,7 +168,7 @@ cdef class Pass:
         PyMem_Free(self.constants)
 
     def pack(self):
-        """Let `sums` of tanh, against y and in float32, multiply in 16-bit integers."""
+        """Let `sums` of a bounded score, against y and in float32, multiply in 16-bit integers."""
         cdef Job *job = &self.job
         require(job.ops == &build.narrow and job.matrix != NULL and job.packed == NULL)
         require(job.rows <= job.x.channels)
@@ -195,7 +196,8 @@ cdef class Pass:
         """Fill `out` with Σ f(y) uᵀ, [row][Σf′, Σy⁴, Σf′y², Σ∫f], Σ f′(y) y²ᵀ and the row count.
 
         u is z if `against_input`, and y if not. The last two sums of a row need `detail`, and the
-        second matrix is there only with `pairs`. A `table` is as tile/ops.h describes it.
+        second matrix is there only with `pairs`. tile/ops.h describes a `table`, and what a row's
+        sums are for the radial score.
         """
         cdef Job *job = &self.job
         cdef const unsigned char[::1] coefficients
@@ -203,7 +205,8 @@ cdef class Pass:
         job.pairs = pairs
         cdef Py_ssize_t columns = (job.x.channels if against_input else job.rows) + pairs * job.rows
         require(out.shape[0] == job.rows * (4 + columns) + 1)
-        require(job.packed == NULL or (kind == TANH and not against_input))
+        require(job.packed == NULL or (kind in (TANH, RADIAL) and not against_input))
+        require(kind != RADIAL or job.rows % 2 == 0)
         if kind == TABLE:
             require(table.shape == (job.rows, 4, TABLE_PIECES))
             coefficients = table.astype(f"f{job.ops.itemsize}", "C").ravel().view("u1")
@@ -304,12 +307,22 @@ cdef class Pass:
                 for i in range(count):
                     summed += sums[i * slot + size]
                     longest = max(longest, sums[i * slot + size])
-                    for j in range(size):
-                        total[j] += sums[i * slot + j]
+                for j in prange(0, size, LARGE_SUMS, num_threads=threads,
+                                use_threads_if=threads > 1 and size > 4 * LARGE_SUMS):
+                    add_in_order(sums + j, slot, count, total + j, min(LARGE_SUMS, size - j))
                 first += count
         if threads > 1:  # the longest chunk may have waited for its core, and counts as the others do
             keep_account(threads, taken, (summed - longest) * chunks / (chunks - 1))
         PyMem_Free(memory)
+
+
+cdef void add_in_order(const double *sums, Py_ssize_t slot, Py_ssize_t count, double *total,
+                       Py_ssize_t size) noexcept nogil:
+    """Add the sums of `count` chunks, which lie `slot` values apart, to `total`."""
+    cdef Py_ssize_t i, j
+    for i in range(count):
+        for j in range(size):
+            total[j] += sums[i * slot + j]
 
 
 cdef void run_chunk(const Job *job, Step step, char *buffer, Py_ssize_t first, Py_ssize_t last,

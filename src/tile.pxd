@@ -13,7 +13,7 @@ cdef extern from "tile/ops.h" nogil:
         F32, F64, I8, I16, I32, I64, U8, U16, U32, U64
 
     ctypedef enum ScoreKind:
-        TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE
+        TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE, RADIAL
 
     ctypedef struct Samples:
         char *data

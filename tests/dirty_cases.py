@@ -347,7 +347,7 @@ def refused(rng):
         "inf": (np.where(hole, -np.inf, X), "infinity at sample 720"),
         "all nan": (X * np.nan, "NaN at sample 0"),
         "empty": (X[:0], "empty"),
-        "complex": (X + 1j, "complex"),
+        "complex NaN": (np.where(hole, np.nan, X + 1j), "NaN at sample 720, channel 1"),
         "one axis": (X[:, 0], "2-D"),
         "three axes": (X[None], "2-D"),
         "one channel": (X[:, :1], "single channel"),

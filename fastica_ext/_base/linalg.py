@@ -3,6 +3,8 @@
 The checks in ``scipy.linalg.eigh`` and its kin take longer than a small problem does. BLAS is held
 to one thread, and its own threads would change the bits. So large work is cut into parts that
 depend on its shape alone, and those go to our threads.
+
+What whitens or decorrelates also takes complex matrices; "symmetric" then means Hermitian.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from .parallel import side_by_side
-from .types import Floats
+from .types import Array, Floats
 
 _PART = 128  # rows: fewer would not reach BLAS's full speed, or pay for a thread
 _MOST_PARTS = 8
@@ -25,11 +27,16 @@ _ORTHOGONAL = 2e-10  # an error in W Wᵀ that is far under any solver's toleran
 _SINGULAR = 1e-13  # of the largest eigenvalue: what is less may be all rounding
 
 
+def _lapack(name: str, A: Array) -> Any:
+    """Return LAPACK's routine in double precision, real or complex as A is."""
+    return _routine(name, A.dtype.kind == "c")
+
+
 @functools.cache
-def _lapack() -> Any:
+def _routine(name: str, is_complex: bool) -> Any:
     from scipy.linalg import lapack
 
-    return lapack
+    return getattr(lapack, "z" + name.replace("sy", "he") if is_complex else "d" + name)
 
 
 def _checked(*result: Any) -> Any:
@@ -40,7 +47,7 @@ def _checked(*result: Any) -> Any:
 
 def eigh(S: Floats) -> tuple[Floats, Floats]:
     """Return the rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
-    return _checked(*_lapack().dsyevd(S))
+    return _checked(*_lapack("syevd", S)(S))
 
 
 def leading_eigh(S: Floats, count: int) -> tuple[Floats, Floats]:
@@ -49,7 +56,7 @@ def leading_eigh(S: Floats, count: int) -> tuple[Floats, Floats]:
     if _FEW_OF * count > size:
         values, vectors = eigh(S)
     else:
-        found = _lapack().dsyevr(S, range="I", il=size - count + 1, iu=size)
+        found = _lapack("syevr", S)(S, range="I", il=size - count + 1, iu=size)
         values, vectors = _checked(*found)[:2]
         values = values[:count]
     return values[::-1][:count], vectors[:, ::-1][:, :count]
@@ -57,7 +64,7 @@ def leading_eigh(S: Floats, count: int) -> tuple[Floats, Floats]:
 
 def cholesky(S: Floats) -> Floats | None:
     """Return the lower triangle L with L Lᵀ = S; None unless S is positive definite."""
-    L, failed = _lapack().dpotrf(S, lower=1)
+    L, failed = _lapack("potrf", S)(S, lower=1)
     return None if failed or not np.isfinite(L.trace()) else L
 
 
@@ -78,65 +85,117 @@ def whitener(S: Floats, least: float = 0.0) -> Floats | None:
     L = cholesky(S)
     if L is None:
         return None
-    (K,) = _checked(*_lapack().dtrtri(L, lower=1, overwrite_c=1))
+    (K,) = _checked(*_lapack("trtri", L)(L, lower=1, overwrite_c=1))
     return K
 
 
-def product(A: Floats, B: Floats, threads: int = 1) -> Floats:
-    """Return A B."""
-    return A.dot(B) if len(A) < 2 * _PART else _by_rows(lambda rows: rows.dot(B), A, threads)
+def adjoint(A: Array) -> Array:
+    """Return Aᴴ, which is Aᵀ for a real matrix."""
+    return A.conj().T
 
 
-def _by_rows(function: Callable[[Floats], Floats], A: Floats, threads: int) -> Floats:
-    """Apply a function that takes each row of A by itself."""
+def product(A: Array, B: Array, threads: int = 1, rough: bool = False) -> Array:
+    """Return A B. If float32's digits are enough, it may be ``rough``, which halves the time."""
     if len(A) < 2 * _PART:
-        return function(A)
-    count = min(len(A) // _PART // 2 * 2, _MOST_PARTS)
-    return np.concatenate(list(side_by_side(function, np.array_split(A, count), threads)))
+        return A.dot(B)
+    whole = np.empty((len(A), B.shape[1]), np.result_type(A, B))
+    if rough:
+        A, B = A.astype(np.float32), B.astype(np.float32)
+
+    def fill(rows: slice) -> None:
+        whole[rows] = A[rows] @ B
+
+    _in_parts(fill, len(A), threads)
+    return whole
+
+
+def transformed(C: Array, K: Array, threads: int = 1) -> Array:
+    """Return K C Kᴴ: the covariance of K x, given that of x."""
+    return product(product(K, C, threads), adjoint(K), threads)
+
+
+def _gram(A: Array, threads: int) -> Array:
+    """Return A Aᴴ."""
+    if len(A) < 2 * _PART:
+        return A @ adjoint(A)
+    gram = np.empty((len(A), len(A)), A.dtype)
+
+    def fill(rows: slice) -> None:
+        lower = gram[rows, : rows.stop] = A[rows] @ adjoint(A[: rows.stop])
+        gram[: rows.start, rows] = adjoint(lower[:, : rows.start])
+
+    _in_parts(fill, len(A), threads)
+    return gram
+
+
+def _triangular_product(L: Array, B: Array, threads: int) -> Array:
+    """Return L B for a lower triangle L."""
+    whole = np.empty_like(B)
+
+    def fill(rows: slice) -> None:
+        whole[rows] = L[rows, : rows.stop] @ B[: rows.stop]
+
+    _in_parts(fill, len(L), threads)
+    return whole
+
+
+def _in_parts(work: Callable[[slice], None], size: int, threads: int) -> None:
+    """Do the work on each part of so many rows; the last first, as in a triangle it is longest."""
+    if size < 2 * _PART:
+        work(slice(0, size))
+        return
+    count = min(size // _PART // 2 * 2, _MOST_PARTS)
+    parts = [slice(part * size // count, (part + 1) * size // count) for part in range(count)]
+    for _ in side_by_side(work, reversed(parts), threads):
+        pass
 
 
 def svd(A: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the thin U, s, Vᵀ."""
-    return _checked(*_lapack().dgesdd(A, 1, 0))
+    return _checked(*_lapack("gesdd", A)(A, 1, 0))
 
 
-def solve(A: Floats, B: Floats) -> Floats:
+def solve(A: Array, B: Array, threads: int = 1) -> Array:
     """Return A⁻¹B."""
-    return _checked(*_lapack().dgesv(A, B))[2]
+    if len(A) < 2 * _PART:
+        return _checked(*_lapack("gesv", A)(A, B))[2]
+    factors, pivots = _checked(*_lapack("getrf", A)(A))
+    solved = np.empty(B.shape, factors.dtype, "F")
+
+    def fill(columns: slice) -> None:
+        own_pivots = pivots.copy()  # SciPy renumbers them in place, so threads cannot share them
+        solved[:, columns] = _lapack("getrs", A)(factors, own_pivots, B[:, columns])[0]
+
+    _in_parts(fill, B.shape[1], threads)
+    return solved
 
 
 def cayley(step: Floats, W: Floats, threads: int = 1) -> Floats:
     """Return (I − step/2)⁻¹ (I + step/2) W: a rotation of W, for a skew-symmetric step."""
     A = step * -0.25
     A.flat[:: len(A) + 1] = 0.5
-    factors, pivots = _checked(*_lapack().dgetrf(A.T, overwrite_a=1))
-
-    def solved(columns: Floats) -> Floats:
-        own_pivots = pivots.copy()  # SciPy renumbers them in place, so threads cannot share them
-        return _lapack().dgetrs(factors, own_pivots, columns.T, trans=1)[0].T
-
-    return _by_rows(solved, W.T, threads).T - W
+    return solve(A, W, threads) - W
 
 
 def log_det(A: Floats) -> float:
     """Return log |det A|."""
-    pivots = np.abs(_lapack().dgetrf(A)[0].diagonal())
+    pivots = np.abs(_lapack("getrf", A)(A)[0].diagonal())
     return float(np.log(pivots).sum()) if pivots.all() else -np.inf
 
 
 def orthonormal(W: Floats, threads: int = 1) -> Floats:
     """Return the symmetric decorrelation (W Wᵀ)^-½ W."""
     if len(W) > _SVD_SIZE:
-        gram = W @ W.T
+        gram = _gram(W, threads)
         if abs(gram[0, 0] - 1) < _ORTHOGONAL and largest(gram - np.eye(len(W))) < _ORTHOGONAL:
             return W
         d, E = eigh(gram)
         if d[0] > _SINGULAR * d[-1]:
-            W = product(E / np.sqrt(d), product(E.T, W, threads), threads)
+            W = product(E / np.sqrt(d), product(adjoint(E), W, threads), threads)
             # W Wᵀ squares the condition number. Newton–Schulz steps double the digits again.
             error = _EPS * d[-1] / d[0]
             while error > _ORTHOGONAL:
-                W = 1.5 * W - 0.5 * product(W @ W.T, W, threads)
+                W = 1.5 * W - 0.5 * product(_gram(W, threads), W, threads)
                 error = error**2
             return W
     U, _, Vt = svd(W)
@@ -152,11 +211,11 @@ def orthonormal_in_turn(W: Floats, threads: int = 1) -> Floats:
     order = np.argsort(-lengths, kind="stable")
     Q = W[order] / lengths[order, None]
     for _ in range(2):  # the second round is for the digits that a first may lose
-        K = whitener(Q @ Q.T)
+        K = whitener(_gram(Q, threads))
         if K is None:
             return orthonormal(W, threads)
-        Q = product(K, Q, threads)
-        if _EPS * np.vdot(K, K) < _ORTHOGONAL * len(K):  # the error of an average row
+        Q = _triangular_product(K, Q, threads)
+        if _EPS * np.linalg.norm(K) ** 2 < _ORTHOGONAL * len(K):  # the error of an average row
             break
     return Q[np.argsort(order)]
 
@@ -164,7 +223,7 @@ def orthonormal_in_turn(W: Floats, threads: int = 1) -> Floats:
 def inverse_root(S: Floats, least: float = 1e-300) -> tuple[Floats, Floats]:
     """Return S^-½ with eigenvalues raised to ``least``, and the rising eigenvalues as they were."""
     d, E = eigh(S)
-    return (E / np.sqrt(np.maximum(d, least))).dot(E.T), d
+    return (E / np.sqrt(np.maximum(d, least))).dot(adjoint(E)), d
 
 
 def largest(A: Floats) -> float:
@@ -174,10 +233,12 @@ def largest(A: Floats) -> float:
 
 
 def peak_signs(A: Floats) -> Floats:
-    """Return the sign of each column's largest entry."""
+    """Return the sign of each column's largest entry; for a complex one, its phase as z / |z|."""
+    if A.dtype.kind == "c":
+        return np.exp(1j * np.angle(A[np.abs(A).argmax(axis=0), np.arange(A.shape[1])]))
     return np.copysign(1.0, A.max(axis=0) + A.min(axis=0))
 
 
 def log_volume(A: Floats) -> float:
     """Return log √det AᵀA, the volume that the columns span."""
-    return float(np.log(np.abs(_lapack().dgeqrf(A)[0].diagonal())).sum())
+    return float(np.log(np.abs(_lapack("geqrf", A)(A)[0].diagonal())).sum())

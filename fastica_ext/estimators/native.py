@@ -33,6 +33,11 @@ def _stored(X: Any) -> bool:
     return is_path(first) or hasattr(X, "chunks") or isinstance(X, np.memmap)
 
 
+def _is_complex(X: Any) -> bool:
+    """Whether X is a complex array that `ica` takes, and scikit-learn's checks would refuse."""
+    return isinstance(X, np.ndarray) and X.dtype.kind == "c" and X.ndim == 2 and X.shape[1] > 1
+
+
 class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """`fastica_ext.ica` as a scikit-learn transformer.
 
@@ -123,7 +128,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = validate_data(
             self,
             X,
-            skip_check_array=_stored(X),
+            skip_check_array=_stored(X) or _is_complex(X),
             accept_sparse="csr",
             ensure_all_finite=False,
             **least,
@@ -216,14 +221,16 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Return the sources of X, of shape (n_samples, n_components)."""
         check_is_fitted(self)
-        if not _stored(X):
+        if not (_stored(X) or _is_complex(X)):
             X = validate_data(self, X, accept_sparse="csr", reset=False)
         return self.result_.transform(X, n_threads=self.n_threads, max_memory=self.max_memory)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return the recording that the sources X make, of shape (n_samples, n_features)."""
         check_is_fitted(self)
-        return self.result_.inverse_transform(X if _stored(X) else check_array(X))
+        return self.result_.inverse_transform(
+            X if _stored(X) or np.iscomplexobj(X) else check_array(X)
+        )
 
     @property
     def _n_features_out(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import contrasts
-from .._base.linalg import eigh
+from .._base.linalg import eigh, transformed
 from .._base.types import Floats, warn
 from ..preprocessing.whitening import Whitening
 from ..solvers import DEFAULT_TOL, METHODS, Settings
@@ -38,7 +38,7 @@ def checked_settings(
     if contrast is not None:
         contrast = _checked_contrast(contrast, method)
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
-        raise ValueError(f"tol is {tol!r}; give a number from 0, or None")
+        raise ValueError(f"tol is {tol!r}; give a number that is 0 or more, or None")
     if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):
         raise ValueError(f"max_iter is {max_iter!r}; give a whole number from 1, or None")
     if learning_rate is not None:
@@ -54,6 +54,17 @@ def checked_settings(
     )
 
 
+def check_complex(settings: Settings) -> None:
+    """Refuse settings that have no meaning for complex samples."""
+    if not METHODS[settings.method].takes_complex:
+        raise ValueError(f"{settings.method} has no form for complex samples; use method='fastica'")
+    if settings.contrast is not None:
+        raise ValueError(
+            f"the {settings.contrast.name} contrast has no form for complex samples; leave "
+            "contrast= out"
+        )
+
+
 def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> None:
     """Refuse data that were said to be centred and white, and are too far from it to separate."""
     if settings.exact_steps:  # the published steps, on whatever they are given
@@ -66,13 +77,13 @@ def check_white(moments: Moments, whitening: Whitening, settings: Settings) -> N
     if METHODS[settings.method].likelihood:  # these search all matrices, not only rotations
         return
     with np.errstate(over="ignore", invalid="ignore"):
-        covariance = K @ moments.covariance @ K.T
+        covariance = transformed(moments.covariance, K)
     if np.isfinite(covariance).all():
         deviations = np.sqrt(np.abs(eigh(covariance)[0]))
         if np.abs(deviations - 1).max() <= allowed:
             return
     raise ValueError(
-        f"X is not white in the {moments.n:,} samples that count, as whiten=False needs; "
+        f"X is not white in the {moments.n:,} samples that are fitted, as whiten=False needs; "
         "leave whiten=True"
     )
 
@@ -82,13 +93,13 @@ def _checked_contrast(given: Any, method: str) -> contrasts.Contrast:
     if method == "adaptive":
         raise ValueError("adaptive learns each source's contrast; leave contrast out")
     if method == "sobi":
-        raise ValueError("sobi goes by the sources' spectra; leave contrast out")
+        raise ValueError("sobi separates by spectra, and has no contrast; leave contrast= out")
     if METHODS[method].likelihood:
         _check_prior(contrast, method)
     if contrast.form is None and contrast.linear:
         warn(
             "the contrast is linear: that is a Gaussian prior, which fits every mixture alike "
-            "and cannot separate; give one that bends, such as lambda a: -np.tanh(a)"
+            "and cannot separate; give a nonlinear one, such as lambda a: -np.tanh(a)"
         )
     return contrast
 
@@ -109,7 +120,9 @@ def _check_prior(contrast: contrasts.Contrast, method: str) -> None:
 
 def _check_learning_rate(learning_rate: Any, method: str) -> None:
     if method != "natural-gradient":
-        raise ValueError(f"{method} takes no learning_rate; use method='natural-gradient'")
+        raise ValueError(
+            "learning_rate= is only for method='natural-gradient'; give that, or leave it out"
+        )
     if not (isinstance(learning_rate, numbers.Real) and 0 < float(learning_rate) < math.inf):
         raise ValueError(f"learning_rate is {learning_rate!r}; give a number above 0, or None")
 
@@ -117,12 +130,11 @@ def _check_learning_rate(learning_rate: Any, method: str) -> None:
 def _checked_lags(lags: Any, method: str) -> tuple[int, ...]:
     """Return rising lags from a list of them, or from the last of 1, 2, 3 and so on."""
     if method != "sobi":
-        raise ValueError(f"{method} takes no lags; use method='sobi'")
+        raise ValueError("lags= is only for method='sobi'; give that method, or leave lags= out")
     if isinstance(lags, numbers.Integral) and not isinstance(lags, bool) and int(lags) >= 1:
         lags = range(1, int(lags) + 1)
-    if (
-        np.iterable(lags) and len(list(islice(lags, MAX_LAGS + 1))) > MAX_LAGS
-    ):  # before all are made
+    # They are counted before all are made, as a range may be of any length.
+    if np.iterable(lags) and len(list(islice(lags, MAX_LAGS + 1))) > MAX_LAGS:
         raise ValueError(f"the lags are past the limit of {MAX_LAGS:,}; list fewer of them")
     given = np.asarray(lags)
     if given.dtype.kind not in "iu" or given.ndim != 1 or not given.size or given.min() < 1:
@@ -132,9 +144,9 @@ def _checked_lags(lags: Any, method: str) -> tuple[int, ...]:
     return tuple(np.unique(given).tolist())
 
 
-def checked_start(w_init: Any, k: int) -> Floats:
+def checked_start(w_init: Any, k: int, is_complex: bool = False) -> Floats:
     """Return a copy of the user's first W."""
-    W = np.array(w_init, dtype=float)
+    W = np.array(w_init, dtype=complex if is_complex else float)
     if W.shape != (k, k):
         raise ValueError(f"w_init has shape {W.shape}; for {k} components it must be {(k, k)}")
     if not np.isfinite(W).all() or np.linalg.matrix_rank(W) < k:

@@ -74,7 +74,7 @@ def whiten(
     """
     if kind not in ("pca", "zca"):
         raise ValueError(f"kind is {kind!r}; give 'pca' or 'zca'")
-    recording = as_recording(every_column(X), resources())
+    recording = as_recording(every_column(X), resources(), complex_too=True)
     if kind == "zca" and recording.shape[1] > MAX_CHANNELS:
         raise ValueError(f"kind='zca' takes at most {MAX_CHANNELS:,} channels; use kind='pca'")
     with single_blas():

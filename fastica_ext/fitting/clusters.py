@@ -1,8 +1,8 @@
 """Clustering the estimates of many ICA runs, as in ICASSO (Himberg, Hyvärinen and Esposito 2004).
 
 An estimate is a unit row of an unmixing matrix for whitened data. So the cosine of two estimates is
-the correlation of their sources, and its sign means nothing. The matrix of all these similarities
-grows with the square of the number of runs, and is never formed whole.
+the correlation of their sources, and its sign or phase means nothing. The matrix of all these
+similarities grows with the square of the number of runs, and is never formed whole.
 """
 
 from __future__ import annotations
@@ -28,8 +28,7 @@ def unit(W: Floats) -> Floats:
 
 def similarity(rows: Array, others: Array) -> Array:
     """Return the absolute cosines between two sets of unit rows."""
-    cosines = rows @ others.T
-    np.abs(cosines, out=cosines)
+    cosines = np.abs(rows @ others.conj().T)
     np.minimum(cosines, 1, out=cosines)  # rounding can give a little more
     return cosines
 
@@ -39,7 +38,7 @@ def pairing(W: Floats, others: Floats) -> Array:
 
     The pairs are those with the largest sum of squared cosines.
     """
-    _, partners = linear_sum_assignment(np.square(W @ others.T), maximize=True)
+    _, partners = linear_sum_assignment(np.square(similarity(W, others)), maximize=True)
     return partners
 
 
@@ -104,7 +103,7 @@ def _moved_centres(members: Floats, centres: Floats) -> Floats:
     not depend on their signs. It is approached by power iteration.
     """
     for _ in range(_POWER_STEPS):
-        cosines = members @ centres[:, :, None]
+        cosines = members.conj() @ centres[:, :, None]
         weighted_sums = (cosines.transpose(0, 2, 1) @ members)[:, 0]
         centres = unit(weighted_sums + _INERTIA * centres)
     return centres

@@ -57,7 +57,7 @@ def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
     ``sums`` are those of log cosh, for sources of unit variance.
     """
     unit = math.sqrt(n) / (_STANDARD_ERRORS + math.sqrt(len(sums.slope)))
-    stein = (sums.products.diagonal() - sums.slope) * (unit / _STEIN_ERROR)
+    stein = (sums.products.diagonal().real - sums.slope) * (unit / _STEIN_ERROR)
     return stein, (sums.fourth - 3) * (unit / _FOURTH_ERROR)
 
 
@@ -68,7 +68,8 @@ def non_gaussianity(sums: Sums, n: int) -> Floats:
 
 
 def _name(prepared: Prepared, channel: int) -> str:
-    return prepared.recording.channels[channel] if prepared.recording.channels else str(channel)
+    names = prepared.recording.channels
+    return names[channel] if names else f"{channel // prepared.recording.parts} (counted from 0)"
 
 
 def _clipping(prepared: Prepared) -> str | None:
@@ -151,7 +152,7 @@ def _gaussian(prepared: Prepared, W: Floats, sums: Sums) -> str | None:
         f"{count} of {len(W)} components look like Gaussian noise, and ICA cannot tell such "
         "components apart: any rotation of them fits as well"
     )
-    if coloured(prepared.white(_ROUGH_SUMS), W[noise]):
+    if not prepared.is_complex and coloured(prepared.white(_ROUGH_SUMS), W[noise]):
         message += "; they are not white, so method='sobi' may tell them apart by their spectra"
     return message
 
@@ -180,7 +181,7 @@ def _like_gaussian_noise(prepared: Prepared, W: Floats, sums: Sums) -> Array:
     if np.count_nonzero(noise) >= 2:
         # A few levels can have a Gaussian's tails, but not its entropy.
         rows = spread(prepared.summary.subsample, _ROWS_FOR_A_SHAPE)
-        Y = prepared.projection.then(W[noise])(rows)
+        Y = prepared.sources(W[noise])(rows)
         noise[noise] = negentropies(Y) < _CLEAR_SHAPE + chance(1, Y.shape[1])
     return noise
 
@@ -191,7 +192,7 @@ def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
     length = min(_STRETCH, n // 2, recording.resources.count("block", 32 * recording.shape[1]))
     starts = np.array([n // 4, 3 * n // 4]) - length // 2
     rows = prepared.selection.locate(runs_from(starts, length).clip(0, n - 1))
-    Y = prepared.projection.then(W)(recording.take(rows))
+    Y = prepared.sources(W)(recording.take(rows))
 
     stretches = Y.reshape(len(W), len(starts), length)
     power = np.abs(np.fft.rfft(stretches, 2 * length)) ** 2

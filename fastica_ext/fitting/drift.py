@@ -40,6 +40,8 @@ def remedy(rate: float) -> Highpass:
 def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     """Return the channel that drifts most, if drift makes the fit W lose sources."""
     n, k = prepared.moments.n, len(W)
+    if prepared.is_complex:  # the judge would take a source's phase for a difference between fits
+        return None
     if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, _LEAST_PER_COMPONENT * k):
         return None
     # The subsample's runs are at hand, and clear most tables; the windows must be fetched.

@@ -1,4 +1,4 @@
-"""The way of every fit: prepare, solve, finish."""
+"""The three steps of every fit: prepare, solve, finish."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from ..contrasts import LOGCOSH
 from ..preprocessing import Prepared, Preprocessing, prepare
 from ..recordings import Recording
 from ..solvers import METHODS, Problem, Settings, Solution
+from ..solvers.complex import complex_fastica
 from ..solvers.densities import Densities
 from ..solvers.fastica import decorrelation
 from ..solvers.pairs import still_mixed
@@ -48,23 +49,28 @@ def fit(
             options = options._replace(highpass=drift.remedy(mend_at_rate))
             return fit(recording, options, settings, rng, w_init)
         result = finish(prepared, problem, solution, settings, drifting)
-        may_be_blind = METHODS[settings.method].checked and result.converged
-        if may_be_blind and still_mixed(problem, solution.W, beyond=_STILL_MIXED):
+        may_be_blind = METHODS[settings.method].checked and not prepared.is_complex
+        if (
+            may_be_blind
+            and result.converged
+            and still_mixed(problem, solution.W, beyond=_STILL_MIXED)
+        ):
             warn(
-                f"{result.method} stopped at a mixture: some components would be clearly more "
-                "independent at another angle, as its contrast is blind to their shapes; use "
-                "method='auto' or 'adaptive'"
+                f"{result.method} stopped at a mixture of some sources, because its contrast does "
+                "not suit their distributions; use method='auto' or method='adaptive'"
             )
     return result, prepared
 
 
 def prepare_for(settings: Settings, recording: Recording, options: Preprocessing) -> Prepared:
     """Prepare a recording for a method, and say if it does not hold what was asked for."""
-    ordered = METHODS[settings.method].ordered
-    options = options._replace(ordered=ordered, keep_gaussian=settings.method == "sobi")
+    if recording.is_complex:
+        arguments.check_complex(settings)
+    method = METHODS[settings.method]
+    options = options._replace(ordered=method.ordered, keep_gaussian=method.by_spectra)
     prepared = prepare(recording, options)
     if not options.whiten:
-        arguments.check_white(prepared.moments, prepared.whitening, settings)
+        arguments.check_white(prepared.of_channels(prepared.moments), prepared.whitening, settings)
     warn_of_fewer_components(prepared, options)
     return prepared
 
@@ -90,10 +96,11 @@ def solve(
         W = decorrelation(data.k, settings.textbook)(W, data.threads)
         subsample = None if settings.exact_steps else prepared.white_subsample()
     else:
-        W = arguments.checked_start(w_init, data.k)
+        W = arguments.checked_start(w_init, data.k, prepared.is_complex)
         subsample = None
     problem = settings.problem(data, subsample)
-    return problem, METHODS[settings.method].solver(problem, Solution(W))
+    solver = complex_fastica if prepared.is_complex else METHODS[settings.method].solver
+    return problem, solver(problem, Solution(W))
 
 
 def finish(

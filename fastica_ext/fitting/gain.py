@@ -34,7 +34,7 @@ class GainChange(NamedTuple):
 def gain_change(prepared: Prepared, W: Floats) -> GainChange | None:
     """Return the change, if there is one and it makes the fit W lose sources."""
     summary, k = prepared.summary, len(W)
-    if k < 2 or isinstance(prepared.recording, Reduced):
+    if k < 2 or isinstance(prepared.recording, Reduced) or prepared.is_complex:
         return None
     if (
         len(summary.rows) < _PARTS * _ROWS_IN_A_PART

@@ -119,7 +119,7 @@ def ica(
         If the fit did not converge, or the data cannot support it.
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, learning_rate, lags)
-    recording = as_recording(X, resources(n_threads, max_memory))
+    recording = as_recording(X, resources(n_threads, max_memory), complex_too=True)
     rate = recording.checked_rate(rate)
     drift_filter = Highpass.checked(highpass, rate)
     options = Preprocessing(n_components, mask, bool(clean), drift_filter, whiten)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.linalg import inverse_root, orthonormal
+from .._base.linalg import orthonormal
 from .._base.parallel import side_by_side
+from .._base.parts import from_parts
 from .._base.resources import Resources, resources
 from .._base.threads import single_blas
 from .._base.types import Array, Floats
@@ -112,7 +113,7 @@ def stability(
     """
     settings = arguments.checked_settings(method, contrast, tol, max_iter, None, lags)
     check_runs(n_runs)
-    recording = as_recording(X, resources(n_threads, max_memory))
+    recording = as_recording(X, resources(n_threads, max_memory), complex_too=True)
     rng = np.random.default_rng(random_state)
     drift_filter = Highpass.checked(highpass, recording.checked_rate(rate))
     options = Preprocessing(n_components, mask, bool(clean), drift_filter)
@@ -170,20 +171,22 @@ def repeat(
 
     ordered = clusters.unit(fit.unmixing @ prepared.channel_whitening().inverse)
     labels = clusters.pairing(centres, ordered)[labels]
-    rows = estimates.reshape(-1, data.k).astype(np.float32)
+    rows = estimates.reshape(-1, data.k).astype(np.complex64 if prepared.is_complex else np.float32)
     return Stability(clusters.index(rows, labels), fit, rows, labels)
 
 
 def _shared(prepared: Prepared) -> tuple[Prepared, int]:
     """Return what the runs work on, a white copy if it fits, and how many run at once."""
-    recording, whitening = prepared.recording, prepared.whitening
-    n, k, limits = recording.shape[0], len(whitening.scaled), recording.resources
+    recording, (standardizer, K, _) = prepared.recording, prepared.projection
+    n, k, limits = recording.shape[0], len(K), recording.resources
     if not (recording.local and limits.holds("copy", 8 * n * k)):
         return prepared, 1
     Z = np.empty((n, k), order="F")  # all rows, since SOBI needs the gaps in their places
     for block in recording.selected():
         target = Z[block.start : block.start + len(block.samples)]
-        projected(block, whitening.standardizer, whitening.scaled, target)
+        projected(block, standardizer, K, target)
+    if prepared.is_complex:
+        Z = np.ascontiguousarray(from_parts(Z) / np.sqrt(2))
     at_once = 1
     if n * k * k in _SMALL:  # each such run may make a copy of its own
         at_once = min(limits.threads, limits.count("copy", Z.nbytes))
@@ -203,15 +206,9 @@ def _solve_half(
     """
     half = _random_half(prepared.selection, prepared.moments.n, rng)
     moments, _ = survey(prepared.recording, half, prepared.moments.standardizer)
-    # The least change that makes this half exactly white too, as the solvers assume.
-    whitening = prepared.whitening
-    K = whitening.scaled * (whitening.standardizer.scale / moments.standardizer.scale)
-    correction, _ = inverse_root(K @ moments.covariance @ K.T, _LEAST_VARIANCE)
+    whitening, _, correction = prepared.rewhitened(moments, _LEAST_VARIANCE)
     prepared = prepared._replace(
-        selection=half,
-        moments=moments,
-        subsample_moments=moments,
-        whitening=replace(whitening, standardizer=moments.standardizer, scaled=correction @ K),
+        selection=half, moments=moments, subsample_moments=moments, whitening=whitening
     )
     problem, solution = solve(prepared, settings, rng)
     return problem, solution._replace(W=solution.W @ correction)

@@ -21,4 +21,4 @@ class ArrayFormat(Format):
         (X,) = self.inputs
         if is_path(X):
             return NpyRecording(X, self.options.resources)
-        return as_recording(X, self.options.resources)
+        return as_recording(X, self.options.resources, complex_too=True)

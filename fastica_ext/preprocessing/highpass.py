@@ -49,10 +49,10 @@ class Highpass(NamedTuple):
         if hertz is None or hertz == 0:
             return None
         if rate is None:
-            raise ValueError("highpass needs the samples a second; give --rate (rate= in Python)")
+            raise ValueError("highpass= needs the sample rate; give rate=")
         if not (isinstance(hertz, numbers.Real) and 0 < float(hertz) < rate / 2):
             raise ValueError(
-                f"highpass is {hertz}; give hertz below half the rate, so under {rate / 2:g}"
+                f"highpass is {hertz}; it must be below half the sample rate, {rate / 2:g} Hz"
             )
         hertz = float(hertz)
         highpass = cls(hertz, rate, cutoff=hertz, transition=hertz, window="blackman")
@@ -117,6 +117,7 @@ def highpassed(recording: Recording, selection: Selection, highpass: Highpass) -
         filtered = Spooled(spool, range(n_channels), resources)
     filtered.name, filtered.channels = recording.name, recording.channels
     filtered.skipped, filtered.unit = recording.skipped, recording.unit
+    filtered.parts = recording.parts
     return filtered
 
 

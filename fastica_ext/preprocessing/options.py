@@ -63,10 +63,10 @@ def check_long_enough(recording: Recording) -> None:
     if recording.name == "X" or recording.name.lower().endswith(".npy"):
         remedy = (
             "arrays are (n_samples, n_channels), so if it is transposed, pass X.T; "
-            "if it really is wide, give n_components"
+            "if it really is wide, give n_components="
         )
     elif recording.channels:
-        remedy = "if its rows are the channels, transpose it; if it is wide, ask for fewer (-n)"
+        remedy = "if its rows are the channels, transpose it; if it is wide, give n_components="
     else:
         remedy = "give a longer recording"
     raise ValueError(
@@ -80,7 +80,18 @@ def check_few_channels(recording: Recording) -> None:
     if recording.shape[1] > MAX_CHANNELS:
         raise ValueError(
             f"{recording.name} has {recording.shape[1]:,} channels, past the limit of "
-            f"{MAX_CHANNELS:,} components; give n_components"
+            f"{MAX_CHANNELS:,} components; give n_components="
+        )
+
+
+def check_complex_shape(recording: Recording) -> None:
+    """Refuse a complex recording that is too wide for the covariance of its parts."""
+    n_samples, n_channels = recording.shape
+    if n_samples <= n_channels or 2 * n_channels > MAX_CHANNELS:
+        raise ValueError(
+            f"{recording.name} has shape {recording.shape}, but complex input needs more samples "
+            f"than channels, and at most {MAX_CHANNELS // 2:,} channels; if its rows are the "
+            "channels, transpose it"
         )
 
 

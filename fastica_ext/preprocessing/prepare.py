@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._base.parts import from_parts
+from .._base.types import Array
 from ..left_out import LeftOut
 from ..recordings import Recording, Selection
+from ..recordings.parts import Parts
+from .complex import complex_whitening
 from .highpass import highpassed
 from .options import (
     Preprocessing,
+    check_complex_shape,
     check_components,
     check_few_channels,
     check_long_enough,
@@ -32,9 +37,15 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
 
     No step removes rows. Each narrows a `Selection` of the rows that count, and takes the
     statistics of those again. Only the filter writes, and never to the user's own array.
+
+    Complex channels go through these steps as their real and imaginary parts, of which every
+    direction is kept until the whitening.
     """
     _check(recording, options)
     chosen = _masked(recording, options)
+    n_components, is_complex = options.n_components, recording.is_complex
+    if is_complex:
+        recording, options = Parts(recording), options._replace(n_components=None)
     stats = Statistics.of(recording, chosen, options)
     n_chosen = stats.n_rows
 
@@ -56,12 +67,18 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
             "last digit; check that it is the recording you meant"
         )
 
+    flat_channels, n_redundant = stats.flat_channels, stats.n_redundant
+    if is_complex:
+        whitening = complex_whitening(stats, n_components)
+        flat_channels = tuple(c // 2 for c in flat_channels if c % 2 and c - 1 in flat_channels)
+        n_redundant = len(whitening.inverse) - len(flat_channels) - whitening.rank
+
     left_out = LeftOut(
         masked=recording.shape[0] - n_chosen,
         silent=stats.n_silent,
         glitches=n_chosen - stats.n_silent - stats.n_rows,
-        flat_channels=stats.flat_channels,
-        redundant=stats.n_redundant,
+        flat_channels=flat_channels,
+        redundant=n_redundant,
     )
     return Prepared(
         recording=stats.recording,
@@ -72,19 +89,25 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
         subsample_moments=stats.subsample_moments,
         left_out=left_out.at(stats.selection.left_out()),
         highpass=options.highpass,
-        unfiltered_mean=unfiltered.mean if options.highpass else None,
+        unfiltered_mean=_mean(unfiltered) if options.highpass else None,
     )
+
+
+def _mean(stats: Statistics) -> Array:
+    return from_parts(stats.mean) if stats.source.parts == 2 else stats.mean
 
 
 def _check(recording: Recording, options: Preprocessing) -> None:
     check_components(options.n_components)
     check_not_empty(recording, options.least_channels)
-    if not (options.whiten and is_wide(recording.shape, options.n_components)):
+    if recording.is_complex:
+        check_complex_shape(recording)
+    elif not (options.whiten and is_wide(recording.shape, options.n_components)):
         if not options.any_shape:
             check_long_enough(recording)
         check_few_channels(recording)
     if not options.whiten and options.n_components not in (None, recording.shape[1]):
-        raise ValueError("n_components needs whiten=True; pick the columns of X instead")
+        raise ValueError("n_components= needs whiten=True; or pass only the columns that you want")
     if not options.whiten and options.highpass:
         raise ValueError("highpass needs whiten=True, since filtered data are no longer white")
 

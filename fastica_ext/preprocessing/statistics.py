@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.types import Array, Floats
+from .._base.types import Floats
 from ..recordings import Recording, Selection
 from ..recordings.sensors import SensorInfo
 from ..sums.moments import Moments
@@ -115,7 +115,9 @@ class Statistics:
         with np.errstate(all="ignore"):  # an outlier may be as large as any float
             if isinstance(n_components, str):
                 n_components = self._above_noise(principal(self.moments, K, None, unit))
-            whitening = principal(self.moments, K, n_components, unit)
+            whitening = principal(
+                self.moments, K, n_components, unit, self.recording.resources.threads
+            )
             if self.options.n_components == "auto" and not self.options.keep_gaussian:
                 whitening = without_gaussian_noise(whitening, self.summary.subsample)
         return whitening.by_peaks() if isinstance(self.recording, Reduced) else whitening
@@ -166,6 +168,5 @@ class Statistics:
             return rank.signal(self.summary, self.moments, self.recording.sensors, keep_rounding)
 
     def _above_noise(self, whole: Whitening) -> int:
-        variances: Array = np.square(whole.inverse / whole.total_std).sum(axis=0)
         n_live = self.recording.shape[1] - len(self._signal.flat)
-        return dimension.above_noise(variances, self.n_rows, n_live)
+        return dimension.above_noise(whole.shares(), self.n_rows, n_live)

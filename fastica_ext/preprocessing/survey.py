@@ -74,7 +74,7 @@ def _totals(
             return _Totals(buffer, 0)
         return _Totals(buffer, _run_lengths(repeats))
 
-    return recording.reduce(of_block, selection, _Totals.plus)
+    return recording.for_sums().reduce(of_block, selection, _Totals.plus)
 
 
 def _run_lengths(repeats: Array) -> Floats:
@@ -91,7 +91,8 @@ def _run_lengths(repeats: Array) -> Floats:
 
 def finite_peaks(recording: Recording, selection: Selection | None) -> Floats:
     """Return each channel's largest size, or refuse the first NaN or infinity."""
-    name = recording.name  # the function below may be sent to a cluster, without the recording
+    # The function below may be sent to a cluster, without the recording.
+    name, parts = recording.name, recording.parts
 
     def of_block(block: Block) -> Floats:
         keep = True if block.keep is None else block.keep[:, None]
@@ -103,8 +104,9 @@ def finite_peaks(recording: Recording, selection: Selection | None) -> Floats:
         row, channel = divmod(first, len(peaks))
         kind = "NaN" if np.isnan(size[row, channel]) else "infinity"
         raise ValueError(
-            f"{name} holds {kind} at sample {block.start + row:,}, channel {channel}; "
-            "mend such samples, or leave them out with mask="
+            f"{name} holds {kind} at sample {block.start + row:,}, channel {channel // parts} "
+            "(counted from 0); replace or delete such rows or, in Python, leave them out with a "
+            "mask"
         )
 
     return recording.reduce(of_block, selection, np.maximum)

@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.linalg import inverse_root, largest, leading_eigh, peak_signs, svd
+from .._base.linalg import (
+    adjoint,
+    inverse_root,
+    largest,
+    leading_eigh,
+    peak_signs,
+    product,
+    svd,
+    transformed,
+)
 from .._base.types import Array, Floats
 from ..recordings import Recording
 from ..sums.moments import Moments, Standardizer
@@ -15,7 +24,7 @@ from ..sums.moments import Moments, Standardizer
 _WHITE = 1e-12  # the error in a covariance that another round of whitening would not lessen
 _NEARLY_WHITE = 1e-9  # an error that is still far under any solver's tolerance
 _RESOLVED_SHARE = 1e-6  # of the largest variance: eigenvectors above it keep ten digits
-_REAL_ENTRY = 1e-6  # of a row's largest: the sign of a smaller entry may be rounding
+_CLEAR_ENTRY = 1e-6  # of a row's largest: the sign of a smaller entry may be rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +58,15 @@ class Whitening:
         """The whitening matrix, of shape (n_outputs, n_channels)."""
         return self.scaled * (self.standardizer.scale / self.unit)
 
+    def shares(self) -> Floats:
+        """Return each output's share of the channels' summed variance."""
+        return np.square(np.abs(self.inverse) / self.total_std).sum(axis=0)
+
     def symmetric(self) -> Whitening:
-        """Return ZCA whitening, E D^-½ Eᵀ: this one turned back onto the channels' axes."""
+        """Return ZCA whitening, E D^-½ Eᵀ: this one, rotated back to the channels' axes."""
         U, _, Vt = svd(self.inverse)
         E = U @ Vt
-        return replace(self, scaled=E @ self.scaled, inverse=self.inverse @ E.T)
+        return replace(self, scaled=E @ self.scaled, inverse=self.inverse @ adjoint(E))
 
     def by_peaks(self) -> Whitening:
         """Return it with the signs that make each output's largest weight in `inverse` positive."""
@@ -62,36 +75,39 @@ class Whitening:
 
 
 def principal(
-    moments: Moments, K: Floats, n_components: float | None, unit: Floats | float
+    moments: Moments, K: Floats, n_components: float | None, unit: Floats | float, threads: int = 1
 ) -> Whitening:
     """Return PCA whitening in the user's units, within the directions that K whitens."""
     rank, total_std = len(K), _total_std(moments, unit)
     to_shares = unit / moments.standardizer.scale / total_std  # squares then add up to 1
-    leading = None
-    if rank == len(moments.covariance):
-        leading = _by_eigenvectors(moments.covariance, to_shares, n_components)
-    K = _by_rotation(K, moments.covariance, to_shares, n_components) if leading is None else leading
-    inverse = moments.covariance @ K.T / (moments.standardizer.scale / unit)[:, None]
+    C = moments.covariance
+    leading = _by_eigenvectors(C, to_shares, n_components) if rank == len(C) else None
+    if leading is None:
+        K = _by_rotation(_refined(K, C, threads), C, to_shares, n_components)
+    else:
+        K = _refined(leading, C, threads)
+    inverse = product(C, adjoint(K), threads) / (moments.standardizer.scale / unit)[:, None]
     if rank < np.count_nonzero(K.any(axis=0)):
         K = _shortest(K, inverse, moments, unit)
 
-    # LAPACK's signs differ between machines: make each row's first real entry positive.
+    # LAPACK's signs differ between machines: make each row's first clear entry positive.
     size = np.abs(K)
-    first = (size > _REAL_ENTRY * size.max(axis=1, keepdims=True)).argmax(axis=1)
-    signs = np.sign(K[np.arange(len(K)), first])
+    first = (size > _CLEAR_ENTRY * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    entries = K[np.arange(len(K)), first]
+    signs = entries / np.abs(entries)
     return Whitening(
-        moments.standardizer, K * signs[:, None], inverse * signs, total_std, rank, unit
+        moments.standardizer, K / signs[:, None], inverse * signs, total_std, rank, unit
     )
 
 
-def _refined(K: Floats, covariance: Floats) -> Floats:
+def _refined(K: Floats, covariance: Floats, threads: int) -> Floats:
     """Whiten a second time, as noise floors that are far apart cost K up to twelve digits."""
-    nearly_white = K @ covariance @ K.T
+    nearly_white = transformed(covariance, K, threads)
     error = nearly_white - np.eye(len(K))
     if largest(error) <= _WHITE:
         return K
     if largest(error) <= _NEARLY_WHITE:  # then (I + error)^-½ is I − error / 2
-        return K - error @ K / 2
+        return K - product(error, K, threads) / 2
     correction, variances = inverse_root(nearly_white)
     return correction @ K if variances[0] > 0 else K
 
@@ -101,7 +117,7 @@ def _by_eigenvectors(C: Floats, to_shares: Floats, n_components: float | None) -
     shares, E = _leading(C * to_shares * to_shares[:, None], n_components)
     if not shares[-1] > _RESOLVED_SHARE * shares[0]:
         return None
-    return _refined((E / np.sqrt(shares)).T * to_shares, C)
+    return adjoint(E / np.sqrt(shares)) * to_shares
 
 
 def _by_rotation(K: Floats, C: Floats, to_shares: Floats, n_components: float | None) -> Floats:
@@ -110,13 +126,12 @@ def _by_rotation(K: Floats, C: Floats, to_shares: Floats, n_components: float | 
     With C Kᵀ = U D Vᵀ that is VᵀK. Unlike the eigenvectors of C, it stays white when the channels'
     units are many orders of magnitude apart.
     """
-    K = _refined(K, C)
-    A = C @ K.T * to_shares[:, None]
-    shares, V = _leading(A.T @ A, n_components)
+    A = C @ adjoint(K) * to_shares[:, None]
+    shares, V = _leading(adjoint(A) @ A, n_components)
     # Eigenvectors take half the time of the SVD, but lose twice the digits.
     if not shares[-1] > _RESOLVED_SHARE * shares[0]:
-        V = svd(A)[2][: len(shares)].T
-    return V.T @ K
+        V = adjoint(svd(A)[2][: len(shares)])
+    return adjoint(V) @ K
 
 
 def _leading(S: Floats, n_components: float | None) -> tuple[Floats, Floats]:
@@ -134,18 +149,20 @@ def _shortest(K: Floats, inverse: Floats, moments: Moments, unit: Floats | float
     Where some channels repeat others, many whiteners give the same outputs.
     """
     with np.errstate(all="ignore"):
-        textbook = (inverse / np.square(inverse).sum(axis=0)).T
+        textbook = adjoint(inverse / np.linalg.norm(inverse, axis=0) ** 2)
         textbook = textbook * K.any(axis=0) * unit / moments.standardizer.scale
-        error = textbook @ moments.covariance @ textbook.T - np.eye(len(K))
+        error = transformed(moments.covariance, textbook) - np.eye(len(K))
     return textbook if np.abs(error).max() < _NEARLY_WHITE else K
 
 
 def already_white(moments: Moments, unit: float) -> Whitening:
     """Return the whitening that changes nothing."""
-    standardizer = moments.standardizer._replace(centre=np.zeros(len(moments.covariance)))
+    standardizer = moments.standardizer._replace(centre=np.zeros_like(moments.standardizer.centre))
     scale = standardizer.scale / unit
     C = moments.covariance / scale / scale[:, None]
-    return Whitening(standardizer, np.diag(1 / scale), C, _total_std(moments, unit), len(C), unit)
+    return Whitening(
+        standardizer, np.diag(1 / scale).astype(C.dtype), C, _total_std(moments, unit), len(C), unit
+    )
 
 
 def unit_by_type(moments: Moments, recording: Recording) -> Floats | float:

@@ -29,14 +29,24 @@ __all__ = [
 ]
 
 
-def as_recording(X: Any, resources: Resources | None = None, fit: Any = None) -> Recording:
+def as_recording(
+    X: Any, resources: Resources | None = None, fit: Any = None, complex_too: bool = False
+) -> Recording:
     """Open anything that the public functions accept as ``X``; a Recording is returned as is.
 
     ``fit`` is the one that will be applied to it, which may name the channels to take.
+    Complex samples are refused unless it is given, or ``complex_too``.
     """
-    if isinstance(X, Recording):
-        return X
-    resources = resources or default_resources()
+    recording = X if isinstance(X, Recording) else _open(X, resources or default_resources(), fit)
+    if recording.is_complex and not (complex_too or fit is not None):
+        raise ValueError(
+            f"{recording.name} is complex, and this takes only real samples; complex ones are for "
+            "ica, ICA.fit, whiten and stability"
+        )
+    return recording
+
+
+def _open(X: Any, resources: Resources, fit: Any) -> Recording:
     if type(X) is not np.ndarray:
         inputs = kinds.as_list(X)
         if is_path(inputs[0]) or kinds.is_frame(X) or kinds.is_from_nibabel(inputs[0]):
@@ -45,7 +55,7 @@ def as_recording(X: Any, resources: Resources | None = None, fit: Any = None) ->
         if stored is not None:
             return stored
         X = plain(X)
-    check_layout(X.shape, X.dtype)
+    check_layout(X.shape, X.dtype, complex_too=True)
     return ArrayRecording(X, resources)
 
 

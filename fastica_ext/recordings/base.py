@@ -46,6 +46,8 @@ def readable(samples: Array) -> Array:
         return samples.view(np.uint8)
     if dtype.kind == "f" and dtype.char not in "fd":
         return samples.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    if dtype.kind == "c" and dtype.char not in "FD":
+        return samples.astype(np.complex128)
     if dtype.isnative and samples.flags.aligned:
         return samples
     return samples.astype(dtype.newbyteorder("="))
@@ -66,6 +68,7 @@ class Recording(ABC):
     breaks: Array = np.empty(0, np.int64)  # the rows that do not follow the one before in time
     sensors = SensorInfo()
     unit = 1.0  # the user's values are the blocks' times this: 16-bit audio stays integer
+    parts = 1  # columns to each of the user's channels: 2 for the parts of complex ones
     in_memory = False  # whether a pass costs no reading
     local = True  # whether this process may gather a working copy of all its rows
     reading: AbstractContextManager[Any] = nullcontext()  # held while another library is read
@@ -73,17 +76,26 @@ class Recording(ABC):
     @property
     def narrow(self) -> bool:
         """Whether the input's float precision is float32 or less; integers count as float64."""
-        return self.dtype.kind == "f" and self.dtype.itemsize <= 4
+        return self.dtype.char in "efF"
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the samples are complex numbers."""
+        return self.dtype.kind == "c"
 
     @property
     def result_dtype(self) -> np.dtype[Any]:
         """The type of what a model's ``transform`` makes of it."""
-        return np.dtype(np.float32 if self.narrow else np.float64)
+        return self._like_samples(np.float32 if self.narrow else np.float64)
 
     @property
     def exact_dtype(self) -> np.dtype[Any]:
         """The smallest float type that holds the samples exactly."""
-        return np.dtype(np.float32 if np.can_cast(self.dtype, np.float32) else np.float64)
+        fits_float32 = self.narrow or np.can_cast(self.dtype, np.float32)
+        return self._like_samples(np.float32 if fits_float32 else np.float64)
+
+    def _like_samples(self, precision: type) -> np.dtype[Any]:
+        return np.promote_types(precision, np.complex64) if self.is_complex else np.dtype(precision)
 
     def checked_rate(self, given: Any) -> float | None:
         """Return the samples a second, from the recording itself or else as the user gave them."""
@@ -92,7 +104,10 @@ class Recording(ABC):
         if not (isinstance(given, numbers.Real) and 0 < float(given) < math.inf):
             raise ValueError(f"rate is {given}; it must be a positive number of samples a second")
         if self.rate not in (None, given):
-            raise ValueError(f"rate is {given}, but {self.name} says {self.rate:g}; leave it out")
+            raise ValueError(
+                f"rate= is {given}, but {self.name} has a sample rate of {self.rate:g}; "
+                "leave rate= out"
+            )
         return self.rate or float(given)
 
     @abstractmethod
@@ -113,6 +128,10 @@ class Recording(ABC):
         for start, samples in self.blocks():
             keep = None if selection is None else selection.keep(start, start + len(samples))
             yield Block(readable(samples), start, keep, self.resources.threads)
+
+    def for_sums(self) -> Recording:
+        """Return it with the blocks that suit a pass which makes no copy of a block."""
+        return self
 
     def take(self, rows: Array) -> Array:
         """Return a readable copy of the given rows, which are sorted."""
@@ -153,13 +172,14 @@ class Recording(ABC):
         if out is None:
             return np.empty((self.shape[0], width), dtype)
         if self.stored_in(out):
-            raise ValueError(f"out would overwrite the input ({self.name}); give it another place")
+            raise ValueError(f"out would overwrite the input ({self.name}); give another out=")
         if is_path(out):
             return out
         if tuple(out.shape) != (shape := (self.shape[0], width)):
             raise ValueError(f"out has shape {tuple(out.shape)}; it must be {shape}")
-        if np.dtype(out.dtype).kind != "f":
-            raise ValueError(f"out holds {out.dtype}; it must hold floating-point numbers")
+        if np.dtype(out.dtype).kind != dtype.kind:
+            kind = "complex" if dtype.kind == "c" else "real floating-point"
+            raise ValueError(f"out holds {out.dtype}; it must hold {kind} numbers")
         return out
 
     def _write(self, blocks: Blocks, width: int, dtype: np.dtype[Any], out: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What may be a recording: plain, real numbers in rows and channels."""
+"""What may be a recording: plain numbers in rows and channels."""
 
 from __future__ import annotations
 
@@ -43,14 +43,16 @@ def _table_values(table: Any) -> Array:
     return table.to_numpy(float, na_value=np.nan) if values.dtype == object else values
 
 
-def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str = "X") -> None:
-    """Refuse anything but real numbers in ``[row, channel]``."""
-    if dtype.kind == "c":
+def check_layout(
+    shape: tuple[int, ...], dtype: np.dtype[Any], name: str = "X", complex_too: bool = False
+) -> None:
+    """Refuse anything but numbers in ``[row, channel]``."""
+    if dtype.kind == "c" and not complex_too:
         raise ValueError(
-            f"{name} is complex, and only real data can be separated; "
-            "pass its real part, or stack its real and imaginary parts as samples"
+            f"{name} is complex, and complex samples are read only from dense arrays and .npy "
+            "files; convert it to one of those"
         )
-    if dtype.kind not in "biuf":
+    if dtype.kind not in "biufc":
         raise ValueError(f"{name} holds {dtype} values; convert it to real numbers")
     if len(shape) != 2:
         raise ValueError(f"{name} has shape {shape}; it must be 2-D, (n_samples, n_channels)")

@@ -114,7 +114,7 @@ class DaskRecording(Recording):
             samples = core.Array(plan.__dask_graph__(), plan.name, plan.chunks, plan.dtype)
         if np.isnan(samples.size):  # a filter left the sizes open; counting them takes a pass
             samples = samples.copy().compute_chunk_sizes()
-        check_layout(samples.shape, samples.dtype)
+        check_layout(samples.shape, samples.dtype, complex_too=True)
         self.shape = samples.shape
         self.dtype = samples.dtype
         self.resources = resources

@@ -35,7 +35,7 @@ class NpyRecording(StreamedRecording):
                 f"{self.name} is not a whole .npy file of numbers ({error}); "
                 "save it again with numpy.save"
             ) from None
-        check_layout(layout.shape, layout.dtype, self.name)
+        check_layout(layout.shape, layout.dtype, self.name, complex_too=True)
         super().__init__(layout.shape, layout.dtype, resources)
         self.order = "C" if layout.flags.c_contiguous else "F"
         self.reach = _SEEK_BYTES // layout.strides[0] + 1 if layout.size else 1

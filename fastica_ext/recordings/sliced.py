@@ -27,8 +27,8 @@ class SlicedRecording(StreamedRecording):
     def __init__(self, source: Any, resources: Resources) -> None:
         shape: Any = tuple(map(int, source.shape))
         dtype = plain(source[0:0] if shape else source).dtype
-        check_layout(shape, dtype)
-        if dtype.kind != "f" and hasattr(source, "null_count") and np.any(source.null_count()):
+        check_layout(shape, dtype, complex_too=True)
+        if dtype.kind in "biu" and hasattr(source, "null_count") and np.any(source.null_count()):
             dtype = np.dtype(np.float64)  # Polars gives NaN, but only in a slice that has a null
         chunks = getattr(source, "chunks", None)
         chunk = chunks[0] if isinstance(chunks, tuple) and isinstance(chunks[0], int) else 1
@@ -51,7 +51,7 @@ class SlicedRecording(StreamedRecording):
     def _read(self, start: int, out: Array) -> None:
         with self.reading:
             values = plain(self.source[start : start + len(out)])
-        if values.shape != out.shape or (out.dtype.kind != "f" and values.dtype.kind in "fO"):
+        if values.shape != out.shape or (out.dtype.kind in "biu" and values.dtype.kind in "fO"):
             raise ValueError(
                 f"X gives {values.dtype} values of shape {values.shape} from row {start:,}, and "
                 f"not {out.dtype} of {out.shape}; it has changed, or has missing values"

@@ -35,19 +35,21 @@ class Method(NamedTuple):
     orthogonal: bool = False  # whether its sources are exactly uncorrelated
     checked: bool = True  # whether its contrast may be blind, so that its answer needs a check
     ordered: bool = False  # whether it learns from the order of the samples
+    by_spectra: bool = False  # whether it goes by that alone, and so separates Gaussian sources
+    takes_complex: bool = False
     noise: float = NOISE  # over √n: the gradient at which a slow fit may stop
 
 
 METHODS = {
-    "auto": Method(auto, checked=False),
-    "fastica": Method(subsample_first(fastica), orthogonal=True),
+    "auto": Method(auto, checked=False, takes_complex=True),
+    "fastica": Method(subsample_first(fastica), orthogonal=True, takes_complex=True),
     "deflation": Method(subsample_first(deflation), orthogonal=True),
     "natural-gradient": Method(subsample_first(natural_gradient), 20_000, 60, likelihood=True),
     "infomax": Method(subsample_first(infomax), likelihood=True),
     # Each fit of the densities moves the gradient by about this much.
     "adaptive": Method(adaptive, checked=False, noise=0.3),
     "nonstationary": Method(nonstationary, ordered=True),
-    "sobi": Method(sobi, orthogonal=True, checked=False, ordered=True),
+    "sobi": Method(sobi, orthogonal=True, checked=False, ordered=True, by_spectra=True),
 }
 
 

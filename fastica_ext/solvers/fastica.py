@@ -23,6 +23,7 @@ _PATIENCE = 2  # slow steps in a row before the fixed point is given up, at the 
 _PATIENCE_FOR_TAILS = 300  # more, times the share of the sources that have the rarer kind of tail
 _TRIES = 4  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
+_FIRST_GRADIENT = 3e-3  # at a random start it is seldom less, even for hundreds of sources
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
 
 
@@ -152,11 +153,13 @@ def decorrelation(k: int, textbook: bool) -> Callable[[Floats, int], Floats]:
 
 def fixed_point(point: Rotation) -> Iterator[Rotation]:
     """Yield W ← E[g(y) zᵀ] − diag(E[g′(y)]) W, decorrelated, for ever."""
-    threads = point.problem.data.threads
+    data = point.problem.data
+    threads = data.threads
     decorrelated = decorrelation(len(point.W), point.problem.textbook)
     while True:
         W, sums = point.W, point.sums()
-        new = decorrelated(sums.slope[:, None] * W - product(sums.products, W, threads), threads)
+        products = product(sums.products, W, threads, rough=data.precision.rough)
+        new = decorrelated(sums.slope[:, None] * W - products, threads)
         point = Rotation(point.problem, new, detail=False)
         point.previous = W
         yield point
@@ -165,7 +168,8 @@ def fixed_point(point: Rotation) -> Iterator[Rotation]:
 def iterates(problem: Problem, start: Solution, memory: Memory) -> Iterator[Rotation]:
     """Yield fixed-point steps while they do well, and L-BFGS steps from then on."""
     if not start.warm:
-        point = Rotation(problem, orthonormal(start.W), detail=False)
+        problem.data.precision.expect(_FIRST_GRADIENT)
+        point = Rotation(problem, orthonormal(start.W, problem.data.threads), detail=False)
     else:
         point = Rotation(problem, start.W, True, None, start.curvature)
         if memory.count or point.reach() < _NEAR:

@@ -29,7 +29,7 @@ def apply(
 
     The result is float32 if X is, and float64 otherwise.
     """
-    recording = as_recording(X, resources(n_threads, max_memory))
+    recording = as_recording(X, resources(n_threads, max_memory), complex_too=True)
     if isinstance(recording, SparseRecording) and not add_input:
         recording = recording.compressed()
     step = affine_step(recording, matrix, mean, offset, add_input, then)
@@ -50,11 +50,14 @@ def affine_step(
             f"{recording.name} has shape {recording.shape}, and this fit takes "
             f"(n_samples, {matrix.shape[1]}); give the same columns as it was made with"
         )
+    if recording.is_complex != np.iscomplexobj(matrix):
+        kinds = ("complex", "real") if recording.is_complex else ("real", "complex")
+        raise ValueError(f"{recording.name} is {kinds[0]}; this fit takes {kinds[1]} numbers")
     if (unit := recording.unit) != 1:
         matrix, mean = matrix * unit, mean / unit
 
     def one(block: Block, target: Array) -> None:
-        inner = target if then is None else np.empty((len(target), len(matrix)))
+        inner = target if then is None else np.empty((len(target), len(matrix)), matrix.dtype)
         if isinstance(block.samples, np.ndarray):
             project(block, matrix, mean, inner)
         else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _kernels
+from .._base.parts import as_blocks, as_parts
 from .._base.types import Array, Floats
 from ..contrasts import Contrast, KernelForm
 from ..recordings import Block
@@ -160,6 +161,13 @@ def projected(
 
 def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
     """Set ``target`` to ``(samples - mean) @ matrix.T``, all in the user's units."""
+    if target.dtype.kind == "c":
+        parts = block._replace(samples=as_parts(block.samples))
+        in_rows = target if target.flags.c_contiguous else np.empty(target.shape, target.dtype)
+        project(parts, as_blocks(matrix), as_parts(mean.astype(complex)), as_parts(in_rows))
+        if in_rows is not target:
+            target[:] = in_rows
+        return
     wide = target.itemsize == 8
     size = np.abs(matrix)
     if wide or 1e-30 < size.item(size.argmin()) <= size.item(size.argmax()) < 1e30:

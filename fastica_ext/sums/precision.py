@@ -35,6 +35,7 @@ class Precision:
         self.passes = 0
         self._enough = _FIRST_ERROR
         self.error = self._narrow_error  # of the last gradient
+        self.rough = False  # whether that came from 16-bit products
 
     @property
     def coarse(self) -> bool:
@@ -52,11 +53,13 @@ class Precision:
     def next_pass(self, compiled: bool, packable: bool) -> Arithmetic:
         """Count a pass, and return its arithmetic."""
         self.passes += 1
+        self.rough = False
         if not compiled or self.wide(self._enough):
             self.error = _WIDE_ERROR
             return "wide"
         self.error = self._packed_error * self._unevenness
         if packable and self.error < self._enough:
+            self.rough = True
             return "packed"
         self.error = self._narrow_error * self.steepness
         return "narrow"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._base.linalg import product
+from .._base.linalg import product, transformed
 from .._base.types import Array, Floats
 from ..contrasts import Contrast
 from ..recordings import Block, Recording, Selection
@@ -14,6 +14,8 @@ from .copying import passes_before_copy, white_copy
 from .moments import Moments, Standardizer
 from .precision import Precision
 from .stretches import Stretches
+
+_BOUNDED = ("tanh", "radial")  # scores within ±1, whose precision is known before a pass
 
 
 class WhiteData:
@@ -35,12 +37,8 @@ class WhiteData:
     ) -> None:
         self.n, self.k = moments.n, len(K)
         self.threads = recording.resources.threads
-        self._recording, self._selection, self._standardizer, self._K = (
-            recording,
-            selection,
-            standardizer,
-            K,
-        )
+        self._recording, self._selection = recording, selection
+        self._standardizer, self._K = standardizer, K
         self._source, self._moments = (recording, selection, standardizer, K), moments
         self._copied = False
         self._covariance: Floats | None = None
@@ -51,7 +49,7 @@ class WhiteData:
         if self._covariance is None:
             own = self._moments.standardizer
             mean = self._K @ ((own.centre - self._standardizer.centre) * own.scale)
-            C = self._K @ self._moments.covariance @ self._K.T
+            C = transformed(self._moments.covariance, self._K, self.threads)
             self._covariance = C + mean[:, None] * mean
         return self._covariance
 
@@ -66,15 +64,15 @@ class WhiteData:
     ) -> Sums:
         """Return the expectations for y = W z, with products against y or, if asked, z."""
         form = contrast.form
-        bounded = form is not None and form.score == "tanh"  # its precision is known before a pass
+        bounded = form is not None and form.score in _BOUNDED
         if self.precision.passes == passes_before_copy(self.k, self._source[0].shape[1], bounded):
             self._copy(len(W))
-        tanh = bounded and not against_input
-        arithmetic = self.precision.next_pass(
-            form is not None, tanh and self.precision.packs(len(W))
-        )
+        packable = bounded and not against_input and self.precision.packs(len(W))
+        arithmetic = self.precision.next_pass(form is not None, packable)
         wide, packed = arithmetic == "wide", arithmetic == "packed"
-        matrix = self._on_channels(W if form is None or form.gamma == 1 else form.gamma * W)
+        matrix = W if form is None or form.gamma == 1 else form.gamma * W
+        if not self._copied:
+            matrix = product(matrix, self._K, self.threads, rough=packed)
 
         wanted = Wanted(detail, against_input, pairs)
 
@@ -83,7 +81,7 @@ class WhiteData:
                 return blocks.callable_sums(block, standardizer, matrix, contrast, wanted)
             return blocks.score_sums(block, standardizer, matrix, form, wide, wanted, packed)
 
-        total = self._recording.reduce(one, self._selection)
+        total = self._recording.for_sums().reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta, pairs)
         if against_input:
             sums = sums._replace(products=sums.products @ self._K.T)
@@ -129,9 +127,6 @@ class WhiteData:
             blocks.projected(block, self._standardizer, matrix, target, wide)
         return Y
 
-    def _on_channels(self, W: Floats) -> Floats:
-        return W if self._copied else product(W, self._K, self.threads)
-
     def _stretches(self, length: int, most: int) -> Recording:
         if self.n == self._recording.shape[0] <= most and length == 1:
             return self._recording
@@ -142,7 +137,7 @@ class WhiteData:
     def _copy(self, rows: int) -> None:
         """Go on from a white copy in memory, if that pays for passes of so many ``rows`` of W."""
         if not self._copied and (copy := white_copy(*self._source, self.n, self.precision, rows)):
-            self.covariance()
+            self.covariance()  # while K is still that of the channels
             self._recording, self._selection, self._copied = copy, None, True
             self._standardizer = Standardizer.identity(self.k)
             self._K = np.eye(self.k)

@@ -13,7 +13,7 @@ enum { TILE_BLOCK = 4 };  // rows that `products` takes from its left side at a 
 enum { TILE_STAGE = 16384 };  // bytes of staging that `load` needs, plus 512 per channel
 
 typedef enum { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 } SampleType;
-typedef enum { TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE } ScoreKind;
+typedef enum { TANH, CUBE, STUDENT, GAUSS, SQUARE, TABLE, RADIAL } ScoreKind;
 
 // Tables and histograms cut each of the first four octaves of 1 + |y| into equal cells, which the
 // bits of a float number at no cost. Cells count outwards, those of y ≥ 0 first; the last has no end.
@@ -59,6 +59,9 @@ typedef struct {
     // f = f(y) and, unless null, slope = f′(y); sums[row] += Σf′, Σy⁴ and, in `detail`, Σf′y², Σ∫f.
     // Padding counts as y = 0. A `table` is [row][4][piece]: ∫f as a cubic in the distance from the
     // piece's inner end. For a table f² stands for f′, as both have one mean where the density fits.
+    // RADIAL takes rows in pairs, as the parts a and b of a complex source: f = g(u) (a, b), where
+    // u = (a² + b²) / 2. Both rows get the slope g + u g′ and Σu², and as their third sums
+    // Σ g′ (a² − b²) / 2 and Σ g′ a b.
     void (*score)(ScoreKind kind, int detail, const void *table, const void *y, void *f, void *slope,
                   ptrdiff_t rows, ptrdiff_t stride, ptrdiff_t width, double *sums, Lookahead *ahead);
     // out = y², for `length` values

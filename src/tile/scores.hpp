@@ -128,15 +128,46 @@ void score_row(const Score &first, const T *y, T *f, T *slope_out, Index width, 
     shared = ahead;
 }
 
+// The score of a complex source, with g(u) = 1 / (1 + u). So g′ = −g², and g + u g′ = g².
+template <class T>
+void score_radial(const T *y, T *f, T *slope_out, Index stride, Index width, double *sums,
+                  Lookahead &shared) {
+    Lookahead ahead = shared;
+    Vec<T> slopes(T(0)), fourth(T(0)), difference(T(0)), cross(T(0));
+    for (Index s = 0; s < width; s += LANES<T>) {
+        const auto a = Vec<T>::load_aligned(y + s), b = Vec<T>::load_aligned(y + stride + s);
+        const auto half_aa = T(0.5) * a * a, half_bb = T(0.5) * b * b;
+        const auto u = half_aa + half_bb, g = T(1) / (T(1) + u), slope = g * g;
+        fetch(ahead);
+        (g * a).store_aligned(f + s);
+        (g * b).store_aligned(f + stride + s);
+        if (slope_out) {
+            slope.store_aligned(slope_out + s);
+            slope.store_aligned(slope_out + stride + s);
+        }
+        slopes += slope;
+        fourth = xsimd::fma(u, u, fourth);
+        difference = xsimd::fma(slope, half_aa - half_bb, difference);
+        cross = xsimd::fma(slope, a * b, cross);
+    }
+    shared = ahead;
+    for (int part = 0; part < 2; ++part) {
+        sums[4 * part] += xsimd::reduce_add(slopes);
+        sums[4 * part + 1] += xsimd::reduce_add(fourth);
+        sums[4 * part + 2] -= xsimd::reduce_add(part ? cross : difference);
+    }
+}
+
 template <class T>
 void score(ScoreKind kind, int detail, const void *table, const void *y, void *f, void *slope,
            Index rows, Index stride, Index width, double *sums, Lookahead *ahead) {
-    for (Index r = 0; r < rows; ++r) {
+    for (Index r = 0; r < rows; r += kind == RADIAL ? 2 : 1) {
+        const T *y_row = (const T *)y + r * stride;
+        T *f_row = (T *)f + r * stride, *slope_row = slope ? (T *)slope + r * stride : nullptr;
         auto run = [=](const auto &first) {
             using Score = std::decay_t<decltype(first)>;
             (detail ? score_row<Score, true, T> : score_row<Score, false, T>)(
-                first, (const T *)y + r * stride, (T *)f + r * stride,
-                slope ? (T *)slope + r * stride : nullptr, width, sums + 4 * r, *ahead);
+                first, y_row, f_row, slope_row, width, sums + 4 * r, *ahead);
         };
         switch (kind) {
             case TANH: run(Tanh<T>{}); break;
@@ -145,6 +176,9 @@ void score(ScoreKind kind, int detail, const void *table, const void *y, void *f
             case GAUSS: run(Gauss<T>{}); break;
             case SQUARE: run(Square<T>{}); break;
             case TABLE: run(Table<T>{(const T *)table + r * 4 * TABLE_PIECES}); break;
+            case RADIAL:
+                score_radial(y_row, f_row, slope_row, stride, width, sums + 4 * r, *ahead);
+                break;
         }
     }
 }

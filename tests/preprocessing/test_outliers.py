@@ -259,3 +259,13 @@ def test_a_few_values_of_any_size_among_equal_ones_give_a_fit_or_a_message(value
             assert np.isfinite(fx.ica(X, method="fastica").unmixing).all()
         except ValueError as error:
             assert type(error) is ValueError
+
+
+@pytest.mark.parametrize("level", [0, 1, 0.1, -273.15])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_constant_channel_hides_no_outlier(level, dtype):
+    rng = np.random.default_rng(0)
+    X = rng.laplace(size=(20_000, 4)) @ rng.standard_normal((4, 4))
+    X[500, 1] = -9999
+    fit = fx.ica(np.column_stack([X, np.full(len(X), level)]).astype(dtype))
+    assert fit.left_out.rows.tolist() == [[500, 501]]

@@ -112,7 +112,7 @@ def test_tasks_hold_blas_to_one_thread_and_restore_it():
     ("array", "message"),
     [
         (da.ones(5), "2-D"),
-        (da.ones((5, 2), dtype=complex), "complex"),
+        (da.ones((5, 2), dtype="S4"), "convert it"),
         (da.ma.masked_equal(da.from_array(X, (10, 2)), 100), "masked"),
         (da.from_delayed(dask.delayed(X), (50, 3), X.dtype), "right chunks"),
     ],

@@ -199,7 +199,7 @@ def test_a_text_column_is_named():
     ("samples", "cause"),
     [
         (X[:, 0], "must be 2-D"),
-        (X + 1j, "complex"),
+        (X.astype("S4"), "convert it"),
         (X.astype(object), "not a whole .npy file of numbers"),
     ],
 )

@@ -59,7 +59,8 @@ class Inliers(NamedTuple):
             squares = Projection(moments.standardizer, K, space.threads).squares(V.T)
             if step:  # the outliers no longer count, so all rows that are not far may
                 radius = radius_squared(n_live)
-        centre = (near / np.count_nonzero(near)) @ X
+        # Averaged about a row, so that a constant channel's centre is exactly its value.
+        centre = sample.centre + (near / np.count_nonzero(near)) @ (X - sample.centre.astype(float))
         metric = space.about(centre).then(K * scale)
         return cls(metric, n_live, max(float(_quantile(squares)), n_live))
 
