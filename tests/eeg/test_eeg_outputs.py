@@ -3,13 +3,26 @@
 import datetime
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import edfio
 import mne
 import numpy as np
 import pytest
-from eeg.scenes import NAMES, RATE, contents, mixture, remove, run, saved, signals, without_first
+import scipy.io
+from eeg.scenes import (
+    NAMES,
+    RATE,
+    contents,
+    eeglab_fields,
+    mixture,
+    remove,
+    run,
+    saved,
+    signals,
+    without_first,
+)
 from full_disk import files_limited_to
 
 import fastica_ext as fx
@@ -177,3 +190,41 @@ def test_remove_keeps_to_its_memory(fit):
     expected = without_first(fit, raw.pick(NAMES))
     for kind in "edf", "fif", "vhdr", "set":
         assert np.allclose(mne.io.read_raw(f"b.{kind}").get_data(NAMES), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+@pytest.mark.parametrize("layout", ["plain", "compressed", "nested"])
+def test_a_set_that_holds_its_samples_is_cleaned(fit, dtype, layout):
+    mixture()[0].export("a.set")
+    fields = eeglab_fields("a.set")
+    fields["data"] = fields["data"].astype(dtype)
+    variables = {"EEG": fields} if layout == "nested" else fields
+    scipy.io.savemat("a.set", variables, do_compression=layout == "compressed")
+    fx.remove(fit, "a.set", 0, "b.set")
+    expected = without_first(fit, mne.io.read_raw("a.set", preload=True))
+    assert np.allclose(mne.io.read_raw("b.set").get_data(), expected, rtol=0, atol=1e-10)
+
+
+def test_a_set_that_holds_its_samples_is_read_in_pieces(fit):
+    raw = mixture(1500)[0]
+    copies = [raw.copy().rename_channels(lambda name, i=i: f"{name}{i}") for i in range(15)]
+    raw.add_channels(copies).export("a.set")
+    if mne.io.read_raw("a.set").preload:
+        pytest.skip("this version of MNE loads the samples with the header")
+    tracemalloc.start()
+    try:
+        fx.remove(fit, "a.set", 0, "b.set")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < Path("a.set").stat().st_size / 2
+
+
+def test_a_cut_set_is_refused(fit, capsys):
+    mixture()[0].export("a.set")
+    fields = eeglab_fields("a.set")
+    samples = fields.pop("data")
+    scipy.io.savemat("a.set", fields | {"data": samples})
+    Path("a.set").write_bytes(Path("a.set").read_bytes()[:-100])
+    assert remove(fit, "a.set", "b.set") == 1
+    assert "check that it is whole" in capsys.readouterr().err

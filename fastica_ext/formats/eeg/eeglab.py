@@ -1,4 +1,9 @@
-"""EEGLAB files: a MATLAB structure (``.set``) that holds the samples, or names their ``.fdt``."""
+"""EEGLAB files: a MATLAB structure (``.set``) that holds the samples, or names their ``.fdt``.
+
+Samples are read in pieces from a ``.fdt`` file, and from a ``.set`` file in which they are a
+variable of their own and not compressed. MNE loads all others whole. A cleaned file always gets
+a ``.fdt`` file, and the weights of the sources that remain in it.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +14,15 @@ from typing import Any
 import mne
 import numpy as np
 import scipy.io
+from mne._fiff.utils import _read_segments_file
 from scipy.io.matlab import MatlabFunction, MatlabOpaque, matfile_version
 
 from ..._base.extras import require
 from ..._base.phrases import listed
-from ..._base.types import Array, warn
+from ..._base.types import Array, Floats, warn
 from ...mne.matrices import Linear
 from ...mne.samples import first_sample_after, is_break
+from .matfile import find_values
 from .pieces import annotations_from_start, write_floats
 from .sizes import check_size
 
@@ -23,6 +30,7 @@ _MICROVOLT = 1e-6  # EEGLAB's unit for every channel
 _FLOAT_BYTES = 4
 _EMPTY = np.empty((0, 0))  # MATLAB's []
 _HOLDS_EPOCHS = "The number of trials is"  # how MNE's reader of continuous data refuses them
+_REPLACED = ("data", "icaact")  # the two large variables, which a cleaned file does not inherit
 # What EEGLAB and its plug-ins note for each component, in these structures.
 _OF_COMPONENTS = {
     "reject": "gcompreject|icarej.*",
@@ -32,8 +40,18 @@ _OF_COMPONENTS = {
 }
 
 
+class _SingleFile(mne.io.BaseRaw):
+    """A Raw that reads its samples where they stand in the ``.set`` file."""
+
+    def _read_segment_file(
+        self, data: Floats, idx: Any, fi: int, start: int, stop: int, cals: Any, mult: Any
+    ) -> None:
+        offset, dtype, _ = self._raw_extras[fi]["values"]
+        _read_segments_file(self, data, idx, fi, start, stop, cals, mult, dtype, offset=offset)
+
+
 def read(path: Path) -> Any:
-    """Return the file as Epochs, or as a Raw, which is not loaded if it has a ``.fdt`` file."""
+    """Return the file as Epochs, or as a Raw that is not loaded unless MNE has to load it."""
     if _is_hdf5(path):
         require("pymatreader", "mne", f"reading {path.name}, a MATLAB 7.3 file,")
     try:
@@ -43,8 +61,14 @@ def read(path: Path) -> Any:
             raise
         return mne.read_epochs_eeglab(path)
     data = Path(raw.filenames[0])
+    n_values = int(raw.n_times) * len(raw.ch_names)
     if data.suffix.lower() == ".fdt":
-        check_size(data, int(raw.n_times) * len(raw.ch_names) * _FLOAT_BYTES)
+        check_size(data, n_values * _FLOAT_BYTES)
+    elif not (raw.preload or _is_hdf5(path)) and (values := find_values(path, "data")):
+        if values.size != n_values:
+            raise ValueError(f"it holds {values.size:,} values where its header needs {n_values:,}")
+        raw.__class__ = _SingleFile  # MNE's own would load them all for the first piece
+        raw._raw_extras[0]["values"] = values
     return raw
 
 
@@ -114,7 +138,8 @@ def _events(raw: Any) -> Array:
 
 def _write(raw: Any, source: Path, changes: dict[str, Any], target: Path) -> None:
     """Write the fields of ``source`` with these changes, and the samples as a ``.fdt`` file."""
-    loaded = scipy.io.loadmat(source, mat_dtype=True)
+    names = [name for name, _, _ in scipy.io.whosmat(source) if name not in _REPLACED]
+    loaded = scipy.io.loadmat(source, mat_dtype=True, variable_names=names)
     fields = {name: value for name, value in loaded.items() if not name.startswith("__")}
     is_nested = "EEG" in fields
     if is_nested:
