@@ -21,6 +21,7 @@ from .._base.types import Array, Floats
 from ..unmixing import Unmixing
 
 _ROUNDING = 1e-12  # what float64 leaves of a weight of zero, where a channel's weights sum to 1
+_MNE_RANK_BOUND = 1e-14  # with which `ICA.apply` inverts the whitener of a noise covariance
 
 
 def pick(ica: Any, info: Any, picks: Any) -> Array:
@@ -66,7 +67,10 @@ class Linear(NamedTuple):
         with mne.use_log_level(False):
             P = ica._pre_whiten(np.eye(len(ica.ch_names)))
         whitener = ica.pre_whitener_
-        back = np.diag(whitener[:, 0]) if ica.noise_cov is None else np.linalg.pinv(whitener, 1e-14)
+        if ica.noise_cov is None:  # it then holds each channel's deviation
+            back = np.diag(whitener[:, 0])
+        else:
+            back = np.linalg.pinv(whitener, _MNE_RANK_BOUND)
         unmixing = ica.unmixing_matrix_ @ ica.pca_components_[: ica.n_components_] @ P
         return cls(list(ica.ch_names), unmixing, back @ ica.get_components(), back @ ica.pca_mean_)
 
@@ -75,9 +79,13 @@ class Linear(NamedTuple):
         return [raw.ch_names.index(name) for name in self.names]
 
     def heard(self) -> list[str]:
-        """Return the channels that hold any of the sources, as a flat one does not."""
+        """Return the channels that have some weight in the fit. A flat one has none."""
         sizes = np.abs(self.unmixing * self.mixing.T).sum(axis=0)  # free of the channels' units
         return [name for name, size in zip(self.names, sizes, strict=True) if size > _ROUNDING]
+
+    def live_info(self, info: Any) -> Any:
+        """Return the header of the channels that have some weight in the fit."""
+        return mne.pick_info(info, mne.pick_channels(info["ch_names"], self.heard()))
 
     def only(self, sources: list[int]) -> Linear:
         """Return the fit of these sources alone."""

@@ -70,7 +70,7 @@ def is_blink(fit: Linear, excerpt: RawExcerpt, source: int) -> bool:
 
 def _forehead(fit: Linear, info: Any) -> list[str]:
     """Return the frontmost of the fit's electrodes, by their names or else by their positions."""
-    info = mne.pick_info(info, mne.pick_channels(info["ch_names"], fit.heard()))
+    info = fit.live_info(info)
     names = [info["ch_names"][i] for i in mne.pick_types(info, eeg=True, exclude=[])]
     for row in _FRONTAL_ROWS:
         if found := [name for name in names if re.fullmatch(row, place_and_reference(name)[0])]:
