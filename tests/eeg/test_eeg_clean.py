@@ -209,3 +209,39 @@ def test_a_real_heartbeat_goes_without_the_alpha(data):
     scalp = list(range(19))
     kept = alpha(fx.remove(result, path, "heartbeat"), scalp) / alpha(mne.io.read_raw(path), scalp)
     assert kept.min() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scalp_images_are_those_of_mne_icalabel(seed):
+    from mne_icalabel.iclabel.features import _eeg_topoplot
+
+    rng = np.random.default_rng(seed)
+    montage = mne.channels.make_standard_montage(["easycap-M1", "GSN-HydroCel-128"][seed % 2])
+    names = rng.choice(montage.ch_names, rng.integers(12, 60), replace=False).tolist()
+    info = mne.create_info(names, RATE, "eeg").set_montage(montage)
+    maps = rng.standard_normal((len(names), 2))
+    theirs = _eeg_topoplot(mne.io.RawArray(maps, info), maps, names)
+    ours = iclabel.scalp_images(maps, np.array([channel["loc"][:3] for channel in info["chs"]]))
+    assert np.allclose(ours, theirs, atol=1e-5)
+
+
+def test_the_sidecars_of_a_bids_recording_go_with_it(capsys):
+    Path("set/sub-1/eeg").mkdir(parents=True)
+    runs = [
+        saved(mixture()[0], f"set/sub-1/eeg/sub-1_task-a_run-{number}_eeg.edf") for number in (1, 2)
+    ]
+    own = ["task-a_eeg.json", "sub-1/eeg/sub-1_task-a_run-2_events.tsv"]
+    own += ["sub-1/eeg/sub-1_space-CapTrak_electrodes.tsv", "sub-1/sub-1_channels.tsv"]
+    others = ["task-b_eeg.json", "participants.tsv", "sub-1/eeg/sub-1_task-a_run-3_events.tsv"]
+    for name in own + others:
+        Path("set", name).write_text(f"name\tstatus\tnote\nO1\tbad\t{name}\n")
+    assert run("clean", *runs, "-o", "out", "--sources", "muscle") == 0
+    copies = {path.name for path in Path("out").iterdir() if path.suffix in (".json", ".tsv")}
+    assert copies == {Path(name).name for name in own}
+    assert all(name in Path("out", Path(name).name).read_text() for name in own)
+    assert fx.separate(Path("out", runs[0].name)).skipped == {"bad": ["O1"]}
+
+    before = contents("set")
+    assert run("clean", *runs, "-o", "set", "-f") == 1
+    assert "task-a_eeg.json is an input" in capsys.readouterr().err
+    assert contents("set") == before

@@ -1,4 +1,4 @@
-"""What a BIDS data set says of a recording: in its name, and in ``channels.tsv``."""
+"""What a BIDS data set says of a recording: in its name, and in its sidecar files."""
 
 from __future__ import annotations
 
@@ -21,9 +21,15 @@ _TYPES = {
     "EMG": "emg",
     "TRIG": "stim",
 }
-_LEFT_TO_MNE = ("MEG", "N/A")  # how such types begin; a MEG file names its own sensors
+_LEFT_TO_MNE = ("MEG", "N/A")  # types that begin so stay as the recording's own file has them
 _NAME = re.compile(r"sub-.*_(?:eeg|ieeg|meg)\.[^_]+")
-_LEVELS = 4  # folders in which a table may stand: the modality's, session's, subject's and root
+# The endings of the sidecars that are as true of a cleaned recording as of the original.
+_SIDECAR = re.compile(
+    r"(?:.*_)?(?:(?:eeg|ieeg|meg|coordsystem)\.json"
+    r"|(?:channels|electrodes|events|physio|stim)\.(?:json|tsv|tsv\.gz))"
+)
+_OF_SIDECARS_ONLY = ("space", "recording")  # entities that no recording's name has
+_LEVELS = 4  # folders in which a sidecar may stand: modality, session, subject and root
 
 
 class ChannelTable(NamedTuple):
@@ -35,15 +41,16 @@ class ChannelTable(NamedTuple):
 
 
 def entities(path: Path) -> dict[str, str]:
-    """Return the pairs in a name such as ``sub-01_task-rest_eeg.edf``."""
+    """Return the key-value pairs in a name such as ``sub-01_task-rest_eeg.edf``."""
     return dict(part.split("-", 1) for part in path.name.split("_")[:-1] if "-" in part)
 
 
 def channel_table(recording: Path, names: list[str]) -> ChannelTable | None:
     """Return the table of a recording with these channels, if it is in a BIDS data set."""
-    path = _find_table(recording)
-    if path is None:
+    tables = [path for path in sidecars(recording) if path.name.endswith("channels.tsv")]
+    if not tables:
         return None
+    path = tables[0]
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", restval="n/a"))
     rows = [row for row in rows if row.get("name") in names]
@@ -61,16 +68,33 @@ def channel_table(recording: Path, names: list[str]) -> ChannelTable | None:
     return ChannelTable(path, types, bads)
 
 
-def _find_table(recording: Path) -> Path | None:
-    """Return the nearest table whose name's pairs are all the recording's, as BIDS inherits."""
-    if not _NAME.fullmatch(recording.name):
-        return None
-    own = entities(recording).items()
+def is_recording(path: Path) -> bool:
+    """Whether a file is named as BIDS names a recording."""
+    return bool(_NAME.fullmatch(path.name))
+
+
+def sidecars(recording: Path) -> list[Path]:
+    """Return the sidecars of a recording, the nearest and most specific first.
+
+    By BIDS' rule of inheritance, a sidecar applies to the recordings in or below its folder whose
+    names have all its entities. It hides one of the same name in a higher folder.
+    """
+    if not is_recording(recording):
+        return []
+    found: dict[str, Path] = {}
     for folder in Path(os.path.abspath(recording)).parents[:_LEVELS]:  # a link keeps its place
-        tables = [*folder.glob("*_channels.tsv"), *folder.glob("channels.tsv")]
-        tables = [path for path in tables if entities(path).items() <= own]
-        if tables:
-            return max(tables, key=lambda path: len(entities(path)))
-        if not folder.name.startswith(("sub-", "ses-", "eeg", "ieeg", "meg")):  # the root
+        applying = [path for path in sorted(folder.glob("*")) if _applies(path, recording)]
+        for path in sorted(applying, key=lambda path: -len(entities(path))):
+            found.setdefault(path.name, path)
+        is_root = not folder.name.startswith(("sub-", "ses-", "eeg", "ieeg", "meg"))
+        if is_root:
             break
-    return None
+    return list(found.values())
+
+
+def _applies(sidecar: Path, recording: Path) -> bool:
+    if not _SIDECAR.fullmatch(sidecar.name) or sidecar.name.startswith("."):
+        return False
+    own = entities(recording)
+    stated = entities(sidecar).items()
+    return all(own.get(key) == value for key, value in stated if key not in _OF_SIDECARS_ONLY)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from ..._base.files import check_replaceable
 from ..._base.phrases import counted, listed
 from ...recordings.kinds import EEG
-from . import marks, writing
+from . import bids, marks, writing
 from .format import FIT, REPORT, EegFormat, Labelled, Written
 from .recording import RawRecording
 from .runs import Run
@@ -25,7 +26,8 @@ class EegCleaning(EegFormat):
         self._unwanted = marks.marks_named(self.options.unwanted)
         recording = super().open()
         self._names = [_cleaned_name(run) for run in self.runs]
-        files = [FIT, REPORT]
+        self._sidecars = list(dict.fromkeys(path for run in self.runs for path in run.sidecars))
+        files = [FIT, REPORT, *(path.name for path in self._sidecars)]
         for name in self._names:
             beside = writing.BESIDE.get(Path(name).suffix.lower(), ())
             files += [name, *(Path(name).with_suffix(ending).name for ending in beside)]
@@ -38,7 +40,7 @@ class EegCleaning(EegFormat):
         return recording
 
     def write_results(self, found: Labelled, sources: Any, folder: Path | None) -> Written:
-        """Write each run without the sources that have an unwanted mark."""
+        """Write each run without the sources that have an unwanted mark, and copy its sidecars."""
         assert folder is not None
         removed = [i for i, mark in enumerate(found.labels.marks) if mark in self._unwanted]
         found.ica.exclude = removed
@@ -47,14 +49,18 @@ class EegCleaning(EegFormat):
         for run, name in tqdm(outputs, "writing", leave=False, disable=not self.options.progress):
             if self.write_run(run, found.linear, removed, folder / name).values.any():
                 drifting.append(run.name)
+        for path in self._sidecars:
+            shutil.copyfile(path, folder / path.name)
 
         remarks = [_describe_removal(found, removed)]
         heard = found.linear.heard()
         flat = [name for name in found.linear.names if name not in heard]
         if untouched := [*self.recording.skipped.get("bad", ()), *flat]:
-            remarks.append(f"Not cleaned, being bad, flat or stuck: {listed(untouched)}")
+            remarks.append(
+                f"Bad, flat or stuck channels, written as they were: {listed(untouched)}"
+            )
         if drifting:
-            remarks.append(f"Subtracted without their drift, which stays in {listed(drifting)}")
+            remarks.append(f"The electrodes' slow drift was left as it is in {listed(drifting)}")
         remarks += [
             f"{run.name} is written as {name}, as its own format cannot be written"
             for run, name in outputs
@@ -70,6 +76,8 @@ def _cleaned_name(run: Run) -> str:
     stem = name[: -len(ending)] if ending else Path(name).stem
     if run.path and writing.can_keep_format(run.path):
         return name if ending in (".edf", ".bdf") else stem + ending  # MNE needs lower case
+    if run.path and bids.is_recording(run.path):  # or its sidecars would no longer apply
+        return stem + ".fif"
     return stem + ("_raw.fif" if run.epochs is None else "-epo.fif")
 
 

@@ -39,7 +39,9 @@ class Run:
     types : dict of str to str
     bads : list of str
     table : ChannelTable or None
-        From BIDS, if it gave some of those.
+        The BIDS table from which types and bad channels were taken.
+    sidecars : list of Path
+        The BIDS files that describe the recording.
     files : tuple of str
         Every file that is read.
     raw : mne.io.Raw
@@ -55,14 +57,15 @@ class Run:
         self.original = opened if self.epochs is None else epochs.end_to_end(opened)
         in_memory = "the Raw" if self.epochs is None else "the Epochs"
         self.name = self.path.name if self.path else in_memory
+        self.sidecars = bids.sidecars(self.path) if self.path else []
         self.files = reading.files_of(opened, self.path)
+        self.files += tuple(map(os.path.realpath, self.sidecars))
 
         self.bads = list(opened.info["bads"])
         self.table = bids.channel_table(self.path, opened.ch_names) if self.path else None
         self.types = channel_types(self.original, self.table.types if self.table else None)
         if self.table:
             self.bads += self.table.bads
-            self.files += (os.path.realpath(self.table.path),)
 
     def prepare(self, channels: list[str]) -> None:
         """Make `raw` for a fit of these channels."""
