@@ -17,6 +17,7 @@ _IDLE = frozenset(
     | {"ext_blocks", "blowup", "blowup_fac", "n_small_angle", "use_bias", "verbose"}
     | {"m", "ls_tries", "lambda_min", "check_fun", "fastica_it", "centering", "whiten_solver"}
 )
+# The parameters that choose the model, for each of MNE's methods.
 _READ = {
     "infomax": {"extended"},
     "picard": {"extended", "ortho", "fun"},
@@ -81,12 +82,14 @@ def _model(method: str, params: Mapping[str, Any]) -> tuple[str, Any]:
         # Without ortho, Picard is plain unless told otherwise. Plain Infomax's logistic function
         # is tanh at half the scale, and the likelihood sets the scale itself.
         extended = params.get("extended", method == "infomax")
-        return "infomax", contrast or (None if extended else "logcosh")
+        if contrast is None and not extended:
+            contrast = "logcosh"
+        return "infomax", contrast
     return method, None
 
 
 def as_mne_names_it(asked: str, settings: Settings, used: str) -> tuple[str, dict[str, Any]]:
-    """Return ``method`` and ``fit_params`` for an MNE object whose answer is ``used``'s."""
+    """Return MNE's ``method`` and ``fit_params`` for a fit by the method that was ``used``."""
     extended = settings.contrast is None
     if asked == "picard":
         ortho = used == "fastica"
@@ -95,13 +98,10 @@ def as_mne_names_it(asked: str, settings: Settings, used: str) -> tuple[str, dic
         algorithm = "parallel" if used == "fastica" else used
         form = settings.contrast.form if settings.contrast else None
         fun = settings.contrast.name if settings.contrast else "logcosh"
+        fun_args = None
         if form and form.score == "tanh":
-            return "fastica", {
-                "algorithm": algorithm,
-                "fun": "logcosh",
-                "fun_args": {"alpha": form.gamma},
-            }
-        return "fastica", {"algorithm": algorithm, "fun": fun, "fun_args": None}
+            fun, fun_args = "logcosh", {"alpha": form.gamma}
+        return "fastica", {"algorithm": algorithm, "fun": fun, "fun_args": fun_args}
     if used in ("infomax", "natural-gradient"):
         return "infomax", {"extended": extended}
     if used == "adaptive":  # Infomax's likelihood with densities of any kind, as ICLabel asks

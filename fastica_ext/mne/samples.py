@@ -17,11 +17,16 @@ from .._base.types import Array, Floats
 from ..preprocessing.highpass import Highpass
 from .mixed_rates import readable_in_pieces
 
-PIECE = 1 << 18  # values handled at a time, so that no second copy of the recording is made
+_PIECE = 1 << 18  # values handled at a time, so that no second copy of the recording is made
 BREAK = "EDGE boundary"  # MNE's annotation between two recordings that it has joined
 # How annotations of a break in time begin: MNE's, EEGLAB's, and two of BrainVision's. After a DC
 # correction no time is lost, but the channels step just as they do after a pause.
 _BREAKS = ("edge", "boundary", "new segment", "dc correction")
+
+
+def piece_length(n_values: int) -> int:
+    """Return how many samples or records are handled at a time, if each has so many values."""
+    return max(_PIECE // n_values, 1)
 
 
 @dataclass
@@ -52,10 +57,10 @@ class Samples:
         """Keep only the whole segments that are not ``rejected``, and list those that are."""
         keep = np.zeros(len(self.fresh), bool)
         keep[: len(rejected) * length] = np.repeat(~rejected, length)
-        self.close_up(keep)
+        self._keep_only(keep)
         return [(i * length, (i + 1) * length) for i in np.flatnonzero(rejected).tolist()]
 
-    def close_up(self, keep: Array) -> None:
+    def _keep_only(self, keep: Array) -> None:
         """Keep only these samples, in place."""
         count = np.count_nonzero(keep)
         for channel in self.data:
@@ -65,7 +70,7 @@ class Samples:
 
     def multiply(self, matrix: Floats) -> None:
         """Mix the channels."""
-        length = max(PIECE // len(self.data), 256)
+        length = piece_length(len(self.data))
         for first in range(0, self.data.shape[1], length):
             self.data[:, first : first + length] = matrix @ self.data[:, first : first + length]
         self.level = matrix @ self.level
@@ -92,8 +97,12 @@ def is_break(description: str) -> bool:
 
 
 def first_sample_after(position: float) -> int:
-    """Return the sample that follows a break. Most formats mark it; EEGLAB marks half before it."""
-    return round(position + 0.25)  # as far from rounding wrongly for the one as for the other
+    """Return the first sample after a break that is marked at this position.
+
+    Most formats mark that sample itself, and EEGLAB marks the point half a sample before it.
+    Adding a quarter makes both round to the sample.
+    """
+    return round(position + 0.25)
 
 
 def stretches(raw: Any, start: int, stop: int, by_annotation: bool = True) -> Array:
@@ -103,8 +112,10 @@ def stretches(raw: Any, start: int, stop: int, by_annotation: bool = True) -> Ar
     annotated = zip(positions, raw.annotations.description, strict=True)
     joins = [first_sample_after(position) for position, text in annotated if is_break(text)]
     cuts = np.unique(np.r_[start, stop, onsets, ends, joins].clip(start, stop)).astype(int)
-    good = onsets.searchsorted(cuts[:-1], "right") == ends.searchsorted(cuts[:-1], "right")
-    return np.column_stack([cuts[:-1], cuts[1:]])[good]
+    # A stretch is good if every bad segment that has begun by its start has also ended.
+    n_begun = onsets.searchsorted(cuts[:-1], "right")
+    n_ended = ends.searchsorted(cuts[:-1], "right")
+    return np.column_stack([cuts[:-1], cuts[1:]])[n_begun == n_ended]
 
 
 def chosen_stretches(
@@ -118,7 +129,7 @@ def chosen_stretches(
 def of_raw(raw: Any, picks: Array, good: Array, decim: int) -> Samples:
     """Return every ``decim``-th of the samples in the ``good`` stretches."""
     raw = readable_in_pieces(raw)
-    length = max(PIECE // len(picks), decim)
+    length = max(piece_length(len(picks)), decim)
 
     def pieces() -> Iterator[tuple[bool, Floats]]:
         passed = 0
@@ -147,13 +158,16 @@ def checked_decim(decim: int | None) -> int:
 
 
 def _gather(pieces: Iterable[tuple[bool, Floats]], k: int, most: int) -> Samples:
-    data, level, fresh = np.empty((k, most), np.float32), np.zeros(k), np.zeros(most + 1, bool)
+    """Join ``[channel, sample]`` pieces, each of which says whether a break comes before it."""
+    data = np.empty((k, most), np.float32)
+    level = np.zeros(k)
+    fresh = np.zeros(most + 1, bool)
     filled = 0
-    for starts, piece in pieces:
+    for follows_break, piece in pieces:
         if piece.size and not filled:
             # One of the channel's own values, so that they all stay on their converter's grid.
             level = np.sort(piece, axis=1)[:, piece.shape[1] // 2].copy()
         np.subtract(piece, level[:, None], out=data[:, filled : filled + piece.shape[1]])
-        fresh[filled] |= starts
+        fresh[filled] |= follows_break
         filled += piece.shape[1]
     return Samples(data[:, :filled], level, fresh[:filled])

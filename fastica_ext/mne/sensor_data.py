@@ -64,7 +64,9 @@ class SensorData:
         ``steps`` are the picked channels' `sensors.stored_steps`, if ``inst`` no longer knows them.
         """
         decim = samples.checked_decim(decim)
-        _check(inst, tstep, for_raw=(start, stop, reject, flat))
+        for_raw = {"start": start, "stop": stop, "reject": reject, "flat": flat}
+        given = [name for name, value in for_raw.items() if value is not None]
+        _check(inst, tstep, given)
         check_components(n_components)
         rate = inst.info["sfreq"] / decim
         self.highpass = Highpass.checked(highpass, rate, as_mne=True)
@@ -89,7 +91,7 @@ class SensorData:
             rejected = samples.outside_limits(swings, ica.info, reject or {}, flat or {})
             ica.drop_inds_ = kept.drop_segments(rejected, length)
         _warn_as_mne_does(inst, ica.info)
-        _check_enough(kept, n_components)
+        _check_enough(kept, n_components, [*given, "decim"] if decim > 1 else given)
         sensors.check_finite(kept, ica.ch_names)
 
         self.recording = ArrayRecording(kept.data.T, limits)
@@ -119,7 +121,7 @@ class SensorData:
 
 
 def _covariance(prepared: Prepared) -> Floats:
-    """Return that of the pre-whitened channels, over the samples that count."""
+    """Return the covariance of the pre-whitened channels, over the samples that count."""
     moments = prepared.moments
     if isinstance(prepared.recording, Reduced):  # its moments are not the channels'
         rows = prepared.selection.locate(np.arange(moments.n))
@@ -138,29 +140,33 @@ def _say_what_was_left_out(left_out: LeftOut, names: list[str]) -> None:
     if left_out.glitches:
         warn(
             f"{left_out.glitches:,} of the samples hold glitches and were left out of the fit, so "
-            "no component takes them out of the recording; annotate them as bad, or give "
-            "clean=False (separate --no-clean) to fit them too"
+            "they stay in the cleaned recording; annotate them as bad before you analyse it"
         )
 
 
-def _check_enough(kept: samples.Samples, n_components: float | str | None) -> None:
+def _check_enough(
+    kept: samples.Samples, n_components: float | str | None, given: list[str]
+) -> None:
+    """Refuse too few samples. The ``given`` arguments may have left some out."""
     n_channels, n_samples = kept.data.shape
     if n_samples > (n_channels if n_components is None else 1):
         return
-    remedy = "check start, stop, decim, reject, flat and the annotations"
+    remedy = "check " + ", ".join(
+        ["the annotations of bad segments", *(f"{name}=" for name in given)]
+    )
     if n_samples > 1:
-        remedy += ", or give n_components"
+        remedy += ", or give n_components="
     raise ValueError(
         f"only {n_samples:,} samples of {n_channels} channels are left to fit on; {remedy}"
     )
 
 
-def _check(inst: Any, tstep: float, for_raw: tuple[Any, ...]) -> None:
+def _check(inst: Any, tstep: float, for_raw: list[str]) -> None:
     if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
         raise ValueError(
             f"inst is a {type(inst).__name__}; give Raw or Epochs, or use fastica_ext.ica on arrays"
         )
-    if isinstance(inst, mne.BaseEpochs) and any(option is not None for option in for_raw):
+    if isinstance(inst, mne.BaseEpochs) and for_raw:
         raise ValueError(
             "start, stop, reject and flat are for Raw; use crop() or drop_bad() on the Epochs"
         )

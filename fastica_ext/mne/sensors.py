@@ -1,4 +1,16 @@
-"""What MNE knows of the sensors: their types, their projectors and how finely they were stored."""
+"""What MNE knows of the sensors: their types, their projectors and how finely they were stored.
+
+A filter hides the rounding of a file format, which would then pass for a very quiet source. So the
+rank is found with what the header tells:
+
+- After MaxFilter, MEG gets no more components than the rank in its header.
+- A direction with the size of rounding to an integer file's step is dropped. Epochs no longer know
+  that step, so high-passed electrodes are taken to have had 16 bits.
+- A direction within the error of float32 storage is dropped.
+- A channel that is far quieter than its type, or often holds still, is flat and gets no weight.
+
+What is dropped from the fit stays in the recording.
+"""
 
 from __future__ import annotations
 
@@ -38,8 +50,8 @@ def check_finite(samples: Samples, names: list[str]) -> None:
     for name, channel in zip(names, samples.data, strict=True):
         if not np.isfinite(channel).all():
             raise ValueError(
-                f"channel {name} holds NaN or infinity; add it to info['bads'], or mark the "
-                "stretches as bad with mne.preprocessing.annotate_nan"
+                f"channel {name} holds NaN or infinity; leave that channel out, or annotate those "
+                "stretches as bad, as mne.preprocessing.annotate_nan does"
             )
 
 
@@ -48,9 +60,12 @@ def stored_steps(inst: Any, picks: Array) -> Floats:
     if not isinstance(inst, mne.io.BaseRaw):
         return np.zeros(len(picks))
     header, rows = inst._raw_extras[0], inst._read_picks[0][picks]
-    if "physical_max" in header:  # EDF, BDF or GDF; a channel added later has the next number
-        return np.abs(np.r_[header["cal"] * header["units"], 0][rows])
-    return np.abs(inst._cals[picks]) * (inst.orig_format in ("short", "int"))
+    if "physical_max" in header:  # EDF, BDF or GDF
+        steps = np.append(header["cal"] * header["units"], 0)  # the last is for added channels
+        return np.abs(steps[rows])
+    if inst.orig_format in ("short", "int"):
+        return np.abs(inst._cals[picks])
+    return np.zeros(len(picks))
 
 
 def project(
@@ -134,7 +149,7 @@ def _typical(spread: Floats, types: Array, working: Array) -> Floats:
 def _stuck(data: Array, info: Any, typical: Floats, alive: Array) -> Array:
     """Mark the sensors that often hold still, as at a rail, while most of the others go on.
 
-    Their spells fit no mixing. It is cheaper to lose such a sensor than all those samples.
+    No mixing matrix explains those spells, and leaving them out would cost too many samples.
     """
     length = max(round(_SPELL_SECONDS * info["sfreq"]), SHORTEST_SILENCE)
     n_spells = data.shape[1] // length
@@ -153,7 +168,7 @@ def _float_noise(
 ) -> Floats:
     """Return the error of each channel's float32 storage and, for MEG, of MaxFilter's sums."""
     of_offsets = 2 * _EPS * np.abs(offsets)
-    # A precision that would drown the signal is not the one that these values have.
+    # If float32's error at this offset would drown the signal, the values were stored in float64.
     of_offsets[of_offsets >= _MOST_ROUNDING * typical] = 0
     of_sums = _LONG_SUMS * _EPS * np.array([_rms(spread[types == kind]) for kind in types])
     of_sums[_are_electrodes(info)] = 0

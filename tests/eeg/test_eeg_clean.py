@@ -12,7 +12,7 @@ import scipy.signal
 from eeg.scenes import HEADSET, RATE, contents, eeglab_fields, head, mixture, pulses, run, saved
 
 import fastica_ext as fx
-from fastica_ext.formats.eeg import iclabel
+from fastica_ext.formats.eeg import iclabel, marks
 from fastica_ext.formats.eeg.excerpt import RawExcerpt
 from fastica_ext.mne.matrices import Linear
 
@@ -245,3 +245,8 @@ def test_the_sidecars_of_a_bids_recording_go_with_it(capsys):
     assert run("clean", *runs, "-o", "set", "-f") == 1
     assert "task-a_eeg.json is an input" in capsys.readouterr().err
     assert contents("set") == before
+
+
+def test_only_likely_artefacts_are_worth_a_look():
+    classes, probabilities = ("eye", "eye", "mains", "brain"), (0.9, 0.7, 0.4, 0.9)
+    assert marks.Labels(["blink", "", "", ""], "", classes, probabilities).doubtful() == [1]

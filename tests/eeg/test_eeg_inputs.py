@@ -85,6 +85,11 @@ def test_housekeeping_is_no_eeg():
     assert list(types.values()) == ["misc"] * len(others) + ["eeg", "eeg", "ecg"]
 
 
+def test_the_usual_names_of_eye_channels_are_known():
+    names = ["EOG left", "LOC-A2", "HEO", "VEO", "VEOG"]
+    assert set(channel_types(laplace(names, seconds=1)[0]).values()) == {"eog"}
+
+
 def test_a_common_reference_leaves_each_channel_its_place():
     names = ["EEG Fp1-Pz", "EEG Fp2-Pz", "EEG O1-Pz", "EEG F7-T3"]
     assert electrodes(names) == {"EEG Fp1-Pz": "fp1", "EEG Fp2-Pz": "fp2", "EEG O1-Pz": "o1"}

@@ -1,4 +1,8 @@
-"""BrainVision files: a text header (``.vhdr``), markers (``.vmrk``) and the samples (``.eeg``)."""
+"""BrainVision files: a text header (``.vhdr``), markers (``.vmrk``) and the samples (``.eeg``).
+
+MNE would misread big-endian samples, a ``DataOffset``, a ``TrailerSize``, too small a
+``NumberOfChannels``, CR line ends and text above the first line, so such files are refused.
+"""
 
 from __future__ import annotations
 
@@ -99,7 +103,8 @@ def read(path: Path) -> Any:
 def _mend_greek_units(raw: Any, header: _Settings) -> None:
     """Make EEG of channels whose μV has a Greek letter. MNE knows only the micro sign."""
     for number, fields in header.channels().items():
-        name, row = raw.ch_names[number - 1], number - 1
+        row = number - 1
+        name = raw.ch_names[row]
         if fields[3:4] == [_GREEK_MICROVOLT] and raw.get_channel_types([row]) == ["misc"]:
             raw.set_channel_types({name: "eeg"}, on_unit_change="ignore")
             raw.info["chs"][row]["range"] *= 1e-6

@@ -17,7 +17,7 @@ BRAIN = ("eeg", "mag", "grad", "ecog", "seeg", "dbs", "csd")
 
 # Most formats have no types, so MNE takes every channel for EEG. The first match counts.
 _TYPES = {
-    "eog": r"eog|(?<![a-z])[lr]oc(?![a-z])",
+    "eog": r"eog|(?<![a-z])([lr]oc|[hv]eo)(?![a-z])",
     "ecg": r"e[ck]g",
     "emg": r"emg|chin",
     "misc": (
@@ -30,11 +30,12 @@ _TYPES = {
 # A place and its reference, as in "EEG Fp1-REF", "Fp1-F7" and "Fc5..".
 _ELECTRODE = re.compile(r"(?:eeg[ _-]*)?([a-z]+\d*h?)\.*(?: *[-:_/] *(\w[\w+]*)\.*)?")
 _REFERENCE = re.compile(r"|ref|le|ar|avg?|[am][12]")  # none, or one that stands for no scalp place
+_PLACE_DECIMALS = 5  # of a metre: sensors that are closer than this are at one place
 _VOLTS = ("V", "mV", "µV", "μV", "uV", "nV")
 
 
 def rates(raw: Any) -> dict[str, int]:
-    """Return each channel's samples in one record of an EDF file; 1 if loaded, or not EDF."""
+    """Return each channel's samples in a record of its EDF file, or else 1 for every channel."""
     header = raw._raw_extras[0] or {}
     if raw.preload or header.get("subtype") not in ("edf", "bdf"):
         return dict.fromkeys(raw.ch_names, 1)
@@ -45,7 +46,7 @@ def rates(raw: Any) -> dict[str, int]:
 def channel_types(raw: Any, stated: Mapping[str, str] | None = None) -> dict[str, str]:
     """Return each channel's type: MNE's, unless its name, unit or rate shows that it is no EEG.
 
-    Types that are ``stated`` beside the file come before all but the rate.
+    A type that is ``stated`` in a BIDS table overrules the name and the unit, but not the rate.
     """
     found = dict(zip(raw.ch_names, raw.get_channel_types(), strict=True))
 
@@ -63,8 +64,8 @@ def channel_types(raw: Any, stated: Mapping[str, str] | None = None) -> dict[str
     if len(set(own.values())) > 1 and eeg():
         # The rate with the most samples: a night's file has many slow channels beside the EEG.
         counts = [own[name] for name in eeg()]
-        usual = np.bincount(counts, weights=counts).argmax()
-        found.update({name: "misc" for name in eeg() if own[name] != usual})
+        eeg_rate = np.bincount(counts, weights=counts).argmax()
+        found.update({name: "misc" for name in eeg() if own[name] != eeg_rate})
     return found
 
 
@@ -93,7 +94,7 @@ def place_electrodes(raw: Any) -> None:
     eeg = [raw.info["chs"][i] for i in mne.pick_types(raw.info, eeg=True, exclude=[])]
     if any(has_position(channel) for channel in eeg):
         return
-    newer = "colin27_1005" in mne.channels.get_builtin_montages()
+    newer = "colin27_1005" in mne.channels.get_builtin_montages()  # MNE has renamed it
     standard = mne.channels.make_standard_montage("colin27_1005" if newer else "standard_1005")
     frame = standard.get_positions()
     known = {name.lower(): place for name, place in frame.pop("ch_pos").items()}
@@ -110,7 +111,8 @@ def placed(info: Any, kind: str) -> Array:
     if kind == "grad":  # MNE draws pairs, and only where there is nothing better
         return picks[:0] if "mag" in info.get_channel_types() else picks
     places = np.reshape([info["chs"][i]["loc"][:3] for i in picks], (-1, 3))
-    return picks[np.sort(np.unique(places.round(5), axis=0, return_index=True)[1])]
+    _, first_at_each = np.unique(places.round(_PLACE_DECIMALS), axis=0, return_index=True)
+    return picks[np.sort(first_at_each)]
 
 
 def has_position(channel: Any) -> bool:

@@ -41,7 +41,7 @@ class Comparison:
         self.versions = {"before": before, "after": before - self.change}
 
     def spectra(self) -> Figure:
-        """Draw those of all channels together, and of the most and the least changed one."""
+        """Draw the mean spectrum, and those of the most and the least changed channel."""
         figure = Figure((_WIDTH, 2.8), layout="constrained")
         axes = figure.subplots(1, 3, sharey=True)
         changes = self.change.var(axis=1)
@@ -88,5 +88,5 @@ class Comparison:
 
 
 def _round(value: float) -> float:
-    """Keep one digit."""
+    """Round to one significant digit."""
     return float(f"{value:.1g}")

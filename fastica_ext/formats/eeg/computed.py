@@ -11,9 +11,8 @@ import numpy as np
 
 from ..._base.types import Floats
 from ...mne.matrices import Linear
-from ...mne.samples import BREAK
+from ...mne.samples import BREAK, piece_length
 from .drift import Drift
-from .pieces import piece_length
 
 
 class _Computed(mne.io.BaseRaw):
@@ -45,10 +44,11 @@ class _Computed(mne.io.BaseRaw):
         return raw
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return copy.copy, (self.plain(),)
+        return copy.copy, (self.plain(),)  # `compute` cannot be pickled, but the samples can
 
     def __deepcopy__(self, memo: dict[int, Any]) -> _Computed:
-        twin = object.__new__(_Computed)  # as by default, which would otherwise load the samples
+        # The default would go through `__reduce_ex__`, and so load the samples.
+        twin = object.__new__(_Computed)
         twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin
 
@@ -94,7 +94,7 @@ def sources(raw: Any, fit: Linear) -> Any:
     info = mne.create_info(names, raw.info["sfreq"], "misc")
     info.set_meas_date(raw.info["meas_date"])
     picks = fit.picks(raw)
-    given = raw.annotations  # less their channels, which are not here, and any further fields
+    given = raw.annotations  # they are copied without their channels, which the sources lack
     annotations = mne.Annotations(given.onset, given.duration, given.description, given.orig_time)
     return _Computed(
         info, _samples_of(raw), annotations, lambda *span: fit.sources(raw.get_data(picks, *span))

@@ -1,7 +1,11 @@
 """The drift that a source picks up from the electrodes, which must stay when it is removed.
 
 A fit of high-passed data knows nothing of what is slower. Its weights sum the drift of all
-electrodes, and subtracting that sum would add it to the channels in the source's pattern.
+electrodes, and subtracting that sum would add it to the channels in the source's pattern. So a
+source is subtracted less its drift, which is estimated from its median in each second. Blinks do
+not move those medians, and are subtracted whole. The drift is what is slower than 0.1 Hz in the
+medians, plus the share of the rest that the electrodes' independent wander explains. A source
+whose drift is smaller than its deviation in the fit is subtracted whole, exactly as by `ICA.apply`.
 """
 
 from __future__ import annotations
@@ -17,14 +21,13 @@ from scipy.sparse.linalg import splu
 
 from ..._base.types import Array, Floats
 from ...mne.matrices import Linear
-from ...mne.samples import stretches
+from ...mne.samples import piece_length, stretches
 from ...preprocessing.silence import SHORTEST_SILENCE
 from ...recordings.selection import spans_of
-from .pieces import piece_length
 
-HERTZ = 0.1  # where evoked potentials are high-passed: all that is slower counts as drift
+_HERTZ = 0.1  # where evoked potentials are high-passed: all that is slower counts as drift
 _BLOCK_SECONDS = 1.0  # a blink fills under half of it, and so hardly moves its median
-_OUTVOTED = 5  # blocks in a running median, which a movement of two seconds does not reach
+_MEDIAN_BLOCKS = 5  # in a running median, so that it ignores a movement of two seconds
 _BLOCKS_PER_CHANNEL = 2  # with fewer, the channels predict each other by chance
 _USUAL = 0.95  # of the changes between blocks; the largest may be glitches
 _RANK_BOUND = 1e-8  # of the largest variance: what an average reference leaves is far below
@@ -39,12 +42,12 @@ class Drift(NamedTuple):
 
     @classmethod
     def none(cls, fit: Linear) -> Drift:
-        """Return that of sources that are to be subtracted whole."""
+        """Return zero drift, for sources that are to be subtracted whole."""
         return cls(np.zeros(1), np.zeros((len(fit.unmixing), 1)))
 
     @classmethod
     def of(cls, raw: Any, fit: Linear) -> Drift:
-        """Read a recording once, and find that of the fit's sources."""
+        """Read a recording once, and return the drift of the fit's sources."""
         if not len(fit.unmixing):
             return cls.none(fit)
         unbroken = list(_unbroken_blocks(raw, fit))
@@ -76,29 +79,39 @@ class _Block(NamedTuple):
 
 def _unbroken_blocks(raw: Any, fit: Linear) -> Iterator[list[_Block]]:
     """Yield the blocks of each stretch between two steps: breaks, and the ends of dropouts."""
+    for first, last in stretches(raw, 0, raw.n_times, by_annotation=False):
+        unbroken: list[_Block] = []
+        for follows_step, block in _blocks(raw, fit, first, last):
+            if follows_step and unbroken:
+                yield unbroken
+                unbroken = []
+            if block is not None:
+                unbroken.append(block)
+        if unbroken:
+            yield unbroken
+
+
+def _blocks(raw: Any, fit: Linear, first: int, last: int) -> Iterator[tuple[bool, _Block | None]]:
+    """Yield for each block whether a dropout starts or ends there, and the block unless all NaN."""
     block_length = math.ceil(_BLOCK_SECONDS * raw.info["sfreq"])
     length = block_length * piece_length(block_length * len(raw.ch_names))
-    for first, last in stretches(raw, 0, raw.n_times, by_annotation=False):
-        blocks: list[_Block] = []
-        for start in range(first, last, length):
-            stop = min(start + length, last)
-            # With margins, so that a dropout is known however little of it is in this piece.
-            offset = max(start - SHORTEST_SILENCE, first)
-            data = raw.get_data(fit.picks(raw), offset, min(stop + SHORTEST_SILENCE, last))
-            steps = offset + _dropouts(data).ravel()
-            sources = fit.sources(data)
-            edges = np.union1d(np.arange(start, stop, block_length), [*steps, stop])
-            for begin, end in itertools.pairwise(edges[(start <= edges) & (edges <= stop)]):
-                if begin in steps and blocks:
-                    yield blocks
-                    blocks = []
-                known = np.arange(begin, end) - offset
-                known = known[np.isfinite(sources[0, known])]
-                if len(known):
-                    medians = np.median(sources[:, known], axis=1)
-                    blocks.append(_Block(begin, end, medians, data[:, known].mean(axis=1)))
-        if blocks:
-            yield blocks
+    for start in range(first, last, length):
+        stop = min(start + length, last)
+        # With margins, so that a dropout is known however little of it is in this piece.
+        offset = max(start - SHORTEST_SILENCE, first)
+        data = raw.get_data(fit.picks(raw), offset, min(stop + SHORTEST_SILENCE, last))
+        sources = fit.sources(data)
+        steps = offset + _dropouts(data).ravel()
+        edges = np.union1d(np.arange(start, stop, block_length), [*steps, stop])
+        edges = edges[(start <= edges) & (edges <= stop)]
+        for begin, end in itertools.pairwise(edges):
+            known = np.arange(begin, end) - offset
+            known = known[np.isfinite(sources[0, known])]
+            block = None
+            if len(known):
+                medians = np.median(sources[:, known], axis=1)
+                block = _Block(begin, end, medians, data[:, known].mean(axis=1))
+            yield begin in steps, block
 
 
 def _dropouts(data: Floats) -> Array:
@@ -131,7 +144,7 @@ def _electrodes_share(unbroken: list[list[_Block]], fit: Linear) -> Floats:
 
 
 def _smoothed(blocks: list[_Block], share: Floats) -> Drift:
-    """Return what is slower than `HERTZ` in the medians, and this ``share`` of the rest of them.
+    """Return what is slower than `_HERTZ` in the medians, and this ``share`` of the rest of them.
 
     Whittaker's smoother minimises |z − y|² + λ |Δ²z|². Its gain is 1 / (1 + λ (2 sin πfT)⁴), and
     it goes on straight at the ends, where a filter would have to guess what lies beyond them.
@@ -139,11 +152,11 @@ def _smoothed(blocks: list[_Block], share: Floats) -> Drift:
     middles = np.array([(block.start + block.stop - 1) / 2 for block in blocks])
     medians = np.array([block.medians for block in blocks])
     ends = [blocks[0].start, blocks[-1].stop - 1]
-    if len(blocks) < _OUTVOTED:
+    if len(blocks) < _MEDIAN_BLOCKS:
         return Drift(np.array(ends, float), np.tile(np.median(medians, axis=0), (2, 1)).T)
 
-    steady = ndimage.median_filter(medians, (_OUTVOTED, 1), mode="nearest")
-    stiffness = (2 * math.sin(math.pi * HERTZ * _BLOCK_SECONDS)) ** -4
+    steady = ndimage.median_filter(medians, (_MEDIAN_BLOCKS, 1), mode="nearest")
+    stiffness = (2 * math.sin(math.pi * _HERTZ * _BLOCK_SECONDS)) ** -4
     bends = sparse.diags_array(
         [1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(len(blocks) - 2, len(blocks))
     )

@@ -16,7 +16,9 @@ from ...recordings.selection import Selection, no_spans
 
 _SECONDS, _WINDOWS = 30, 20  # ten minutes in all: over a hundred blinks, and a steady spectrum
 _BRIDGED = 0.5  # seconds: a shorter gap, such as a glitch, does not end a window
-_MOST_VALUES = 6_000_000  # six minutes of 64 channels at 256 Hz; ICLabel copies them four times
+_MOST_VALUES = (
+    6_000_000  # six minutes of 64 channels at 256 Hz; the filters and the report copy them
+)
 _FEWEST_WINDOWS = 4  # however large the recording: two minutes still hold dozens of blinks
 _TRACE_SECONDS = 10
 _SEGMENT_SECONDS = 2  # of a spectrum, which then shows half a hertz
@@ -63,9 +65,10 @@ class RawExcerpt(NamedTuple):
         return slice(*self.samples.searchsorted([samples.start, samples.stop]).tolist())
 
     def lively(self, values: Floats, samples: range | None = None) -> slice | None:
-        """Return a stretch with a higher peak than nine in ten: typical events, and no freak.
+        """Return a stretch that shows a signal's typical events, and not its one largest outlier.
 
-        It is from these ``samples`` of the recording, or None if the excerpt has none of them.
+        Its peak is higher than those of nine in ten stretches. It is from these ``samples`` of the
+        recording, or None if the excerpt has none of them.
         """
         part = slice(0, len(values)) if samples is None else self.within(samples)
         edges = np.unique(self.edges.clip(part.start, part.stop))

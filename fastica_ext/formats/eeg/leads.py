@@ -16,16 +16,19 @@ from .channels import place_and_reference, placed
 from .excerpt import RawExcerpt
 
 _EYE_BAND = 1, 10  # hertz, as in MNE's `find_bads_eog`
-_ALIKE = 0.5  # the correlation with an eye's channel, in that band, that is worth a mark
-_BRIEF = 5.0  # excess kurtosis: blinks fill a few percent of the time, and rhythms stay far under
+_EYE_CORRELATION = (
+    0.5  # with an EOG or frontal channel, in that band, from which a source is marked
+)
+_BLINK_KURTOSIS = 5.0  # excess: blinks fill a few percent of the time, and rhythms stay far under
 _FRONTAL_ROWS = r"fp(z|\d)", r"af(z|\d+)", r"f(z|\d+)"  # from the eyes backwards
+_OTHER_ROWS = r"(fc|ft|c|cp|t|p|po|o)(z|\d+)"
 _FOREHEAD = 0.85  # of the frontmost electrode's distance from the line between the ears
 
 _BEATS_SECONDS = 20  # over fewer beats, any source keeps time with them by chance
 _FEWEST_BEATS = 10  # the mean of n beats holds 1/n of any source's variance
 _RATE_FOR_HEARTS = 70  # hertz: MNE looks for beats between 5 and 35
-# Of a source's variance. Above it, removing the source takes out more of the heart than of all
-# else. The brain's sources hear the heart too, and reach a third.
+# The share of a source's variance that its mean beat must hold, so that removing the source takes
+# out more of the heart than of all else. Brain sources pick up the heart too, and reach a third.
 LOCKED_SHARE = 0.5
 _PEAKED = 1.0  # excess kurtosis of the mean beat; a rhythm that set off the detector has −1.5
 
@@ -42,7 +45,8 @@ def eyes(fit: Linear, excerpt: RawExcerpt) -> dict[int, str]:
         return standardized(mne.filter.filter_data(signals, raw.info["sfreq"], *_EYE_BAND).T)
 
     channels = in_band(raw.get_data([*leads, *forehead]))
-    follows = np.abs(in_band(excerpt.sources).T @ channels) / len(channels) > _ALIKE
+    correlations = in_band(excerpt.sources).T @ channels / len(channels)
+    follows = np.abs(correlations) > _EYE_CORRELATION
     marks = {}
     for source in np.flatnonzero(follows.any(axis=1)).tolist():
         if is_blink(fit, excerpt, source):
@@ -53,10 +57,10 @@ def eyes(fit: Linear, excerpt: RawExcerpt) -> dict[int, str]:
 
 
 def is_blink(fit: Linear, excerpt: RawExcerpt, source: int) -> bool:
-    """Whether a source is brief and smooth, and largest at the front, with one sign there."""
+    """Whether a source has rare, slow peaks, and a map that is large and of one sign in front."""
     hertz, power = excerpt.spectrum(excerpt.sources[source])
     is_smooth = power[hertz <= _EYE_BAND[1]].sum() > power.sum() / 2
-    if not is_smooth or kurtosis(excerpt.sources[source]) <= _BRIEF:
+    if not is_smooth or kurtosis(excerpt.sources[source]) <= _BLINK_KURTOSIS:
         return False
     forehead = np.isin(fit.names, _forehead(fit, excerpt.raw.info))
     if not forehead.any():
@@ -72,13 +76,17 @@ def _forehead(fit: Linear, info: Any) -> list[str]:
     """Return the frontmost of the fit's electrodes, by their names or else by their positions."""
     info = fit.live_info(info)
     names = [info["ch_names"][i] for i in mne.pick_types(info, eeg=True, exclude=[])]
+
+    def named(row: str) -> list[str]:
+        return [name for name in names if re.fullmatch(row, place_and_reference(name)[0])]
+
     for row in _FRONTAL_ROWS:
-        if found := [name for name in names if re.fullmatch(row, place_and_reference(name)[0])]:
-            return found
+        if frontal := named(row):
+            return frontal
+    if named(_OTHER_ROWS):  # a cap with the usual names, and none of them frontal
+        return []
     forwards = {info["ch_names"][i]: info["chs"][i]["loc"][1] for i in placed(info, "eeg")}
     front = max(forwards.values(), default=0)
-    if any(re.fullmatch(r"(fc|ft|c|cp|t|p|po|o)(z|\d+)", place_and_reference(n)[0]) for n in names):
-        return []  # a cap with the usual names, and none of them frontal
     return [name for name, forward in forwards.items() if forward > max(_FOREHEAD * front, 0)]
 
 

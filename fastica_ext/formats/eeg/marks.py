@@ -1,4 +1,8 @@
-"""What each source is, and which are likely enough to be artefacts to get a mark."""
+"""What each source is, and which are likely enough to be artefacts to get a mark.
+
+With ICLabel, a source is marked if an artefact's class has at least the probability asked for.
+Without it, only the sources that `leads` finds to follow the eyes or the heart are marked.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from . import iclabel, leads
 from .excerpt import RawExcerpt
 
 MIN_PROBABILITY = 0.8  # four in five such sources are what they seem, by ICLabel's own estimate
+_EVEN_ODDS = 0.5
 # Each mark's key in ``ICA.labels_``. MNE and mne-icalabel use the part before the slash.
 _KEYS = {
     "blink": "eog/blink",
@@ -37,11 +42,13 @@ class Labels(NamedTuple):
         return f"{self.classes[source]}, {percent(self.probabilities[source])}"
 
     def doubtful(self) -> list[int]:
-        """Return the sources that have no mark, though an artefact is their most probable class."""
+        """Return the sources that have no mark, though they are more likely artefacts than not."""
         return [
             source
             for source, name in enumerate(self.classes)
-            if name not in ("brain", "other") and not self.marks[source]
+            if name not in ("brain", "other")
+            and self.probabilities[source] > _EVEN_ODDS
+            and not self.marks[source]
         ]
 
 
@@ -55,7 +62,7 @@ def find_labels(fit: Linear, excerpt: RawExcerpt, bound: float) -> Labels:
     sources = range(len(fit.unmixing))
     if obstacle := iclabel.obstacle(fit, excerpt):
         marks = dict.fromkeys(leads.hearts(excerpt, []), "heartbeat") | leads.eyes(fit, excerpt)
-        basis = f"Marked without ICLabel, as {obstacle}: only what follows the eyes or the heart"
+        basis = f"Marked: only eyes and heartbeats. ICLabel was not used, as {obstacle}"
         return Labels([marks.get(source, "") for source in sources], basis)
 
     table = iclabel.probabilities(fit, excerpt)
@@ -68,12 +75,12 @@ def find_labels(fit: Linear, excerpt: RawExcerpt, bound: float) -> Labels:
             marks[source] = "blink" if leads.is_blink(fit, excerpt, source) else "eye movement"
         elif name in MARKS and name != "heartbeat":
             marks[source] = name
-    # ICLabel goes by the heart's map, and cannot tell how much of the brain shares it.
+    # ICLabel knows the heart by its map, so its heart may also hold much of the brain's signal.
     suspects = [source for source, name in likely.items() if name == "heartbeat"]
     marks |= dict.fromkeys(leads.hearts(excerpt, suspects), "heartbeat")
     basis = (
-        f"Marked: artefacts to which ICLabel gives {100 * bound:g}% or more, and as a heartbeat "
-        f"only what has over {leads.LOCKED_SHARE:.0%} of its power in time with the beats"
+        f"Marked: artefacts to which ICLabel gives {100 * bound:g}% or more; a heartbeat is a "
+        f"source with over {leads.LOCKED_SHARE:.0%} of its power in time with the beats"
     )
     return Labels([marks.get(source, "") for source in sources], basis, classes, probabilities)
 
@@ -83,7 +90,9 @@ def checked_bound(bound: float | None) -> float:
     if bound is None:
         return MIN_PROBABILITY
     if not (isinstance(bound, numbers.Real) and 0 < float(bound) <= 1):
-        raise ValueError(f"the least probability is {bound}; give one above 0 and up to 1, as 0.9")
+        raise ValueError(
+            f"min_probability={bound} is out of range; give one above 0 and up to 1, such as 0.9"
+        )
     return float(bound)
 
 

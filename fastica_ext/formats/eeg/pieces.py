@@ -11,12 +11,7 @@ import mne
 import numpy as np
 
 from ..._base.types import Floats
-from ...mne.samples import PIECE
-
-
-def piece_length(n_values: int) -> int:
-    """Return how many samples or records are handled at a time, if each has so many values."""
-    return max(PIECE // n_values, 1)
+from ...mne.samples import piece_length
 
 
 def pieces(raw: Any, picks: list[int] | None = None) -> Iterator[Floats]:

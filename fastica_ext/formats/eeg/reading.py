@@ -39,6 +39,7 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     ".set": eeglab.read,
     ".vhdr": brainvision.read,
 }
+# MNE's warnings of what does not matter to a fit, or is dealt with here.
 _HARMLESS = (
     "(?s).*(MNE naming conventions|Channels contain different|'boundary' events|preload"
     "|At least one epoch has multiple events|contains no event information)"

@@ -19,10 +19,10 @@ from . import bids, computed, epochs, reading
 from .channels import BRAIN, channel_types
 from .excerpt import RawExcerpt
 
-_ONE_FITTING = {"sub": "people", "ses": "sessions"}  # what BIDS names that a fit cannot span
-_UNLIKE = 0.5  # misfit: runs of one session gave up to 0.2, and some run of other people over 0.8
+_ENTITIES = {"sub": "people", "ses": "sessions"}  # of BIDS, in which one fit's runs must agree
+_MOST_MISFIT = 0.5  # runs of one session gave up to 0.2; with several people, one run gave over 0.8
 # In a shorter run, sources are correlated by chance.
-_SAMPLES_PER_SOURCE, _TELLING_SECONDS = 50, 20
+_SAMPLES_PER_SOURCE, _FEWEST_SECONDS = 50, 20
 
 
 class Run:
@@ -74,18 +74,18 @@ class Run:
 
 
 def check_one_head(runs: Sequence[Run]) -> None:
-    """Refuse files whose names show that they repeat, or that the sensors were put on anew."""
+    """Refuse a file that is given twice, and BIDS names of different people or sessions."""
     paths = [run.path for run in runs if run.path]
     real = [os.path.realpath(path) for path in paths]
     for path, where in zip(paths, real, strict=True):
         if real.count(where) > 1:
             raise ValueError(f"{path} is given twice; give each run once")
-    for entity, what in _ONE_FITTING.items():
+    for entity, what in _ENTITIES.items():
         values = sorted({bids.entities(path).get(entity, "") for path in paths} - {""})
         if len(values) > 1:
             raise ValueError(
                 f"{entity}-{values[0]} and {entity}-{values[1]} are different {what}, and one fit "
-                "holds only while the sensors stay in place; run the command once for each"
+                "holds only while the sensors stay in place; fit each by itself"
             )
 
 
@@ -126,12 +126,12 @@ def warn_if_unlike(samples: Mapping[str, range], excerpt: RawExcerpt) -> None:
     if len(samples) < 2:
         return
     k = len(excerpt.sources)
-    fewest = max(_SAMPLES_PER_SOURCE * k, _TELLING_SECONDS * excerpt.raw.info["sfreq"])
+    fewest = max(_SAMPLES_PER_SOURCE * k, _FEWEST_SECONDS * excerpt.raw.info["sfreq"])
     variances = excerpt.sources.var(axis=1)
     unlike = []
     for name, span in samples.items():
         sources = excerpt.sources[:, excerpt.within(span)].T
-        if len(sources) >= fewest and _misfit(sources, variances) > _UNLIKE:
+        if len(sources) >= fewest and _misfit(sources, variances) > _MOST_MISFIT:
             unlike.append(name)
     if unlike:
         warn(
@@ -147,7 +147,8 @@ def _misfit(sources: Floats, variances: Floats) -> float:
     own. A few artefacts come and go in any session, so the second term is a median.
     """
     scaled = standardized(sources)
-    correlated = -np.linalg.slogdet(scaled.T @ scaled / len(scaled))[1] / len(variances)
+    _, log_det = np.linalg.slogdet(scaled.T @ scaled / len(scaled))
+    correlated = -log_det / len(variances)
     with np.errstate(divide="ignore", invalid="ignore"):
         levels = np.log(sources.var(axis=0) / variances)
         return float(correlated + np.median(np.abs(levels - np.median(levels))))

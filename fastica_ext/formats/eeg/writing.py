@@ -2,7 +2,9 @@
 
 A file that keeps its format keeps its header too, and only the samples are replaced. Any other gets
 the header that MNE's exporter writes for a moment of the same channels. The samples and the
-annotations do not go through that exporter, which needs them all in memory.
+annotations do not go through that exporter, which needs them all in memory. Annotations and breaks
+stay on their samples, but may be renamed, and EDF's last record is padded. The file is then read
+back, and refused if a value has changed by more than the format's rounding.
 """
 
 from __future__ import annotations
@@ -132,7 +134,8 @@ def _export(raw: Any, kept: Linear, target: Path) -> None:
 
 def _export_template(raw: Any, path: Path) -> None:
     """Let MNE write the recording's header, over as few samples as the format can have."""
-    n_samples = int(raw.info["sfreq"]) if edf.is_edf(path) else 2  # a record; a matrix
+    # EDF needs a whole record, and with one sample the others' matrix would be read as a vector.
+    n_samples = int(raw.info["sfreq"]) if edf.is_edf(path) else 2
     ramps = np.tile(np.linspace(0, 1e-6, n_samples), (len(raw.ch_names), 1))  # no range is empty
     template = mne.io.RawArray(ramps, raw.info.copy())
     template.set_meas_date(start_of(raw))

@@ -15,10 +15,10 @@ import numpy as np
 from mne.io.edf.edf import _read_annotations_edf
 
 from ...._base.types import Array, Floats
+from ....mne.samples import BREAK
 from .header import Header
 
 _RECORD_TIME = re.compile(rb"[+-]\d+\.?\d*(?=[\x14\x15])")
-_JOIN = "EDGE boundary"  # MNE's name for a break, across which it does not filter
 
 
 class AnnotationTrack:
@@ -62,7 +62,7 @@ class AnnotationTrack:
         onsets = self._without_gaps(found.onset, joins)
         ends = self._without_gaps(found.onset + found.duration, joins)
         moved = mne.Annotations(onsets, ends - onsets, found.description, ch_names=found.ch_names)
-        return moved + mne.Annotations(joins * self._header.number("record_seconds"), 0, _JOIN)
+        return moved + mne.Annotations(joins * self._header.number("record_seconds"), 0, BREAK)
 
     def _without_gaps(self, seconds: Floats, joins: Array) -> Floats:
         """Return seconds of the joined records for those on the clock. A gap shrinks to a point."""

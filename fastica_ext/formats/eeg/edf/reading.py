@@ -1,4 +1,9 @@
-"""Open an EDF or BDF file with MNE, and put right what MNE takes wrongly from it."""
+"""Open an EDF or BDF file with MNE, and correct what MNE misreads in it.
+
+That is decimal commas, NUL padding, nanovolts, Latin-1 annotations, gaps in time, and filters that
+are given with a unit, such as the time constant in "HP:10 s". A file whose recorder stopped short
+is read to its last whole record.
+"""
 
 from __future__ import annotations
 

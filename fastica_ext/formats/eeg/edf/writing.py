@@ -14,7 +14,8 @@ import numpy as np
 from mne.defaults import DEFAULTS
 
 from ...._base.types import Array, Floats
-from ..pieces import annotations_from_start, piece_length, pieces, start_of
+from ....mne.samples import piece_length
+from ..pieces import annotations_from_start, pieces, start_of
 from .annotations import written_annotations
 from .header import Header
 from .reading import signals_of
@@ -32,7 +33,11 @@ class _Channel(NamedTuple):
 
 
 def rewrite(cleaned: Any, names: list[str], original: Any, target: Path) -> None:
-    """Copy the file of ``original``, with the samples that ``cleaned`` has for these channels."""
+    """Copy the file of ``original``, with the samples that ``cleaned`` has for these channels.
+
+    The header, the annotations and the other channels stay bit for bit, each at its own rate.
+    Only the range of a cleaned channel changes, if its values would clip.
+    """
     path = Path(original.filenames[0])
     header = Header(path)
     units = dict(zip(original.ch_names, original._raw_extras[0]["units"], strict=True))
