@@ -1,9 +1,12 @@
 """`clean`, its labels, and removal by label."""
 
 import pickle
+import re
+import runpy
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import mne
 import numpy as np
 import pytest
@@ -250,3 +253,10 @@ def test_the_sidecars_of_a_bids_recording_go_with_it(capsys):
 def test_only_likely_artefacts_are_worth_a_look():
     classes, probabilities = ("eye", "eye", "mains", "brain"), (0.9, 0.7, 0.4, 0.9)
     assert marks.Labels(["blink", "", "", ""], "", classes, probabilities).doubtful() == [1]
+
+
+def test_the_example_takes_out_the_blinks(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "clean_eeg.py"))
+    plt.close("all")
+    before, after = map(float, re.findall(r"\d+\.\d", capsys.readouterr().out))
+    assert after < 0.05 * before and Path("clean_eeg.png").exists()
