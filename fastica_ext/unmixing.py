@@ -33,13 +33,14 @@ class Unmixing:
     """Independent components: ``sources = (X - mean) @ unmixing.T``.
 
     The sources have unit variance and come in order of explained variance, and the largest entry
-    of each column of ``mixing`` is positive.
+    of each column of ``mixing`` is positive. For complex samples ``unmixing``, ``mixing`` and
+    ``mean`` are complex, and that entry is real.
 
     Attributes
     ----------
     unmixing : ndarray of shape (n_components, n_channels)
     channels : tuple of str
-        The columns that were picked from a table, which it then looks for in others.
+        The names of the table's columns that were fitted. `transform` finds them by name.
     skipped : dict of str to list of str
         The table's other columns, under the reason why they were left out.
     mixing : ndarray of shape (n_channels, n_components)
@@ -48,27 +49,27 @@ class Unmixing:
     converged : bool
         Whether the gradient met its bound on all the samples.
     stopped_by : {"tol", "noise", "max_iter"}
-        Which bound that was: ``tol`` or, if none was given, 0.05 / √n_samples, which is well under
-        the gradient's own sampling noise.
+        ``"tol"``: the gradient fell below it. ``"noise"``: no ``tol`` was given, and further steps
+        would only fit sampling noise. ``"max_iter"``: the fit did not converge.
     history : ndarray of shape (n_iter,)
-        The gradient's largest entry after each iteration, the subsample's first.
+        The gradient's largest entry after each iteration, beginning with those on the subsample.
     explained_variance_ratio : ndarray of shape (n_components,)
         Each component's share of the channels' summed variance.
     kurtosis : ndarray of shape (n_components,)
         Each source's excess kurtosis.
     method : str
-        Whose answer it is: ``"fastica"`` or ``"adaptive"`` for ``"auto"``, and ``"fastica"`` where
-        ``"nonstationary"`` found only steady sources.
+        The method that gave the result: ``"fastica"`` or ``"adaptive"`` for ``"auto"``, and
+        ``"fastica"`` where ``"nonstationary"`` found only steady sources.
     n_samples : int
-        The number of samples in the statistics.
+        The number of samples that were fitted.
     left_out : LeftOut
-        The samples and directions that are not.
+        The samples, channels and directions that were left out of the fit.
     highpass : float or None
-        The hertz below which the fit saw nothing: as asked for, or since drift would have bent it.
+        The cutoff, in hertz, of the filter that was used for the fit, whether given or automatic.
     densities : Densities or None
         Each source's density, from the adaptive method.
     log_likelihood : float or None
-        The mean log-likelihood of a sample under those, in nats and in the units of X.
+        The mean log-likelihood of a sample under ``densities``, in nats and in the units of X.
     """
 
     unmixing: Floats
@@ -113,7 +114,7 @@ class Unmixing:
 
     @property
     def n_sources(self) -> int:
-        """The same, as a room's filter calls it."""
+        """Another name for `n_components`, which it shares with `RoomFilter`."""
         return self.n_components
 
     @property
@@ -159,7 +160,7 @@ class Unmixing:
         Returns
         -------
         array of shape (n_samples, n_components)
-            float32 if X is, and float64 otherwise; lazy if X is a Dask array.
+            In single precision if X is, and otherwise in double; lazy if X is a Dask array.
         """
         recording = as_recording(X, resources(n_threads, max_memory), self)
         return apply(recording, self.unmixing, self.mean, out=out)
@@ -172,7 +173,7 @@ class Unmixing:
         return recording.mapped(step, self.n_sources, dtype, "F")
 
     def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
-        """Yield ``(first row, channels)`` in order, less what they hear of these sources."""
+        """Yield ``(first row, channels)`` in order, with these sources subtracted."""
         recording = as_recording(X, None, self)
         for start, samples in recording.blocks():
             yield start, self.remove(samples * recording.unit, sources)
@@ -185,7 +186,7 @@ class Unmixing:
         }
 
     def inverse_transform(self, S: Any, out: Any = None) -> Any:
-        """Return the recording that these sources make, ``S @ mixing.T + mean``.
+        """Mix sources back into channels, as ``S @ mixing.T + mean``.
 
         Parameters
         ----------

@@ -90,7 +90,7 @@ def test_a_file_that_is_too_short_is_not_called_transposed(tmp_path):
         ({"contrast": lambda a: a**3, "method": "natural-gradient"}, "change its sign"),
         ({"tol": -1}, "tol"),
         ({"max_iter": 0}, "max_iter"),
-        ({"learning_rate": 0.1}, "takes no learning_rate"),
+        ({"learning_rate": 0.1}, "only for method='natural-gradient'"),
         ({"learning_rate": -1, "method": "natural-gradient"}, "above 0"),
         ({"w_init": np.eye(3)}, r"must be \(4, 4\)"),
         ({"w_init": np.ones((4, 4))}, "singular"),

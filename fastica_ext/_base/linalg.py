@@ -27,16 +27,18 @@ _ORTHOGONAL = 2e-10  # an error in W Wᵀ that is far under any solver's toleran
 _SINGULAR = 1e-13  # of the largest eigenvalue: what is less may be all rounding
 
 
-def _lapack(name: str, A: Array) -> Any:
-    """Return LAPACK's routine in double precision, real or complex as A is."""
-    return _routine(name, A.dtype.kind == "c")
+def _lapack(name: str, A: Array, single_too: bool = False) -> Any:
+    """Return LAPACK's routine for A; in double precision, unless A may stay ``single_too``."""
+    if A.dtype.kind == "c":
+        return _routine("z" + name.replace("sy", "he"))
+    return _routine(("s" if single_too and A.dtype == np.float32 else "d") + name)
 
 
 @functools.cache
-def _routine(name: str, is_complex: bool) -> Any:
+def _routine(name: str) -> Any:
     from scipy.linalg import lapack
 
-    return getattr(lapack, "z" + name.replace("sy", "he") if is_complex else "d" + name)
+    return getattr(lapack, name)
 
 
 def _checked(*result: Any) -> Any:
@@ -50,16 +52,20 @@ def eigh(S: Floats) -> tuple[Floats, Floats]:
     return _checked(*_lapack("syevd", S)(S))
 
 
-def leading_eigh(S: Floats, count: int) -> tuple[Floats, Floats]:
-    """Return the ``count`` largest eigenvalues, falling, and their eigenvectors as columns."""
+def leading_eigh(S: Array, count: int) -> tuple[Floats, Array]:
+    """Return the ``count`` largest eigenvalues, falling, and their eigenvectors as columns.
+
+    They are found in the precision of S, and returned in double precision.
+    """
     size = len(S)
     if _FEW_OF * count > size:
-        values, vectors = eigh(S)
+        values, vectors = _checked(*_lapack("syevd", S, single_too=True)(S))
     else:
-        found = _lapack("syevr", S)(S, range="I", il=size - count + 1, iu=size)
+        found = _lapack("syevr", S, single_too=True)(S, range="I", il=size - count + 1, iu=size)
         values, vectors = _checked(*found)[:2]
         values = values[:count]
-    return values[::-1][:count], vectors[:, ::-1][:, :count]
+    dtype = np.promote_types(vectors.dtype, float)
+    return values[::-1][:count].astype(float), vectors[:, ::-1][:, :count].astype(dtype)
 
 
 def cholesky(S: Floats) -> Floats | None:

@@ -1,4 +1,4 @@
-"""Array types and warnings."""
+"""Array types, warnings and errors."""
 
 import sys
 import warnings
@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Paragraph = list[str] | dict[str, list[str]]  # of a summary: lines, or a table's columns
+
+
+class NoSignalError(ValueError):
+    """The samples are all constant, silent or left out."""
 
 
 class IcaWarning(UserWarning):

@@ -48,7 +48,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     highpass, rate : float, optional
         As for `ica`.
     window : int, optional
-        The number of recent samples that `partial_fit` fits. By default it fits an even sample of
+        The number of recent samples that `partial_fit` fits. By default it fits a random sample of
         the whole stream. `fit` ignores it.
     random_state : int, Generator, RandomState or None
     n_threads, max_memory : int, optional
@@ -144,9 +144,9 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def partial_fit(self, X: Any, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Take in the next block of a stream, and move the components a few steps towards it.
 
-        Components keep their places and signs. They are zeros until 2 · n_features + 16 samples
-        have come, and after `fit` they stay as they are until as many have as that had, or fill
-        the memory. ``max_iter`` bounds the steps of one call, to 30 by default.
+        Components keep their order and signs. They are zero until 2 · n_features + 16 samples have
+        come. After `fit`, they change only once the stream has brought as many samples as that fit
+        had, or has filled the window. ``max_iter`` bounds the steps of one call, to 30 by default.
 
         Between calls, `set_params` may change the solver's settings, ``clean`` and ``n_threads``.
         A new ``n_components``, ``window``, ``highpass``, ``rate``, ``random_state`` or
@@ -177,7 +177,9 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.method, self.contrast, self.tol, self.max_iter, self.learning_rate, self.lags
         )
         if not self.whiten or self.w_init is not None:
-            raise ValueError("partial_fit takes no w_init or whiten=False; to start it, call fit")
+            raise ValueError(
+                "partial_fit takes no w_init or whiten=False; to start from a fit, call fit first"
+            )
         stream = getattr(self, "_stream", None)
         if stream is None:
             stream = Stream(
@@ -201,8 +203,8 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             now = getattr(self, name)
             if now != before:
                 raise ValueError(
-                    f"{name} was changed from {before!r} to {now!r}, which partial_fit cannot "
-                    "follow; set it back, or start anew with fit or sklearn.base.clone"
+                    f"{name} was changed from {before!r} to {now!r}, but it cannot change "
+                    "during a stream; set it back, or start anew with fit or sklearn.base.clone"
                 )
 
     def _seed(self) -> int | np.random.Generator | None:
@@ -226,7 +228,7 @@ class ICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.result_.transform(X, n_threads=self.n_threads, max_memory=self.max_memory)
 
     def inverse_transform(self, X: Any) -> Any:
-        """Return the recording that the sources X make, of shape (n_samples, n_features)."""
+        """Mix the sources X back into channels, of shape (n_samples, n_features)."""
         check_is_fitted(self)
         return self.result_.inverse_transform(
             X if _stored(X) or np.iscomplexobj(X) else check_array(X)

@@ -27,7 +27,7 @@ def center(X: Any) -> Any:
     Parameters
     ----------
     X : array-like of shape (n_samples, n_channels)
-        Or anything else that `ica` takes. All columns of a DataFrame count, but for empty ones.
+        Or anything else that `ica` takes. Every column of a DataFrame is used, except empty ones.
 
     Returns
     -------
@@ -55,17 +55,17 @@ def whiten(
 ) -> tuple[Any, Whitening]:
     """Centre a recording and make its channels uncorrelated, with unit variance.
 
-    Directions that hold only rounding noise are dropped. Every sample counts.
+    Directions that hold only rounding noise are dropped. No sample is left out. X may be complex.
 
     Parameters
     ----------
     X : array-like of shape (n_samples, n_channels)
-        Or anything else that `ica` takes. All columns of a DataFrame count, but for empty ones.
+        Or anything else that `ica` takes. Every column of a DataFrame is used, except empty ones.
     n_components : int, float or "auto", optional
         As for `ica`.
     kind : {"pca", "zca"}
         With the covariance E D Eᵀ, ``"pca"`` applies D^-½ Eᵀ. ``"zca"`` applies E D^-½ Eᵀ, which
-        keeps one output per channel, as near to it as can be, even if directions were dropped.
+        gives one output for each channel, as similar to it as possible, even at a lower rank.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""Warnings of what the data could not tell, in plain words."""
+"""Warnings that a fit may not have separated the sources."""
 
 from __future__ import annotations
 
@@ -88,18 +88,16 @@ def _clipping(prepared: Prepared) -> str | None:
         return None
     return (
         f"channel {_name(prepared, worst.channel)} is clipped in about {worst.share:.0%} of its "
-        "samples, which bends the mixture so that sources may stay mixed; record at a lower "
-        "level, or drop the clipped channels"
+        "samples, so it is no linear mixture of the sources, and they may stay mixed; record at a "
+        "lower level, or drop the clipped channels"
     )
 
 
 def _drift(prepared: Prepared, channel: int) -> str:
-    remedy = "give a higher highpass (--highpass)"
+    remedy = "raise highpass="
     if prepared.highpass is None:
-        remedy = (
-            "if the samples are in time order, give highpass= and rate= (--highpass and --rate) "
-            "to fit on a high-passed copy"
-        )
+        rate = "" if prepared.recording.rate else " and rate="
+        remedy = f"if the samples are in time order, give highpass={rate} to fit on a filtered copy"
     return (
         f"channel {_name(prepared, channel)} drifts or jumps, which uses up components and leaves "
         f"sources mixed; {remedy}"
@@ -129,7 +127,7 @@ def _too_few_samples(prepared: Prepared) -> str | None:
     most = max((count for count in range(1, k) if needed(count) <= n), default=1)
     return (
         f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
-        f"least {needed(k):,} samples, or ask for at most {most}"
+        f"least {needed(k):,} samples, or ask for at most {most} components"
     )
 
 
@@ -138,8 +136,8 @@ def _alike_spectra(solution: Solution) -> str | None:
         return None
     return (
         f"{solution.alike} of {len(solution.W)} components have spectra too alike for SOBI to tell "
-        "them apart; give other lags or more samples or, unless they are Gaussian, use "
-        "method='auto'"
+        "them apart; try other lags= or more samples, or method='auto' if the sources are not "
+        "Gaussian"
     )
 
 

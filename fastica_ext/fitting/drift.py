@@ -1,4 +1,4 @@
-"""Whether drift bends a fit. The rival before the judge is a fit of the rows without it."""
+"""Detect drift that keeps sources mixed, by comparing a fit with one of detrended rows."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from .._base.information import fixed_noise
 from .._base.linalg import eigh, inverse_root
 from .._base.types import Array, Floats
-from ..preprocessing import Prepared, judge
+from ..preprocessing import Prepared, Preprocessing, judge
 from ..preprocessing.channels import is_sorted
 from ..preprocessing.highpass import Highpass
 from ..preprocessing.subsample import RUN, spread
@@ -30,17 +30,22 @@ _RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
 _MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
 
 
-def remedy(rate: float) -> Highpass:
-    """Return the filter that takes out what counts as drift here."""
-    highpass = Highpass.checked(min(rate / _PERIOD, _MOST_HERTZ), rate)
-    assert highpass is not None
-    return highpass
+def with_filter(options: Preprocessing, rate: float | None) -> Preprocessing | None:
+    """Return the options with a filter against drift; None if it is not ours to add one.
+
+    ``rate`` is given only if the rows are a signal in time, and the user has named no filter.
+    """
+    if not (rate and options.whiten and options.clean):
+        return None
+    return options._replace(highpass=Highpass.checked(min(rate / _PERIOD, _MOST_HERTZ), rate))
 
 
 def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     """Return the channel that drifts most, if drift makes the fit W lose sources."""
     n, k = prepared.moments.n, len(W)
     if prepared.is_complex:  # the judge would take a source's phase for a difference between fits
+        return None
+    if prepared.recording.sensors.highpassed:
         return None
     if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, _LEAST_PER_COMPONENT * k):
         return None

@@ -45,9 +45,8 @@ def fit(
         prepared = prepare_for(settings, recording, options)
         problem, solution = solve(prepared, settings, rng, w_init)
         drifting = drift.drifting_channel(prepared, solution.W)
-        if drifting is not None and mend_at_rate and options.whiten and options.clean:
-            options = options._replace(highpass=drift.remedy(mend_at_rate))
-            return fit(recording, options, settings, rng, w_init)
+        if drifting is not None and (filtered := drift.with_filter(options, mend_at_rate)):
+            return fit(recording, filtered, settings, rng, w_init)
         result = finish(prepared, problem, solution, settings, drifting)
         may_be_blind = METHODS[settings.method].checked and not prepared.is_complex
         if (
@@ -115,8 +114,8 @@ def finish(
     if not result.converged and settings.tol > 0:
         warn(
             f"{result.method} did not converge: at iteration {result.n_iter:,} the gradient is "
-            f"{result.history[-1]:.1e}, against tol={settings.tol:g}; raise max_iter or tol, or "
-            "ask for fewer components",
+            f"still {result.history[-1]:.1e}; ask for fewer components or, in Python, raise "
+            "max_iter or tol",
             ConvergenceWarning,
         )
     prior = settings.contrast if METHODS[result.method].likelihood else None

@@ -47,31 +47,33 @@ def ica(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_channels), path or list of paths
-        An array or memory map of any real dtype and order, a ``.npy`` file, audio files, a table
+        An array or memory map of any real or complex dtype, a ``.npy`` file, audio files, a table
         or DataFrame, an HDF5, Zarr or Dask array, or a SciPy sparse matrix. It is never changed.
         With more than 4,096 channels, or no more samples than channels, it needs ``n_components``.
     n_components : int, float or "auto", optional
-        The number of principal directions to keep, at most 4,096; or their share of the variance;
-        or those that stand above the noise, of any colour. By default, all that hold signal.
+        How many components to find, at most 4,096; by default, the rank of X. A float between 0
+        and 1 keeps that share of the variance. ``"auto"`` keeps the principal components that
+        stand above white or coloured noise.
     method : str
         ``"auto"`` runs FastICA, checks its answer, and goes on with ``"adaptive"`` only if some
         pair of components is still mixed. ``"fastica"`` and ``"deflation"`` are symmetric and
         one-by-one FastICA. ``"infomax"`` and ``"natural-gradient"`` maximise the likelihood by
         L-BFGS and by MacKay's algorithm, and ``"adaptive"`` with a density learned for each
-        source. ``"nonstationary"`` is FastICA sharpened by the way the sources' loudness changes.
+        source. ``"nonstationary"`` refines FastICA by the changes in the sources' variance.
         ``"sobi"`` tells sources apart by their spectra, even Gaussian ones.
+        Complex X takes only ``"auto"`` and ``"fastica"``, and no ``contrast``.
     contrast : str, callable or Contrast, optional
         The activation φ; see `fastica_ext.contrasts`. By default ``"logcosh"`` for FastICA, and a
         heavy- or light-tailed model chosen for each source for the likelihood methods.
     whiten : bool
         False if X is already centred and white. X that is far from it is refused, unless
-        ``tol=0`` or ``learning_rate`` asks for textbook steps; the likelihood methods need it only
-        centred.
+        ``tol=0`` or a ``learning_rate`` runs the published algorithm on X as it is. The likelihood
+        methods need it only centred.
     tol : float, optional
-        The bound on the largest entry of the relative gradient. By default it is 1e-6 while that
-        is a few steps away, and otherwise 0.05 / √n_samples, below which the data have no more to
-        tell. With 0, exactly ``max_iter`` textbook steps are taken, on all samples and in the
-        input's precision.
+        The bound on the largest entry of the relative gradient. By default a fit goes on to 1e-6
+        if it converges quickly. Otherwise it stops once the gradient is well below its own
+        sampling error, or the objective no longer rises. With 0, exactly ``max_iter`` steps of the
+        published algorithm are taken, on all samples and in the input's precision.
     max_iter : int, optional
         2,000 by default (for each row in deflation), and 20,000 for the natural gradient.
     learning_rate : float, optional
@@ -84,19 +86,18 @@ def ica(
     mask : array-like of bool of shape (n_samples,), optional
         The samples to fit on.
     clean : bool
-        False keeps silence and glitches in the statistics.
+        Whether to leave silence and outliers out of the fit, and to filter out harmful drift.
     highpass : float, optional
-        Fit on a copy without the drift that is slower than this many hertz. The fit is for X as
-        it is, so the sources keep their share of the drift. By default, a signal in time is
-        filtered only if drift is found to bend the fit. 0 is no filter.
+        The cutoff, in hertz, of a filter for the copy that is fitted. The fit applies to the
+        unfiltered X, so the sources keep their share of the drift. By default X is filtered only if
+        its rate is known and drift keeps sources mixed. 0 is no filter.
     rate : float, optional
-        Samples a second, which also says that the rows are a signal in time. A sound file and a
-        table's column of times give it.
+        The sample rate in hertz. Sound files and tables with a column of times bring their own.
     random_state : int, Generator or None
         Seeds the start.
     n_threads : int, optional
         By default, as many as OpenMP, the CPU affinity and a container's quota allow. The result
-        has the same bits for any number.
+        is exactly the same for any number.
     max_memory : int, optional
         The bytes of working memory; 256 MiB by default.
     callback : callable, optional
@@ -111,7 +112,7 @@ def ica(
     Raises
     ------
     ValueError
-        For input that has no answer; the message gives the cause and the remedy.
+        For input that cannot be separated; the message gives the cause and the remedy.
 
     Warns
     -----

@@ -26,7 +26,7 @@ from ..solvers import METHODS, Problem, Settings, Solution
 from ..sums.blocks import projected
 from ..unmixing import Unmixing
 from . import arguments, clusters
-from .drift import drifting_channel
+from .drift import drifting_channel, with_filter
 from .fit import finish, prepare_for, solve
 
 MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
@@ -47,9 +47,9 @@ class Stability:
         similarity to all other estimates. It is near 1 if every run finds the same component.
     fit : Unmixing
         Made from the clusters' centres. ``converged`` is true if every run met ``tol``, and
-        ``history`` is that of the run that ended farthest from it.
+        ``history`` is that of the run that ended with the largest gradient.
     estimates : ndarray of shape (n_runs * n_components, n_components)
-        One run after another, as unit rows that act on the whitened data.
+        The unmixing rows of all runs, run by run. They have unit length, and act on whitened data.
     labels : ndarray of shape (n_runs * n_components,)
         The component that each estimate belongs to.
     """
@@ -100,7 +100,7 @@ def stability(
         As for `ica`. All runs share the principal directions.
     resample : bool
         Whether each run sees a different half of the recording, in 100 blocks. With False only the
-        start changes, and a chance pattern in noise that every run finds scores as a source does.
+        start changes, and a chance pattern that every run finds scores as high as a true source.
     method, contrast, tol, max_iter, lags, mask, clean, highpass, rate
         As for `ica`.
     random_state, n_threads, max_memory
@@ -115,17 +115,26 @@ def stability(
     check_runs(n_runs)
     recording = as_recording(X, resources(n_threads, max_memory), complex_too=True)
     rng = np.random.default_rng(random_state)
-    drift_filter = Highpass.checked(highpass, recording.checked_rate(rate))
-    options = Preprocessing(n_components, mask, bool(clean), drift_filter)
+    rate = recording.checked_rate(rate)
+    options = Preprocessing(n_components, mask, bool(clean), Highpass.checked(highpass, rate))
+    filtered = with_filter(options, rate if highpass is None else None)
     with single_blas():
         prepared = prepare_for(settings, recording, options)
+        if filtered and _drifts(prepared, settings):
+            prepared = prepare_for(settings, recording, filtered)
         return repeat(prepared, settings, rng, n_runs, resample)
+
+
+def _drifts(prepared: Prepared, settings: Settings) -> bool:
+    """Return whether drift keeps the sources of one fit mixed."""
+    _, solution = solve(prepared, settings, np.random.default_rng(0))
+    return drifting_channel(prepared, solution.W) is not None
 
 
 def check_runs(n_runs: int) -> None:
     """Refuse a number of runs that leaves nothing to compare."""
     if not isinstance(n_runs, numbers.Integral) or n_runs < 2:
-        raise ValueError(f"n_runs is {n_runs!r}; give a whole number from 2")
+        raise ValueError(f"n_runs is {n_runs!r}; give a whole number, 2 or more")
 
 
 class _Run(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from .._base.linalg import orthonormal, svd
 from .._base.resources import Resources
 from .._base.threads import single_blas
-from .._base.types import Array, Floats
+from .._base.types import Array, Floats, NoSignalError
 from ..left_out import LeftOut
 from ..preprocessing import Prepared, Preprocessing, prepare
 from ..preprocessing.highpass import Highpass
@@ -81,7 +81,7 @@ class Stream:
                 f"{settings.method} needs the samples in order, which partial_fit does not keep; "
                 "use fit, or another method"
             )
-        self._remember(block, Selection(block.shape[0], mask))
+        self._remember(block, Selection(block.shape[0], mask), clean)
         n_held = len(self._memory)
         n_new = self._memory.seen - self._seen_at_renewal
         if n_held < self._rows_to_wait or n_new * _RENEWALS < n_held:
@@ -96,12 +96,13 @@ class Stream:
                 self._renew(prepared, settings, share_new=min(n_new / n_held, 1))
         self._seen_at_renewal = self._memory.seen
 
-    def _remember(self, block: Recording, selection: Selection) -> None:
+    def _remember(self, block: Recording, selection: Selection, clean: bool) -> None:
         finite_peaks(block, selection)  # refuses the whole block before any of it is kept
         for start, samples in block.blocks():
             rows = selection.rows(start, start + len(samples))
             if len(rows):
-                self._channels.add(self._memory.add(samples[rows - start], self._time + rows))
+                kept = self._memory.add(samples[rows - start], self._time + rows, clean)
+                self._channels.add(kept)
         self._time += block.shape[0]
 
     def _prepare(self, limits: Resources, clean: bool) -> Prepared | None:
@@ -115,7 +116,7 @@ class Stream:
         options = Preprocessing(self._n_components, clean=clean, highpass=self._highpass)
         try:
             prepared = prepare(recording, options)
-        except ValueError:  # the rows are finite, so all of them are silent or constant
+        except NoSignalError:
             return None
         return prepared if prepared.moments.n >= least_rows(X.shape[1]) else None
 
@@ -170,7 +171,7 @@ def _check(n_channels: int, n_components: Any, window: Any, limits: Resources) -
     check_components(n_components)
     if not isinstance(n_components, numbers.Integral | None):
         raise ValueError(
-            f"n_components is {n_components!r}, which the start of a stream cannot settle; give a "
+            f"partial_fit cannot choose n_components={n_components!r} from its first block; give a "
             "whole number, or call fit on a first stretch"
         )
     if n_channels > MAX_CHANNELS:

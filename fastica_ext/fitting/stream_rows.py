@@ -42,9 +42,9 @@ class StreamRows:
         """Each one's number in the stream."""
         return self._times[: len(self)]
 
-    def add(self, rows: Array, times: Array) -> Array:
-        """Take in finite rows, and return those that were not forgotten at once as repeats."""
-        wanted = self._run_lengths(rows) <= SHORTEST_SILENCE
+    def add(self, rows: Array, times: Array, clean: bool = True) -> Array:
+        """Take in finite rows, and return them; with ``clean``, less the repeats of a silence."""
+        wanted = (self._run_lengths(rows) <= SHORTEST_SILENCE) | (not clean)
         self.forgotten += len(rows) - int(np.count_nonzero(wanted))
         rows, times = rows[wanted], times[wanted]
         if len(rows):

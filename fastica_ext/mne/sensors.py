@@ -39,6 +39,7 @@ _SIXTEEN_BITS = 1e-3  # of the deviation: the step of 16 bits that span ±32 dev
 _MOST_ROUNDING = 0.01  # of the deviation: no recording is stored more coarsely in floats
 _MEDIAN_SIZE = 0.6745  # of a standard Gaussian
 _ENOUGH_FOR_A_MEDIAN = 4096  # samples
+_NO_DRIFT = 1.0  # hertz: the high-pass that is advised before ICA
 _OUTLIER_MARGIN = 1.5  # leaving out far rows gains clean EEG up to 1.2, and faint movements over 5
 _SAMPLES_PER_WEIGHT = 20  # the field's rule of thumb, since neighbouring samples are alike
 # Far below any sensor's noise, and far above what a filter leaves of a constant.
@@ -104,6 +105,7 @@ def project(
         step=np.sqrt(P**2 @ steps**2),
         types=types if ica.noise_cov is None and not wide else None,
         offsets=samples.level,
+        highpassed=max(ica.info["highpass"], highpass.hertz if highpass else 0) >= _NO_DRIFT,
         outlier_margin=_OUTLIER_MARGIN,
         samples_per_weight=_SAMPLES_PER_WEIGHT,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._base.parts import from_parts
-from .._base.types import Array
+from .._base.types import Array, NoSignalError
 from ..left_out import LeftOut
 from ..recordings import Recording, Selection
 from ..recordings.parts import Parts
@@ -62,7 +62,7 @@ def prepare(recording: Recording, options: Preprocessing) -> Prepared:
 
     whitening = stats.whitening  # of the directions that hold signal: this settles the rank
     if whitening is None:
-        raise ValueError(
+        raise NoSignalError(
             f"{recording.name} holds no signal: every channel is constant, or varies only in its "
             "last digit; check that it is the recording you meant"
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Floats, NoSignalError
 from ..recordings import Recording, Selection
 from ..recordings.sensors import SensorInfo
 from ..sums.moments import Moments
@@ -47,7 +47,7 @@ class Statistics:
     ) -> Statistics:
         """Take the statistics of the selected rows."""
         if selection.count() < 2:
-            raise ValueError(
+            raise NoSignalError(
                 f"{source.name} has no samples to fit on: all are silent, damaged or masked"
             )
         recording = source

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.krylov import Ritz, block_lanczos
-from .._base.linalg import peak_signs
-from .._base.types import Array, Floats, warn
+from .._base.linalg import leading_eigh, peak_signs
+from .._base.types import Array, Floats, NoSignalError, warn
 from ..recordings import MAX_CHANNELS, Recording, Selection
 from ..solvers import NOISE
 from ..sums.centred import Centred, Extent
@@ -45,7 +45,7 @@ def principal_subspace(
         raise ValueError(f"n_components is {n_components:,}; give at most {MAX_CHANNELS:,}")
     extent = finite_extent(recording, selection)
     if (extent.least == extent.greatest).all():
-        raise ValueError(
+        raise NoSignalError(
             f"{recording.name} holds no signal: every channel is constant; check that it is the "
             "recording you meant"
         )
@@ -114,8 +114,6 @@ def _noise(Z: Centred, selection: Selection) -> float:
 
 def _leading(Z: Centred, count: int, accuracy: float) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues of the Gram matrix, and their vectors as columns."""
-    from scipy.linalg import eigh
-
     size, values = min(Z.shape), math.prod(Z.shape)
     width = min(count + _SPARE, size)
     # The cost of forming and decomposing the whole matrix, in passes of Lanczos and their algebra.
@@ -128,11 +126,9 @@ def _leading(Z: Centred, count: int, accuracy: float) -> tuple[Floats, Floats]:
         ritz, excess = _lanczos(Z, count, width, accuracy, None if size > MAX_CHANNELS else passes)
         if excess <= 1 or size > MAX_CHANNELS:
             if excess * accuracy > ROUGH:
-                warn(f"the last of {count} principal directions are not exact; ask for fewer")
+                warn(f"the last of {count} principal directions are not exact; lower n_components=")
             return ritz.values[:count], ritz.images[:, :count]
-    wanted = (size - count, size - 1) if 5 * count < size else None
-    d, E = eigh(Z.gram(), subset_by_index=wanted, driver="evr" if wanted else "evd")
-    return d[::-1][:count].astype(float), E[:, ::-1][:, :count].astype(float)
+    return leading_eigh(Z.gram(), count)
 
 
 def _lanczos(

@@ -43,6 +43,7 @@ class Reduced(Recording):
         self.local = self.in_memory or table.local
         self.channels, self.skipped = table.channels, table.skipped
         self.sensors = SensorInfo(
+            highpassed=table.sensors.highpassed,
             outlier_margin=table.sensors.outlier_margin,
             samples_per_weight=table.sensors.samples_per_weight,
         )

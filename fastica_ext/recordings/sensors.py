@@ -1,4 +1,4 @@
-"""What a file's header says of its sensors, and their values no longer show."""
+"""What a file's header tells about its sensors that the values do not."""
 
 from __future__ import annotations
 
@@ -16,5 +16,6 @@ class SensorInfo(NamedTuple):
     step: Floats | float = 0.0  # a grid that values may have been rounded to, before a filter
     types: Array | None = None  # channels of one type share a unit, and are scaled together
     offsets: Floats | float = 0.0  # what was subtracted from each channel before it was stored
+    highpassed: bool = False  # whether drift has been filtered out, by the standard of the field
     outlier_margin: float = math.inf  # the most proof that far rows need; see the judge
     samples_per_weight: int = 0  # that each entry of W needs, where the field has a rule for it

@@ -1,4 +1,4 @@
-"""Samples kept in a nameless file, which goes when they do."""
+"""Samples in a temporary file, which is deleted with the recording."""
 
 from __future__ import annotations
 

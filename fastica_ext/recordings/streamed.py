@@ -1,4 +1,4 @@
-"""Recordings that have to be read: a block ahead, by seeking, or once and for all."""
+"""Recordings that are read from storage: streamed with read-ahead, by seeking, or loaded once."""
 
 from __future__ import annotations
 

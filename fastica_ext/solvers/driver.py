@@ -23,7 +23,14 @@ LEVEL = 7e-4  # their gain over Σ|κ|, which is about 0.3% of FastICA's objecti
 
 
 class Iterate(Protocol):
-    """Where a solver stands after a step."""
+    """Where a solver stands after a step.
+
+    The driver also reads these, from the methods that have them:
+
+    - ``progress``, the last step's gain as a share of the objective, and with it ``gradient()``;
+    - ``by_a_saddle``, true while a small gradient may be about to grow;
+    - ``provisional``, true while the gradient proves nothing about the answer.
+    """
 
     W: Floats
 

@@ -208,3 +208,11 @@ def test_switches_are_separated_by_default():
     for block in np.split(X, 24):
         model.partial_fit(block)
     assert fx.metrics.match(model.transform(X), S).correlation.min() > 0.98
+
+
+def test_without_cleaning_a_stream_keeps_its_silence():
+    rng = np.random.default_rng(0)
+    X = rng.laplace(size=(2000, 3)) @ rng.standard_normal((3, 3))
+    X[500:1000] = 0
+    assert fx.ICA().partial_fit(X).result_.n_samples == 1500
+    assert fx.ICA(clean=False).partial_fit(X).result_.n_samples == 2000

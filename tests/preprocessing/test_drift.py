@@ -79,3 +79,13 @@ def test_wander_that_grows_in_one_channel_is_no_change_of_gain(seed):
         warnings.simplefilter("always")
         fx.ica(mixed(rng, peaked(rng, N, 4)) + wander)
     assert not any("gain" in str(warning.message) for warning in caught)
+
+
+def test_stability_filters_as_ica_does():
+    rng = np.random.default_rng(0)
+    S = rng.laplace(size=(20_000, 3))
+    mixture = S @ rng.standard_normal((3, 3))
+    X = mixture + 30 * np.sin(np.arange(len(S))[:, None] * [0.001, 0.0017, 0.0023])
+    found = fx.stability(X, 3, rate=250)
+    assert found.fit.highpass == fx.ica(X, rate=250).highpass == 1
+    assert fx.metrics.match(found.fit.transform(mixture), S).correlation.min() > 0.99

@@ -104,8 +104,8 @@ def test_a_stream_that_outlasts_its_memory(window):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"highpass": 1}, "needs the samples a second"),
-        ({"highpass": 60, "rate": 100}, "under 50"),
+        ({"highpass": 1}, "needs the sample rate"),
+        ({"highpass": 60, "rate": 100}, "half the sample rate, 50 Hz"),
         ({"highpass": -1, "rate": 100}, "highpass is -1"),
         ({"highpass": 1e-9, "rate": 100}, "give more than"),
         ({"highpass": 1, "rate": 0}, "rate is 0"),

@@ -108,7 +108,7 @@ def test_the_estimator_and_stability():
         ({"lags": [1, 2000]}, "lag of 2,000"),
         ({"mask": np.arange(1000) % 2 == 0}, "lag of 1;"),
         ({"contrast": "cube"}, "contrast"),
-        ({"lags": 3, "method": "fastica"}, "takes no lags"),
+        ({"lags": 3, "method": "fastica"}, "only for method='sobi'"),
     ],
 )
 def test_refusals(options, message):

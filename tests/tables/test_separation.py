@@ -161,7 +161,7 @@ def test_a_filter_needs_the_rate_of_a_table_with_no_times(capsys):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("separate t.csv --highpass 200 --rate 250", "below half the rate"),
+        ("separate t.csv --highpass 200 --rate 250", "below half the sample rate"),
         ("separate t.csv --model room --rate 250", "a room is for sound"),
         ("separate t.csv --method best", "method"),
         ("separate t.csv --columns a,z", "no column 'z'"),

@@ -8,7 +8,6 @@ from ..._base.columns import standardized
 from ..._base.information import dependence
 from ..._base.types import Floats
 from ...recordings import ArrayRecording, Selection
-from ...solvers import Settings
 from .. import judge
 from ..projection import Projection
 from ..statistics import Statistics
@@ -29,9 +28,7 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
         return False
     kept = stats.white.about(sample.centre)
     space = kept if candidate.may_be_a_source and stats.drops_components else _own(trusted, stats)
-    # On counts and categories a plain fit fails with any rows, which would prove nothing.
-    effort = judge.THOROUGH if stats.summary.is_discrete else judge.PLAIN
-    if space is None or _are_mostly_noise(trusted, effort):
+    if space is None or _are_mostly_noise(trusted):
         return False
 
     # Where components are dropped, there is room for any rows to be a source.
@@ -45,6 +42,8 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
         # They fill a direction of their own, which would be a spurious component. Among counts
         # and categories, though, a few rows may well do so.
         return not stats.summary.is_discrete
+    # On counts and categories a plain fit fails with any rows, which would prove nothing.
+    effort = judge.THOROUGH if stats.summary.is_discrete else judge.PLAIN
     fitted = judge.rough_unmixing(kept(everything), effort) @ kept(trusted)
     return judge.loses_sources(fitted, rival, candidate.margin, lenient)
 
@@ -58,7 +57,7 @@ def _own(trusted: Floats, stats: Statistics) -> Projection | None:
     return None if own.whitening is None else own.white
 
 
-def _are_mostly_noise(rows: Floats, effort: Settings) -> bool:
+def _are_mostly_noise(rows: Floats) -> bool:
     """Return whether most rows hold only each channel's own noise, with nothing to unmix.
 
     The suspects are then the recording itself: a short take in a long hiss, or the few genes that
@@ -72,6 +71,6 @@ def _are_mostly_noise(rows: Floats, effort: Settings) -> bool:
         return True
     if len(channels) * judge.ROWS_PER_COMPONENT > channels.shape[1]:
         return False
-    sources = judge.rough_unmixing(channels, effort) @ channels
+    sources = judge.rough_unmixing(channels, judge.THOROUGH) @ channels
     without_unmixing = max(judge.likelihood(channels), 0)
     return judge.likelihood(sources) < without_unmixing + judge.chance(*sources.shape)
