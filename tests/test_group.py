@@ -45,6 +45,12 @@ def test_units_baselines_and_storage_change_nothing(study, tmp_path):
     assert np.array_equal(others[1], before)
 
 
+def test_subjects_in_temporary_files_give_the_same(study):
+    roomy, tight = fx.group_ica(study[1], 4), fx.group_ica(study[1], 4, max_memory=1 << 20)
+    assert np.allclose(tight.maps, roomy.maps, atol=1e-3)
+    assert np.allclose(tight.own_maps[2], roomy.own_maps[2], atol=1e-3)
+
+
 def test_memory_grows_only_by_the_results(study):
     def beyond_results(count):
         tracemalloc.start()

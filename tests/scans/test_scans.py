@@ -1,6 +1,7 @@
 import csv
 import os
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import nibabel as nib
@@ -61,6 +62,30 @@ def test_images_files_and_threads_give_the_same(runs):
     expected = fx.separate(runs, n_sources=4, n_threads=1).sources
     for images in [scan(1)[0], scan(2, 50)[0]], list(map(nib.load, runs)):
         assert np.array_equal(fx.separate(images, n_sources=4).sources, expected)
+
+
+def test_a_small_budget_holds_and_changes_nothing():
+    mask = scan_scenes.brain(20_000)
+    rng = np.random.default_rng(0)
+    voxels, _ = scan_scenes.subject(scan_scenes.networks(mask, 4, rng), 150, rng, 5)
+    scan_scenes.image(mask, voxels).to_filename("long.nii")
+
+    def separate_and_remove(name, **options):
+        out = fx.separate(["long.nii", "long.nii"], name, n_sources=4, **options)
+        fx.remove(out, "long.nii", [0], f"{name}.nii", **options)
+
+    separate_and_remove("roomy")
+    tracemalloc.start()
+    separate_and_remove("tight", max_memory=6 << 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 << 20 < voxels.nbytes
+    for file in "{}.nii", "{}/maps.nii.gz":
+        tight, roomy = (nib.load(file.format(name)).dataobj for name in ("tight", "roomy"))
+        assert np.allclose(tight, roomy, atol=0.01)
+
+    with files_limited_to(1 << 20), pytest.raises(OSError, match="set TMPDIR"):
+        fx.separate("long.nii", max_memory=6 << 20)
 
 
 def test_remove_is_a_partial_regression(runs):

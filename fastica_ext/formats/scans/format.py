@@ -1,4 +1,9 @@
-"""Scans in; maps, time courses and a report out."""
+"""Spatial ICA of fMRI: scans in, and maps, time courses and a report out.
+
+Each run is masked, high-passed and divided by its voxels' noise (`voxels`). The runs' common
+principal components are fitted (`fitting.group`), and dual regression then gives each run its time
+courses and its own maps. So every run is read twice, and memory does not grow with their number.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +31,8 @@ from ...recordings.kinds import NIFTI, SCANS, ends_in
 from ..base import Defaults, Findings, Format, Part
 from ..names import distinct_names
 from ..options import Options
-from . import maps as z
-from .mask import found_mask, given_mask
+from . import maps as images
+from .mask import found_mask, given_mask, mapped_voxels
 from .report import Report
 from .scan import Scan
 from .voxels import Voxels, drift_basis, normalise, variances
@@ -50,24 +55,27 @@ class ScanFormat(Format):
 
     def __init__(self, inputs: list[Any], options: Options) -> None:
         if options.fit is None:
-            # The voxels that are far from the rest are the maps themselves, and no damage.
+            # The voxels that are far from the rest are the maps themselves, and no outliers.
             options = replace(options, n_sources=options.n_sources or "auto", clean=False)
         super().__init__(inputs, options)
         self.rate = self.rate or self.scans[0].rate
 
     def open(self) -> Recording:
         """Read the headers, refuse what does not go together, and settle the mask."""
-        self.scans = [Scan(one, f"run{place + 1}") for place, one in enumerate(self.inputs)]
+        resources = self.options.resources
+        self.scans = [
+            Scan(given, f"run{number}", resources) for number, given in enumerate(self.inputs, 1)
+        ]
         first = self.scans[0]
         for scan in self.scans:
             first.check_grid(scan)
             if scan.n_volumes < _LEAST_VOLUMES:
                 raise ValueError(
                     f"{scan.name} has {counted(scan.n_volumes, 'volume')}; give each run as one "
-                    "4-D file, and a mask with --mask (mask= in Python)"
+                    "4-D file, and a mask with mask="
                 )
         self.mask = self._mask()
-        recording = Voxels(self.scans, self.mask, self.options.resources)
+        recording = Voxels(self.scans, self.mask, resources)
         recording.paths = tuple(scan.file for scan in self.scans if scan.file)
         return recording
 
@@ -78,7 +86,7 @@ class ScanFormat(Format):
         if self._earlier is None:
             return found_mask(self.scans, mask)
         self._earlier.check_grid(self.scans[0])
-        mapped: Any = np.nan_to_num(self._earlier.values()).any(axis=3)
+        mapped = mapped_voxels(self._earlier)
         if mask is not None:
             mapped &= mask
         if not mapped.any():
@@ -89,7 +97,7 @@ class ScanFormat(Format):
     def _earlier(self) -> Scan | None:
         """The maps of an earlier fit."""
         fit = self.options.fit
-        return Scan(fit, "the fit") if SCANS.recognises(fit) else None
+        return Scan(fit, "the fit", self.options.resources) if SCANS.recognises(fit) else None
 
     def check_fit(self, fit: Any) -> int:
         """Refuse anything but maps, and return their number."""
@@ -104,8 +112,8 @@ class ScanFormat(Format):
             if n_maps > most:
                 raise ValueError(
                     f"{scan.name} has {scan.n_volumes} volumes, which can tell at most {most} "
-                    f"time courses apart, and not {n_maps}; ask for fewer sources (-n), or leave "
-                    "that run out"
+                    f"time courses apart, and not {n_maps}; ask for fewer with n_sources=, or "
+                    "leave that run out"
                 )
 
     # The voxels as they are fitted
@@ -118,20 +126,22 @@ class ScanFormat(Format):
         """The frequency below which changes are drift."""
         hertz = self.options.highpass
         if self._earlier is not None:
-            hertz = z.fitted_with(self._earlier, "highpass")
+            hertz = images.fitted_with(self._earlier, "highpass")
         if hertz is None:
             return self.defaults.highpass if all(map(self._rate, self.scans)) else 0.0
-        for scan in self.scans if hertz else ():
+        if not hertz:
+            return 0.0
+        for scan in self.scans:
             rate = self._rate(scan)
             if rate is None:
                 raise ValueError(
                     f"the header of {scan.name} has no repetition time, which the high-pass needs; "
-                    "set it there, or give 1 / TR with --rate (rate= in Python)"
+                    "set it there, or give 1 / TR with rate="
                 )
             if not 0 < hertz < rate / 2:
                 raise ValueError(
-                    f"highpass is {hertz:g}; give hertz from 0 to under {rate / 2:g}, such as 0.01 "
-                    "for a cut-off of 100 s"
+                    f"highpass={hertz:g} is out of range; give hertz from 0 to under {rate / 2:g}, "
+                    "such as 0.01 for a cut-off of 100 s"
                 )
         return hertz
 
@@ -141,7 +151,7 @@ class ScanFormat(Format):
 
     @cached_property
     def _given_rate(self) -> float | None:
-        earlier = None if self._earlier is None else z.fitted_with(self._earlier, "rate")
+        earlier = None if self._earlier is None else images.fitted_with(self._earlier, "rate")
         return self.recording.checked_rate(self.options.rate) or earlier
 
     def _drift(self, scan: Scan) -> Floats:
@@ -169,10 +179,10 @@ class ScanFormat(Format):
         self._check_long_enough(options.n_sources if isinstance(options.n_sources, int) else 1)
 
         def reduce(scan: Scan) -> Array:
-            return group.own_directions(self._normalised(scan), count)
+            return group.own_directions(self._normalised(scan), count, options.resources)
 
         with single_blas(), closing(self._each_run(reduce, "reducing")) as own:
-            joined = group.common_directions(own, count)
+            joined = group.common_directions(own, count, options.resources)
             self._fitted, n_sources = group.without_noise(
                 joined, options.n_sources, options.resources
             )
@@ -183,38 +193,52 @@ class ScanFormat(Format):
 
     def write_sources(self, fit: Any, prepared: Prepared | None, folder: Path | None) -> Findings:
         """Write the common maps, each run's time courses and maps, and the report."""
-        if self._earlier is None:
-            self._check_long_enough(fit.n_sources)
-            fit = group.with_tails_upwards(fit, self._fitted)
-            maps = z.z_scores(fit.transform(self._fitted))
-        else:
-            maps = self._earlier_maps
+        maps = self._common_maps(fit)
         image = self._image(maps, self.scans[0])
         is_alone = len(self.scans) == 1 and self._earlier is None
         names = distinct_names([scan.name for scan in self.scans], NIFTI)
+        run_folders = [] if is_alone or folder is None else names
+        timecourses, shares = self._regress(maps, run_folders)
 
-        files = [_MAPS, _MASK, _REPORT]
-        folders = [] if is_alone or folder is None else names
-        timecourses, shares = self._regress(maps, folders)
-        files += [f"{name}/{file}" for name in folders for file in (_TIMECOURSES, _MAPS)]
-        if is_alone and folder is not None:
-            _write_timecourses(folder / _TIMECOURSES, timecourses[0])
-            files.append(_TIMECOURSES)
-
-        attributes = {"fit": image, "timecourses": tuple(timecourses), "mask": self.mask}
-        attributes |= {"_save": partial(_save, image), "left_out": None}
+        attributes = {
+            "fit": image,
+            "timecourses": tuple(timecourses),
+            "mask": self.mask,
+            "left_out": None,
+            "_save": partial(_save, image),
+        }
         notes = _notes(maps, self.mask, self.scans[0])
         notes["share of power"] = [f"{share:.1%}" for share in shares]
         if folder is None:
             return Findings([], lambda _: maps, notes, attributes=attributes)
-        (folder / _MAPS).write_bytes(z.zipped(image))
-        z.mask_image(self.mask, self.scans[0]).to_filename(folder / _MASK)
+
+        images.write_zipped(image, folder / _MAPS)
+        images.mask_image(self.mask, self.scans[0]).to_filename(folder / _MASK)
+        files = [_MAPS, _MASK, _REPORT]
+        files += [f"{name}/{file}" for name in run_folders for file in (_TIMECOURSES, _MAPS)]
+        if is_alone:
+            _write_timecourses(folder / _TIMECOURSES, timecourses[0])
+            files.append(_TIMECOURSES)
         rates = list(map(self._rate, self.scans))
         report = Report(self.scans[0], self.mask, maps, names, timecourses, rates)
-        write_report = partial(report.write, folder / _REPORT)
         return Findings(
-            files, lambda _: maps, notes, self._stale(folders), attributes, write_report
+            files=files,
+            sources=lambda _: maps,
+            notes=notes,
+            remarks=self._stale(run_folders),
+            attributes=attributes,
+            write_report=partial(report.write, folder / _REPORT),
         )
+
+    def _common_maps(self, fit: Any) -> Array:
+        """Return ``[voxel, map]``: those of an earlier fit, or the new fit's in z units."""
+        if self._earlier is not None:
+            return self._earlier_maps
+        self._check_long_enough(fit.n_sources)
+        with single_blas():
+            _, maps = group.with_tails_upwards(fit, self._fitted, self.options.resources)
+        images.to_z_units(maps)
+        return maps
 
     def _regress(self, maps: Array, folders: list[str]) -> tuple[list[Floats], Floats]:
         """Return each run's time courses, and the maps' mean shares of the runs' variance.
@@ -222,29 +246,32 @@ class ScanFormat(Format):
         If the runs have folders, each gets its time courses and its own maps.
         """
         with single_blas():
-            regression = group.DualRegression(maps)
-        map_variances = maps.var(axis=0)
+            regression = group.DualRegression(maps, self.options.resources)
+        map_variances = np.array([column.var() for column in maps.T])
 
-        def work(scan: Scan) -> tuple[Floats, Floats, bytes]:
+        def work(scan: Scan) -> tuple[group.SubjectFit, Floats]:
             voxels = self._normalised(scan)
-            own, whole = regression(voxels), variances(voxels)
-            del voxels
-            shares = own.timecourses.var(axis=0) * map_variances / whole.mean()
-            own_maps = z.zipped(self._image(z.own_z_scores(own, whole), scan)) if folders else b""
-            return own.timecourses, shares, own_maps
+            run = regression(voxels)
+            voxel_variances = variances(voxels)
+            if folders:
+                images.own_to_z_units(run, voxel_variances)
+            return run, run.timecourses.var(axis=0) * map_variances / voxel_variances.mean()
 
-        output, timecourses, shares = self.options.output, [], []
+        timecourses, shares = [], []
         with closing(self._each_run(work, "regressing")) as results:
-            for place, (courses, own_shares, own_maps) in enumerate(results):
-                timecourses.append(courses)
-                shares.append(own_shares)
-                if output is None or not folders:
-                    continue
-                owns, force = self.outputs.fullmatch, self.options.force
-                with staged(output / folders[place], owns, force) as folder:
-                    _write_timecourses(folder / _TIMECOURSES, courses)
-                    (folder / _MAPS).write_bytes(own_maps)
+            for place, (run, run_shares) in enumerate(results):
+                timecourses.append(run.timecourses)
+                shares.append(run_shares)
+                if folders:
+                    self._write_run(run, self.scans[place], folders[place])
         return timecourses, np.mean(shares, axis=0)
+
+    def _write_run(self, run: group.SubjectFit, scan: Scan, name: str) -> None:
+        output, force = self.options.output, self.options.force
+        assert output is not None
+        with staged(output / name, self.outputs.fullmatch, force) as folder:
+            _write_timecourses(folder / _TIMECOURSES, run.timecourses)
+            images.write_zipped(self._image(run.maps, scan), folder / _MAPS)
 
     def _stale(self, names: list[str]) -> list[str]:
         """Return a line on the folders of other runs, whose maps are no longer these."""
@@ -254,12 +281,15 @@ class ScanFormat(Format):
         return [f"From an earlier fit, and left as they were: {listed(stale)}"] if stale else []
 
     def _image(self, maps: Array, like: Scan) -> Any:
-        return z.as_image(maps, self.mask, like, self._hertz, self._given_rate)
+        return images.as_image(maps, self.mask, like, self._hertz, self._given_rate)
 
     @cached_property
     def _earlier_maps(self) -> Array:
         assert self._earlier is not None
-        return np.nan_to_num(self._earlier.voxels(self.mask))
+        maps = self._earlier.voxels(self.mask)
+        for column in maps.T:
+            np.nan_to_num(column, copy=False)
+        return maps
 
     def describe_input(self) -> list[Paragraph]:
         """Say what was read, and how its voxels were chosen and filtered."""
@@ -293,8 +323,8 @@ class ScanFormat(Format):
 
     def without(self, fit: Any, sources: list[int]) -> Any:
         """Return an image, or a list of them for several runs."""
-        images = [self._regressed_out(scan, sources) for scan in self.scans]
-        return images if len(images) > 1 else images[0]
+        cleaned = [self._regressed_out(scan, sources) for scan in self.scans]
+        return cleaned if len(cleaned) > 1 else cleaned[0]
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write one run as this file, or several in this folder."""
@@ -308,11 +338,14 @@ class ScanFormat(Format):
             self._regressed_out(scan, sources).to_filename(target)
 
     def _regressed_out(self, scan: Scan, sources: list[int]) -> Any:
-        """Fit all time courses to each voxel, and subtract the part of those that are to go."""
+        """Fit all time courses to each voxel, and subtract the part of those that are to go.
+
+        This is the partial regression that ``fsl_regfilt`` makes by default.
+        """
         voxels = scan.voxels(self.mask)
         with single_blas():
             deviations = normalise(voxels, self._drift(scan))
-            own = group.DualRegression(self._earlier_maps)(voxels)
+            own = group.DualRegression(self._earlier_maps, self.options.resources)(voxels)
             del voxels
             weights = own.maps[:, sources] * deviations[:, None]
             values = scan.values()
@@ -323,7 +356,7 @@ class ScanFormat(Format):
 
 def _notes(maps: Array, mask: Array, scan: Scan) -> dict[str, list[str]]:
     """Return each map's peak, and its place in the scan's own coordinates."""
-    peaks = np.abs(maps).argmax(axis=0)
+    peaks = [np.abs(column).argmax() for column in maps.T]
     places = np.argwhere(mask)[peaks] @ scan.affine[:3, :3].T + scan.affine[:3, 3]
     return {
         "peak z": [f"{value:.1f}" for value in maps[peaks, np.arange(len(peaks))]],

@@ -1,15 +1,23 @@
-"""Maps in z units, as images. The image of the common maps is also the saved fit."""
+"""Maps in z units, as images. The image of the common maps is also the saved fit.
+
+In z units, a map's background has a median of 0 and a deviation of 1. Such values rank voxels, and
+are no test of significance.
+"""
 
 from __future__ import annotations
 
+import copy
+import io
 import re
 import zlib
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..._base.scratch import row_blocks, scratch_array
 from ..._base.types import Array
-from ...fitting.group import Own
+from ...fitting.group import SubjectFit
 from .scan import Scan
 
 _DEVIATIONS_PER_MAD = 1.4826  # for a Gaussian
@@ -19,27 +27,30 @@ _GZIP = 16 + zlib.MAX_WBITS
 _ENOUGH_VOXELS = 1 << 14  # for a median, to within a hundredth of a deviation
 
 
-def z_scores(maps: Array) -> Array:
-    """Return ``[voxel, map]`` on the scale at which each map's background is standard normal.
+def to_z_units(maps: Array, voxels: Array | slice = slice(None)) -> None:
+    """Scale these voxels of ``[voxel, map]`` in place, so that their background is standard normal.
 
     Most voxels are background, so its centre and spread are the median and the median deviation.
     """
-    sample = maps[:: len(maps) // _ENOUGH_VOXELS + 1]
-    centre = np.median(sample, axis=0)
-    spread = _DEVIATIONS_PER_MAD * np.median(np.abs(sample - centre), axis=0)
-    spread = np.maximum(spread, _LEAST_SPREAD * maps.std(axis=0))
-    return (maps - centre) / np.where(spread > 0, spread, 1)
+    for column in maps.T:
+        values = column[voxels]
+        sample = values[:: len(values) // _ENOUGH_VOXELS + 1]
+        centre = np.median(sample)
+        spread = _DEVIATIONS_PER_MAD * np.median(np.abs(sample - centre))
+        spread = max(spread, _LEAST_SPREAD * values.std())
+        column[voxels] = (values - centre) / (spread or 1)
 
 
-def own_z_scores(own: Own, variances: Array) -> Array:
-    """Return a run's own maps over each voxel's residual deviation, as `z_scores`."""
-    covariance = own.timecourses.T @ own.timecourses / len(own.timecourses)
-    explained = np.einsum("vk,vk->v", own.maps @ covariance.astype(np.float32), own.maps)
-    residual = np.maximum(variances - explained, _LEAST_RESIDUAL * variances)
-    is_live = explained > 0
-    scores = np.zeros_like(own.maps)
-    scores[is_live] = z_scores(own.maps[is_live] / np.sqrt(residual[is_live, None]))
-    return scores
+def own_to_z_units(run: SubjectFit, variances: Array) -> None:
+    """Divide a run's own maps by each voxel's residual deviation, and put them in z units."""
+    covariance = run.timecourses.T @ run.timecourses / len(run.timecourses)
+    is_live = variances > 0
+    for rows in row_blocks(len(run.maps)):
+        maps = run.maps[rows]
+        explained = np.einsum("vk,vk->v", maps @ covariance.astype(np.float32), maps)
+        residual = np.maximum(variances[rows] - explained, _LEAST_RESIDUAL * variances[rows])
+        maps /= np.sqrt(np.where(is_live[rows], residual, np.inf))[:, None]
+    to_z_units(run.maps, is_live)
 
 
 def as_image(maps: Array, mask: Array, like: Scan, highpass: float, rate: float | None) -> Any:
@@ -47,7 +58,7 @@ def as_image(maps: Array, mask: Array, like: Scan, highpass: float, rate: float 
 
     Its description holds the filter, and the user's rate, so that `remove` can do as the fit did.
     """
-    values = np.zeros((*mask.shape, maps.shape[1]), np.float32, "F")
+    values = scratch_array((*mask.shape, maps.shape[1]), np.float32, like.resources)
     values[mask] = maps
     image = _timeless(values, like)
     image.header.set_intent("z score")
@@ -56,10 +67,38 @@ def as_image(maps: Array, mask: Array, like: Scan, highpass: float, rate: float 
     return image
 
 
-def zipped(image: Any) -> bytes:
-    """Return a ``.nii.gz`` file. Only the zeros repeat, so nothing else is searched for."""
-    packer = zlib.compressobj(1, wbits=_GZIP, strategy=zlib.Z_RLE)
-    return packer.compress(image.to_bytes()) + packer.flush()
+def write_zipped(image: Any, path: Path) -> None:
+    """Write maps as a ``.nii.gz`` file, a volume at a time."""
+    with open(path, "wb") as file:
+        stream = _RunLengthGzip(file)
+        copy.copy(image).to_stream(stream)  # an image keeps the file that it was written to
+        stream.finish()
+
+
+class _RunLengthGzip(io.RawIOBase):
+    """Zips what is written to it. Only a map's zeros repeat, so nothing else is searched for."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._packer = zlib.compressobj(1, wbits=_GZIP, strategy=zlib.Z_RLE)
+        self._position = 0
+
+    def write(self, data: Any) -> int:
+        self._file.write(self._packer.compress(data))
+        self._position += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Stay in place, which is all that nibabel asks of a file that it writes in order."""
+        if (offset, whence) != (self._position, io.SEEK_SET):
+            raise io.UnsupportedOperation("a zipped file is written in order")
+        return offset
+
+    def finish(self) -> None:
+        self._file.write(self._packer.flush())
 
 
 def mask_image(mask: Array, like: Scan) -> Any:

@@ -1,4 +1,4 @@
-"""Which voxels are the brain."""
+"""Which voxels to work on. The default mask is that of the head: it keeps the scalp."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def found_mask(scans: Sequence[Scan], given: Array | None) -> Array:
 def given_mask(given: Any, scan: Scan) -> Array:
     """Return the voxels that are not zero in a file, an image or an array."""
     if SCANS.recognises(given):
-        image = Scan(given, "the mask")
+        image = Scan(given, "the mask", scan.resources)
         scan.check_grid(image)
         if image.n_volumes > 1:
             raise ValueError(f"the mask {image.name} has {image.n_volumes} volumes; give one")
@@ -54,11 +54,21 @@ def given_mask(given: Any, scan: Scan) -> Array:
     return mask
 
 
+def mapped_voxels(maps: Scan) -> Array:
+    """Return the voxels at which some map is not zero."""
+    mapped = np.zeros(maps.grid, bool)
+    for _, volumes in maps.volumes():
+        mapped |= np.nan_to_num(volumes).any(axis=3)
+    return mapped
+
+
 def _own_mask(scan: Scan, by_brightness: bool) -> Array:
     first = scan.values(_FIRST_VOLUMES)
     with np.errstate(invalid="ignore"):
         mean = first.mean(axis=3)
         changes = np.isfinite(mean) & (np.ptp(first, axis=3) > 0)
-    if not (by_brightness and changes.any()) or np.mean(mean[changes] < 0) > _NEGATIVE_SHARE:
+    if not (by_brightness and changes.any()):
+        return changes
+    if np.mean(mean[changes] < 0) > _NEGATIVE_SHARE:
         return changes
     return changes & (mean > _DIMMEST * np.percentile(mean[changes], _BRIGHT))

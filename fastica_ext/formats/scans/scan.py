@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import zlib
 from collections.abc import Iterator
@@ -13,12 +14,15 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
+from ..._base.resources import Resources
+from ..._base.scratch import scratch_array
 from ..._base.types import Array
 from ...recordings.storage import Watch, check_file, is_path
 
 nib: Any = nibabel
 
-_VALUES_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 20  # more are read no faster
+_BYTES_A_VALUE = 32  # as it is stored, scaled to float64 and masked, in each of two runs
 _SAME_PLACE = 0.01  # of a voxel; headers hold their matrices in float32, or as quaternions
 _SECONDS_IN = {"msec": 1e-3, "usec": 1e-6}
 _LONGEST_REPETITION = 100  # seconds: a header that says more means milliseconds
@@ -27,8 +31,9 @@ _LONGEST_REPETITION = 100  # seconds: a header that says more means milliseconds
 class Scan:
     """A file or an image in memory, with ``name`` to call it by if it has no file."""
 
-    def __init__(self, given: Any, name: str) -> None:
+    def __init__(self, given: Any, name: str, resources: Resources) -> None:
         self._given = given
+        self.resources = resources
         file = os.fspath(given) if is_path(given) else given.get_filename()
         self.file = file if file and os.path.exists(file) else None
         self.name = file or name
@@ -84,7 +89,8 @@ class Scan:
     def volumes(self, count: int | None = None) -> Iterator[tuple[int, Array]]:
         """Yield ``(first volume, values[x, y, z, volume])`` for the first ``count``, or for all."""
         count = min(count or self.n_volumes, self.n_volumes)
-        step = max(_VALUES_AT_ONCE // int(np.prod(self.grid)), 1)
+        n_values = min(_VALUES_AT_ONCE, self.resources.count("block", _BYTES_A_VALUE))
+        step = max(n_values // math.prod(self.grid), 1)
         with self._opened() as image:
             if image.ndim == 3:
                 yield 0, np.asarray(image.dataobj)[..., None]
@@ -96,7 +102,7 @@ class Scan:
         """Return the first ``count`` volumes, or all, as a new array of floats."""
         count = min(count or self.n_volumes, self.n_volumes)
         dtype = np.float64 if self.header.get_data_dtype() == np.float64 else np.float32
-        values = np.empty((*self.grid, count), dtype, "F")
+        values = scratch_array((*self.grid, count), dtype, self.resources)
         for start, part in self.volumes(count):
             values[..., start : start + part.shape[3]] = part
         return values
@@ -104,11 +110,11 @@ class Scan:
     def voxels(self, mask: Array) -> Array:
         """Return ``[voxel, volume]`` in float32, with the voxels in the order of ``data[mask]``."""
         places = np.ravel_multi_index(mask.nonzero(), self.grid, order="F")
-        voxels = np.empty((self.n_volumes, len(places)), np.float32)
+        voxels = scratch_array((len(places), self.n_volumes), np.float32, self.resources)
         for start, part in self.volumes():
             flat = part.reshape(-1, part.shape[3], order="F").T
-            voxels[start : start + len(flat)] = flat.take(places, axis=1)
-        return voxels.T
+            voxels.T[start : start + len(flat)] = flat.take(places, axis=1)
+        return voxels
 
     def image_like(self, values: Array) -> Any:
         """Return an image of these values, with this one's header."""

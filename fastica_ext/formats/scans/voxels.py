@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._base.phrases import listed
 from ..._base.resources import Resources
+from ..._base.scratch import row_blocks
 from ..._base.types import Array, Floats
 from ...recordings import ArrayRecording, Recording
 from .scan import Scan
@@ -18,7 +19,6 @@ _LEADING_MAPS = 30  # hold what is strong enough to change a voxel's deviation
 _MOST_LEADING_SHARE = 1 / 3  # of a short run's directions, so that most are left to show the noise
 _STANDS_OUT = 2.3  # deviations of a map, which one voxel of noise in fifty passes
 _LEAST_NOISE = 1e-4  # of a voxel's variance, for made-up scans that have none
-_ROWS_AT_ONCE = 1 << 11  # stay in the processor's cache
 
 
 def drift_basis(n_volumes: int, cycles_per_volume: float) -> Floats:
@@ -35,8 +35,7 @@ def normalise(voxels: Array, drift: Floats) -> Array:
     """
     cosines = drift.astype(np.float32)
     means = np.empty(len(voxels), np.float32)
-    for start in range(0, len(voxels), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in row_blocks(len(voxels)):
         block = voxels[rows].T
         with np.errstate(invalid="ignore"):
             means[rows] = block.mean(axis=0)
@@ -50,7 +49,7 @@ def normalise(voxels: Array, drift: Floats) -> Array:
 
 
 def variances(voxels: Array) -> Array:
-    """Return that of each voxel, whose mean is zero."""
+    """Return the variance of each voxel, whose mean must be zero."""
     return np.einsum("vt,vt->v", voxels, voxels) / voxels.shape[1]
 
 
@@ -61,10 +60,14 @@ def _noise_deviations(voxels: Array, n_free: int) -> Array:
     the noise.
     """
     count = min(_LEADING_MAPS, int(_MOST_LEADING_SHARE * n_free))
-    axes = np.linalg.eigh(voxels.T @ voxels)[1][:, ::-1][:, :count]
-    squares = np.square(axes.T @ voxels.T)
-    stands_out = squares > _STANDS_OUT**2 * squares.mean(axis=1, keepdims=True)
-    signal = (squares * stands_out).sum(axis=0) / voxels.shape[1]
+    powers, axes = np.linalg.eigh(voxels.T @ voxels)
+    leading = axes[:, ::-1][:, :count].T.copy()
+    map_variances = powers[::-1][:count, None] / len(voxels)
+    signal = np.empty(len(voxels), np.float32)
+    for rows in row_blocks(len(voxels)):
+        squares = np.square(leading @ voxels[rows].T)
+        stands_out = squares > _STANDS_OUT**2 * map_variances
+        signal[rows] = (squares * stands_out).sum(axis=0) / voxels.shape[1]
     whole = variances(voxels)
     return np.sqrt(np.maximum(whole - signal, _LEAST_NOISE * whole))
 
