@@ -46,6 +46,14 @@ def test_blends_give_their_scenes_and_lose_one(colours, dtype):
         fx.remove(out, names, [0], ".", force=True)
 
 
+def test_a_large_picture_is_fitted_on_some_of_its_rows(monkeypatch):
+    monkeypatch.setattr("fastica_ext.formats.pictures._MOST_PLACES", 4000)
+    truth = scenes()
+    out = fx.separate(saved(truth @ MIXING))
+    assert out.fit.n_samples < 2 * 4000
+    assert fx.metrics.match(out.sources, truth.reshape(-1, 2)).correlation.min() > 0.99
+
+
 def test_the_pages_or_the_colours_of_one_file_are_its_channels():
     truth = scenes()
     first, second = map(Image.open, saved(truth @ MIXING))

@@ -1,4 +1,8 @@
-"""Pictures of one size, each a blend of the same scenes. Their pixels are the samples."""
+"""Pictures of one size, each a blend of the same scenes. Their pixels are the samples.
+
+The pictures are held in memory. Colour is read in 8 bits, and values are taken as they are stored,
+with no gamma undone.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +28,11 @@ with needing("PIL", "pictures", "a picture"):
     from PIL import Image, ImageOps, ImageSequence
 
 _STEP = 3  # pixels: between nearer ones, much of the difference is the error of JPEG
-_JPEG_QUALITY = 95
+_MOST_PLACES = (
+    1 << 20
+)  # at which differences are taken; more add no accuracy that 8 bits could show
+_PIXELS_AT_ONCE = 1 << 16  # stay in the processor's cache
+_JPEG_QUALITY = 95  # the highest that Pillow recommends
 _COLOURS = ("red", "green", "blue")
 
 
@@ -91,8 +99,12 @@ class PictureFormat(Format):
         They mix as the pixels do. Two scenes' light and dark regions overlap by chance, so that
         their pixels are correlated; their edges are not.
         """
-        values = self._stack.astype(np.float32 if self._stack.itemsize < 8 else float)
-        down, across = values[_STEP:] - values[:-_STEP], values[:, _STEP:] - values[:, :-_STEP]
+        stack = self._stack
+        dtype = float if stack.dtype == float else np.float32
+        # Of a large picture, every so many rows are taken: an odd number, as JPEG's blocks have 8.
+        gap = stack[..., 0].size // _MOST_PLACES | 1
+        down = np.subtract(stack[_STEP::gap], stack[:-_STEP:gap], dtype=dtype)
+        across = np.subtract(stack[::gap, _STEP:], stack[::gap, :-_STEP], dtype=dtype)
         steps = [each.reshape(-1, len(self._names)) for each in (down, across)]
         recording = ArrayRecording(np.concatenate(steps), self.options.resources)
         recording.name = self.recording.name
@@ -107,9 +119,8 @@ class PictureFormat(Format):
         dtype: Any = np.dtype(np.uint8 if self._stack.dtype == np.uint8 else np.uint16)
         names = [f"source_{number + 1}.png" for number in range(fit.n_sources)]
         for name, source in zip(names, values.T, strict=True):
-            levels = (source - source.min()) * (np.iinfo(dtype).max / (np.ptp(source) or 1))
-            picture = _Picture(name, _stored(levels, dtype).reshape(self._stack.shape[:-1]))
-            _write([picture], folder / name)
+            levels = _stretched(source, dtype).reshape(self._stack.shape[:-1])
+            _write([_Picture(name, levels)], folder / name)
         return Findings(names, lambda _: values, notes={"source": names}, attributes=attributes)
 
     @classmethod
@@ -119,8 +130,12 @@ class PictureFormat(Format):
 
     def without(self, fit: Any, sources: list[int]) -> Any:
         """Return the pixels as floats: an array for one picture, and a list for several."""
-        stack = super().without(fit, sources).reshape(self._stack.shape)
-        return stack if self._by_colour else list(np.moveaxis(stack, -1, 0))
+        pictures = self._as_pictures(super().without(fit, sources))
+        return pictures[0] if self._by_colour else pictures
+
+    def _as_pictures(self, samples: Array) -> list[Array]:
+        stack = samples.reshape(self._stack.shape)
+        return [stack] if self._by_colour else list(np.moveaxis(stack, -1, 0))
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write one file under this name, or several in this folder under their own."""
@@ -133,8 +148,10 @@ class PictureFormat(Format):
             raise ValueError(f"{path.name} cannot hold several pages; end it in .tif")
         elif not ends_in(path, PICTURES):
             raise ValueError(f"{path.name} does not name a picture; end it in .png")
-        cleaned = self.without(fit, sources)
-        coming = iter([cleaned] if self._by_colour else cleaned)
+        cleaned = np.empty(self.recording.shape, self._stack.dtype)
+        for start, block in self.blocks_without(fit, sources):
+            cleaned[start : start + len(block)] = _stored(block, cleaned.dtype)
+        coming = iter(self._as_pictures(cleaned))
         for pages, target in zip(self._files, paths, strict=True):
             new = [page._replace(values=_stored(next(coming), page.values.dtype)) for page in pages]
             _write(new, target)
@@ -171,8 +188,20 @@ def _picture(image: Any, name: str) -> _Picture:
     return _Picture(name, values, opacity, image.info.get("icc_profile"))
 
 
+def _stretched(source: Array, dtype: np.dtype[Any]) -> Array:
+    """Return a source as whole numbers, from zero to the largest of that type."""
+    least = source.min()
+    gain = np.iinfo(dtype).max / (source.max() - least or 1)
+    levels = np.empty(len(source), dtype)
+    for start in range(0, len(source), _PIXELS_AT_ONCE):
+        part = slice(start, start + _PIXELS_AT_ONCE)
+        levels[part] = _stored((source[part] - least) * gain, dtype)
+    return levels
+
+
 def _stored(values: Array, dtype: np.dtype[Any]) -> Array:
-    if dtype.kind == "f":
+    """Return the values in a picture's type, rounded and clipped to its range."""
+    if dtype.kind == "f" or values.dtype == dtype:
         return values.astype(dtype)
     return np.clip(np.rint(values), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
