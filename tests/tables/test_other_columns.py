@@ -58,7 +58,7 @@ def test_a_clock_takes_no_channels_place():
 )
 def test_unlike_kinds_are_named(names):
     save(names, np.column_stack([800 + 40 * X, RNG.laplace(size=X.shape)]))
-    with pytest.warns(fx.IcaWarning, match="unlike kinds.* --columns"):
+    with pytest.warns(fx.IcaWarning, match="unlike kinds.* columns="):
         read_table("t.csv", resources())
     read_table("t.csv", resources(), columns="1-6")
 

@@ -242,7 +242,7 @@ def test_a_row_that_lacks_a_number(tmp_path, row):
             text([[*NAMES, "e"], *beside(..., [f"1.{i:03},5" for i in range(N)])], ";"),
             "line 2 of .* '1.000,5' in column e",
         ),
-        (text([[f"{abs(x) * 50:,.0f}" for x in row] for row in X], "\t"), "part thousands"),
+        (text([[f"{abs(x) * 50:,.0f}" for x in row] for row in X], "\t"), "separate thousands"),
         (text([["t", "a"], *zip(SECONDS, CELLS[0] * 75, strict=True)]), r"single .*\(t: times\)"),
         (text([["Time", *NAMES[:3]], *beside(SECONDS, ...)]), "names 4 columns, but line 2 has 5"),
         (text([NAMES]), "no table of numbers"),

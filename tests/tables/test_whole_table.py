@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fastica_ext import IcaWarning
 from fastica_ext._base.resources import resources
 from fastica_ext.formats.table.reading import read_table
 
@@ -195,3 +196,70 @@ def test_wavelengths_and_one_word_are_a_header(read, names, data, word, cells):
         table = read(*rows)
         assert list(table.channels) == names
         np.testing.assert_array_equal(values(table), data)
+
+
+@pytest.mark.parametrize("mark", [";", "\t", "|"])
+def test_a_lone_column_of_grouped_thousands_is_named(read, mark):
+    Y = np.column_stack([COUNTS[:, :2], LARGE % 900_000 + 1000])
+    rows = [mark.join("abc"), *map(german, lines(Y, mark, "{:,}"))]
+    with pytest.raises(ValueError, match=r"line 2 of .* has \d+\.\d{3}, whose mark"):
+        read(*rows)
+    np.testing.assert_array_equal(values(read(*rows, columns="a,b")), COUNTS[:, :2])
+
+
+def test_three_places_between_semicolons_are_decimals_with_a_warning(read):
+    Y = (500 + X).round(3)
+    with pytest.warns(IcaWarning, match="line 1 of .* read as a decimal point"):
+        np.testing.assert_array_equal(values(read(*lines(Y, ";", "{:.3f}"))), Y)
+    np.testing.assert_array_equal(values(read(*map(german, lines(Y, ";", "{:.3f}")))), Y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_footer_of_medians_or_quartiles_needs_no_label(read, seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([31, 200, 5001]), rng.choice([3, 9])
+    Y = (rng.lognormal(size=shape) * rng.uniform(10, 99, shape[1])).round(2)
+    assert read(*lines(Y)).shape == Y.shape
+    median = np.median(Y, axis=0)
+    for footer in [median], [Y.mean(axis=0), median], np.percentile(Y, [0, 25, 50, 75, 100], 0):
+        np.testing.assert_array_equal(values(read(*lines(Y), *lines(footer, ",", "{:.2f}"))), Y)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lines(5000 + 20 * X, ",", "{:,.1f}"),
+        lines(np.rint(30 * X), ",", "{:,.0f}"),
+        [row.replace(",", " ") for row in lines(5000 + 20 * X, " ", "{:,.1f}")],
+        [row.replace(".", ",") for row in lines(X, ",", "{:.2f}")],
+    ],
+    ids=["thousands", "ragged", "blanks", "decimals"],
+)
+def test_numbers_that_the_delimiter_cuts_are_named(read, rows):
+    with pytest.raises(ValueError, match=r"line \d+ of .* may be one number or two cells"):
+        read(*rows)
+
+
+def test_padded_dates_and_numbers_are_not_taken_for_cut_ones(read):
+    dated = labelled([f"2024,01,{1 + i // 60:02},{i % 60:02}" for i in range(N)], lines(X))
+    np.testing.assert_array_equal(values(read(*dated))[:, -3:], X)
+    padded = lines(COUNTS, ",", "{:03}")
+    np.testing.assert_array_equal(values(read(*padded)), COUNTS)
+
+
+def test_where_a_gene_lies_is_no_channel(read):
+    places = np.column_stack([LARGE, LARGE + COUNTS[:, 0], COUNTS[:, 0]])
+    rows = labelled([f"g{i}" for i in range(N)], labelled(lines(places), lines(X)))
+    table = read("Geneid,Start,End,Length,a,b,c", *rows)
+    assert table.skipped["labels"] == ["Start", "End", "Length"]
+    assert read("length,width,height", *lines(COUNTS)).shape == COUNTS.shape
+
+
+def test_raw_counts_of_genes_get_a_warning_and_their_logarithms_none(read):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(3, 2, (N, 1)), (N, 3))
+    genes = [f"g{i}" for i in range(N)]
+    with pytest.warns(IcaWarning, match="raw counts.* logarithms"):
+        read("gene,a,b,c", *labelled(genes, lines(counts)))
+    read("gene,a,b,c", *labelled(genes, lines(np.log2(counts + 1))))
+    read("time,a,b,c", *labelled(np.arange(N) / 250, lines(counts)))

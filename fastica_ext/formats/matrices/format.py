@@ -1,4 +1,8 @@
-"""One matrix among the variables of a file, as a table without headings."""
+"""One matrix among the variables of a file, as a table without headings.
+
+Cell arrays are not searched. MATLAB's format 7.3 is read a block at a time; any other file is
+loaded whole, and so is the matrix that `remove` writes again.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ import numpy as np
 
 from ..._base.choices import one_of
 from ..._base.phrases import listed
-from ..._base.types import Array, Paragraph
+from ..._base.types import Array
 from ...preprocessing import Prepared
 from ...recordings import check_layout
 from ...recordings.kinds import ends_in
@@ -25,6 +29,7 @@ from ..table.grid import only_numbers
 from ..table.typed import TypedSource
 
 _RATE_NAMES = ("fs", "srate", "sfreq", "fsample", "samplerate", "sample_rate", "sampling_rate")
+_BYTES_A_VALUE = 32  # a block as it is stored, in float64, without infinities, and in row order
 
 
 class MatrixFormat(TableFormat):
@@ -78,7 +83,7 @@ class MatrixFormat(TableFormat):
         return one_of(names, wanted, self.inputs[0], "matrix", "--variable")
 
     def _blocks(self, matrix: Any) -> Iterator[Array]:
-        step = self.options.resources.count("block", 32 * min(matrix.shape))
+        step = self.options.resources.count("block", _BYTES_A_VALUE * min(matrix.shape))
         for start in range(0, max(matrix.shape), step):
             samples = slice(start, start + step)
             block = matrix[:, samples].T if self.channels_in_rows else matrix[samples, :]
@@ -88,13 +93,11 @@ class MatrixFormat(TableFormat):
         """Write the sources as numbers, and not as text."""
         return Format.write_sources(self, fit, prepared, folder)
 
-    def describe_input(self) -> list[Paragraph]:
-        """Say which way round the matrix was taken."""
-        table = self.recording
+    def describe_size(self) -> str:
+        """Also say which way round the matrix was taken."""
         side = "row" if self.channels_in_rows else "column"
         at_rate = f" at {self.rate:g} Hz" if self.rate else ""
-        read = f"Read {table.name}: {table.shape[0]:,} samples{at_rate}, a channel in each {side}"
-        return [[read, *(f"Left out: {phrase}" for phrase in table.rows_left_out())]]
+        return f"{self.recording.shape[0]:,} samples{at_rate}, a channel in each {side}"
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write the file with other numbers in the matrix's channels; whole ones become floats."""

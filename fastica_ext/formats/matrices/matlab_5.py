@@ -21,7 +21,7 @@ _HEADER = 128  # bytes
 _SUBSYSTEM = slice(116, 124)  # where the header says that the data of MATLAB's objects begin
 _BYTE_ORDER = slice(126, 128)
 _OUR_ORDER = b"IM" if sys.byteorder == "little" else b"MI"
-_COMPRESSED = 15  # the type of a variable that is
+_COMPRESSED = 15  # the type code of a compressed variable
 
 
 def unreadable(path: StrPath, cause: object) -> ValueError:
@@ -95,7 +95,8 @@ def _with_field(file: io.BytesIO, name: str, fields: list[str], matrix: Array) -
         f"MATLAB can write again; save {fields[-1]} as a variable of its own"
     )
     try:
-        # MATLAB stores whole doubles as integers. mat_dtype restores them, but makes all real.
+        # MATLAB stores whole doubles as integers. mat_dtype restores them, but drops imaginary
+        # parts.
         with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
             structure = loadmat(file, mat_dtype=True)[name]
     except np.exceptions.ComplexWarning:

@@ -1,4 +1,8 @@
-"""The sample rate that a table's column of times gives."""
+"""The sample rate that a table's column of times gives.
+
+The column may hold ISO dates, times of day, times since 1970, fractions of seconds, or numbers
+whose unit is in the heading, as in "time (ms)". Whole numbers with no unit give no rate.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ _STEPS = 8  # over which the rate is measured, so that stamps may jitter, repeat
 _RISING = 0.98  # of the rows: a clock falls only at midnight, or between joined recordings
 _SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60}
 _UNIT = re.compile(r"(?i)(?:^|[ _(\[])(ns|us|µs|ms|s|sec|min)(?:onds?|utes?)?[)\]]?$")
-_SINCE_1970 = 3e8, 1e10  # seconds, from 1980 to 2280: less than the factor between two units
+_SINCE_1970 = 3e8, 1e10  # seconds, from 1980 to 2280: too short a span to fit two units
 _DIGITS = 4  # to which a rate is rounded; stamps are seldom better
 
 

@@ -17,6 +17,7 @@ _ALIGNED_WEIGHT = 2 / 3  # blanks also occur within cells, where they cut number
 # This much of the text is enough to tell, and takes no time to try five ways.
 _LINES = 24
 _LINE_BYTES = 1000
+_CANDIDATE_LINES = 4 * _LINES  # from which the longest are taken
 
 
 def find_delimiter(head: Sequence[bytes]) -> str:
@@ -32,7 +33,7 @@ def _typical_rows(head: Sequence[bytes]) -> list[bytes]:
     if len(uncommented) > 1:  # or else the rows have names such as #1, below at most a header
         lines = uncommented
     lower_half = lines[len(lines) // 2 :]
-    return sorted(lower_half[-4 * _LINES :], key=len)[-_LINES:]
+    return sorted(lower_half[-_CANDIDATE_LINES:], key=len)[-_LINES:]
 
 
 def _shortened(line: bytes) -> bytes:

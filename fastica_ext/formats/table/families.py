@@ -41,8 +41,7 @@ def warn_of_unlike_kinds(source: Source, channels: Sequence[int]) -> None:
     warn(
         f"the columns of {source.name} seem to be of unlike kinds: {listed(largest, 4)} vary "
         f"{max(sizes) / min(sizes):,.0f} times as much as {listed(smallest, 4)}. Sources are found "
-        "only in channels that measure the same thing; choose those with --columns (columns= in "
-        "Python)"
+        "only in channels that measure the same thing; choose those with columns="
     )
 
 

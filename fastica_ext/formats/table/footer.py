@@ -1,7 +1,8 @@
 """The rows below a table's data that a spreadsheet adds: blank ones, totals, means and extremes.
 
 A row is a footer if its label says so, or if it holds one statistic of each column above it, as
-no ordinary row does.
+no ordinary row does: the sum, mean, least, greatest, range, count, deviation, variance, median or
+a quartile, as far as it is rounded.
 """
 
 from __future__ import annotations
@@ -33,6 +34,15 @@ _MOST_PLACES = 8  # to which a statistic is taken to be rounded
 _SLACK = 1e-3  # of a statistic's scale, as it may have been worked out before the data were rounded
 _MOST_ROUNDING = 0.02  # of a deviation; a mean that is rounded more is like any row of small counts
 
+_QUARTILES = 0.25, 0.5, 0.75
+# The grid's sample tells the share of a column that is below a value, to within these two errors.
+_ERROR_OF_RUNS = 0.1  # as its rows come in runs
+_STANDARD_ERRORS = 3
+# A quartile needs a whole column in memory. So it is looked for in no more rows than a spreadsheet
+# has, and in the few columns that are least rounded.
+_MOST_SPREADSHEET_ROWS = 1 << 20
+_QUARTILE_COLUMNS = 6
+
 
 class Footer(NamedTuple):
     """Where a table's data end."""
@@ -63,11 +73,11 @@ def find_footer(grid: Grid, roles: Sequence[str], last_labels: Sequence[str]) ->
         # The longest footer is tried first, since its last rows are statistics of the data alone.
         for first in range(len(tail)):
             rows = first + np.flatnonzero(has_numbers[first:])
+            above = _Data(grid.first_rows(start + first), columns, sums, [ordinary, tail[:first]])
             if has_numbers[first] and all(
-                is_labelled[row] or _is_statistic(tail[row], sums, [ordinary, tail[:first]])
-                for row in reversed(rows)
+                is_labelled[row] or _is_statistic(tail[row], above) for row in reversed(rows)
             ):
-                return Footer(_end_of_numbers(grid.first_rows(start + first)), len(rows))
+                return Footer(_end_of_numbers(above.grid), len(rows))
             sums.add(tail[first : first + 1])
     return Footer(end, 0)
 
@@ -109,11 +119,20 @@ class _Sums:
         self.total += shifted.sum(axis=0)
         self.squares += np.einsum("ij,ij->j", shifted, shifted)
 
+    @property
+    def scatter(self) -> Floats:
+        """The sum of each column's squared distances from its mean."""
+        return np.maximum(self.squares - self.total**2 / self.count, 0)
+
+    @property
+    def deviation(self) -> Floats:
+        """Each column's standard deviation."""
+        return np.sqrt(self.scatter / self.count)
+
     def statistics(self) -> Iterator[_Statistic]:
-        """Yield each statistic that a footer may hold."""
+        """Yield each statistic that a footer may hold, but for the quartiles."""
         mean = self.origin + self.total / self.count
-        scatter = np.maximum(self.squares - self.total**2 / self.count, 0)
-        deviation = np.sqrt(scatter / self.count)
+        scatter, deviation = self.scatter, self.deviation
         total = mean * self.count
         yield _Statistic(total, np.abs(total) + np.sqrt(scatter))
         yield _Statistic(mean, deviation, is_central=True)
@@ -126,26 +145,70 @@ class _Sums:
             yield _Statistic(variance, variance, is_central=True)
 
 
-def _is_statistic(row: Floats, sums: _Sums, ordinary: Sequence[Floats]) -> bool:
+class _Data(NamedTuple):
+    """The rows above what may be a footer."""
+
+    grid: Grid
+    columns: Array  # those of the grid that hold measurements, and that the others here describe
+    sums: _Sums
+    ordinary: Sequence[Floats]  # blocks of rows from all over it
+
+    def quantile(self, place: int, share: float) -> float:
+        """Return a quantile of the column at this place among `columns`, as spreadsheets do."""
+        numbers = self.grid.numbers_in(self.columns[place])
+        return float(np.quantile(numbers, share, overwrite_input=True))
+
+
+def _is_statistic(row: Floats, data: _Data) -> bool:
     """Whether a row holds one statistic of each column, and none of the ordinary rows does."""
-    is_given = np.isfinite(row)
-    telling = is_given & (sums.least < sums.greatest)
+    sums = data.sums
+    telling = np.isfinite(row) & (sums.least < sums.greatest)
     if np.count_nonzero(telling) < 2 or sums.count[telling].sum() < _FEWEST_VALUES:
         return False
-    if not row[telling].any():  # silence is the least of all counts, and the mean of much else
+    if not row[telling].any():  # zero is the least of all counts, and the mean of much else
         return False
 
     rounding = _rounding(row)
     for statistic in sums.statistics():
-        most = _MOST_ROUNDING * statistic.scale if statistic.is_central else np.inf
-        tolerance = np.minimum(rounding, most) + _SLACK * statistic.scale
+        tolerance = _tolerance(rounding, statistic.scale, statistic.is_central)
         if _any_near([row[None]], statistic.value, tolerance, telling):
-            return not _any_near(ordinary, statistic.value, tolerance, telling)
+            return not _any_near(data.ordinary, statistic.value, tolerance, telling)
+
+    tolerance = _tolerance(rounding, sums.deviation, is_central=True)
+    coarseness = np.where(telling, rounding / sums.deviation, np.inf)
+    finest = np.argsort(coarseness)[: min(_QUARTILE_COLUMNS, np.count_nonzero(telling))]
+    if not _is_quartile(row, tolerance, finest, data):
+        return False
+    return not _any_near(data.ordinary, row, tolerance, finest)
+
+
+def _tolerance(rounding: Floats, scale: Floats, is_central: bool) -> Floats:
+    """Return how far a footer's numbers may be from a statistic of that scale."""
+    if is_central:
+        rounding = np.minimum(rounding, _MOST_ROUNDING * scale)
+    return rounding + _SLACK * scale
+
+
+def _is_quartile(row: Floats, tolerance: Floats, places: Array, data: _Data) -> bool:
+    """Whether a row holds the median of the columns at these places, or another quartile."""
+    if data.grid.n_rows > _MOST_SPREADSHEET_ROWS:
+        return False
+    sample = np.vstack([rows[:, places] for rows in data.ordinary])
+    n_numbers = np.count_nonzero(np.isfinite(sample), axis=0)
+    below = np.count_nonzero(sample < (row - tolerance)[places], axis=0) / n_numbers
+    above = np.count_nonzero(sample > (row + tolerance)[places], axis=0) / n_numbers
+    for share in _QUARTILES:
+        # The sample rules out nearly every ordinary row, which spares a pass over the table.
+        error = _ERROR_OF_RUNS + _STANDARD_ERRORS * np.sqrt(share * (1 - share) / n_numbers)
+        if (below > share + error).any() or (above > 1 - share + error).any():
+            continue
+        if all(abs(data.quantile(at, share) - row[at]) <= tolerance[at] for at in places):
+            return True
     return False
 
 
 def _any_near(blocks: Sequence[Floats], target: Floats, tolerance: Floats, columns: Array) -> bool:
-    """Whether some row is within the tolerance of the target, in all the marked columns."""
+    """Whether some row is within the tolerance of the target, in all these columns."""
     for rows in blocks:
         is_near = np.abs(rows - target) <= tolerance
         if is_near[:, columns].all(axis=1).any():

@@ -66,8 +66,12 @@ class TableFormat(Format):
     def describe_input(self) -> list[Paragraph]:
         """Say how many rows there are, and which of them are no samples."""
         table = self.recording
-        read = f"Read {table.name}: {table.shape[0]:,} rows"
-        return [[read, *(f"Left out: {phrase}" for phrase in table.rows_left_out())]]
+        left_out = [f"Left out: {phrase}" for phrase in table.rows_left_out()]
+        return [[f"Read {table.name}: {self.describe_size()}", *left_out]]
+
+    def describe_size(self) -> str:
+        """Return the table's length, as the summary gives it."""
+        return f"{self.recording.shape[0]:,} rows"
 
     def without(self, fit: Any, sources: list[int]) -> Any:
         """Return a DataFrame with its other columns as they were, or else the channels alone."""
@@ -111,8 +115,10 @@ class TableFormat(Format):
     def rewrite(self, original: StrPath, fit: Any, sources: list[int], path: Path) -> None:
         """Copy the text that the table was read from, less these sources."""
         deviations = np.linalg.norm(fit.mixing, axis=1)
-        changed = np.flatnonzero(fit.unmixing.any(axis=0) & (deviations > 0)).tolist()
-        places = {i: max(_DIGITS - math.floor(math.log10(deviations[i])), 1) for i in changed}
+        places = {}  # the decimal places of each channel that the fit uses
+        for channel in np.flatnonzero(fit.unmixing.any(axis=0) & (deviations > 0)).tolist():
+            first_digit = math.floor(math.log10(deviations[channel]))
+            places[channel] = max(_DIGITS - first_digit, 1)
 
         def cleaned(X: Any) -> Any:
             return fit.remove(X, sources)

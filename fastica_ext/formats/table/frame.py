@@ -16,7 +16,7 @@ from ...recordings.base import Recording
 from ...recordings.checks import check_layout
 from .grid import WORD, Grid, only_numbers
 from .roles import find_roles, label_column
-from .source import Source
+from .source import Source, label_lines
 
 _NUMERIC_KINDS = "biufc"  # of dtypes; complex numbers are taken so as to be refused by name
 _HEAD_ROWS = 1000  # show whether a column of objects holds numbers, as a file's first rows do
@@ -101,8 +101,7 @@ class FrameSource(Source):
         for start in range(0, len(self._frame), _LABELS_AT_ONCE):
             part = self._frame.iloc[start : start + _LABELS_AT_ONCE]
             cells = part.index if self.label_column is None else part.iloc[:, self.label_column]
-            lines = [" ".join(str(cell).splitlines()) for cell in cells]
-            yield "\n".join(lines).encode(errors="replace")
+            yield label_lines(cells)
 
     def samples(self, columns: Sequence[int]) -> Recording:
         """Return these columns as a recording, which is a view of the frame if it can be."""

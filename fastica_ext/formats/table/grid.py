@@ -112,6 +112,14 @@ class Grid:
             greatest = np.fmax(greatest, np.fmax.reduce(numbers, axis=0))
         return least, greatest
 
+    def numbers_in(self, column: int) -> Floats:
+        """Return all the numbers of one column."""
+        values = np.empty(self.n_rows)
+        for start in range(0, self.n_rows, self.block_rows):
+            stop = min(start + self.block_rows, self.n_rows)
+            values[start:stop] = self._read(start, stop)[:, column]
+        return values[np.isfinite(values)]
+
     @property
     def is_full(self) -> bool:
         """Whether every cell is a number."""

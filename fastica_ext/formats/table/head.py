@@ -66,9 +66,9 @@ class Head:
         """Return how many lines of the file are above a row."""
         return count_lines(self._text[: self._cells.offset(self._rows[row])])
 
-    def has_digit(self) -> Array:
-        """Return which cells hold a digit, ``[row, column]``."""
-        found = spelling.has_digit(self._cells.strings)
+    def matches(self, pattern: str) -> Array:
+        """Return which cells match a regular expression from end to end, ``[row, column]``."""
+        found = strings.matches(self._cells.strings, pattern)
         return self._cells.as_table(found, self._rows, self._width, False)
 
     def evidence(self, rows: Array, in_columns: Array) -> Evidence:

@@ -161,7 +161,7 @@ def _uncommented(head: Head, row: int) -> Header:
 
 def _has_a_name(head: Head, row: int, below: Array) -> bool:
     """Whether a row has a word that is unlike the cells below it, as "sample" or "class" is."""
-    has_digit = head.has_digit()
+    has_digit = head.matches(spelling.WITH_A_DIGIT)
     is_plain_word = head.is_word[row] & ~has_digit[row]
     if (is_plain_word & has_digit[below].all(axis=0)).any():
         return True

@@ -15,6 +15,7 @@ from .head import Head
 from .header import Header, column_names, header_above, is_header_of_numbers, needed_width
 from .repeats import KnownHeaders
 from .roles import TEXT, find_roles, label_column
+from .split_numbers import check_no_split_numbers
 
 _HEADING_REACH = 4  # rows; numbers that a heading follows so closely are settings, such as gains
 _LEAST_NUMBERS = 1 / 4  # of a column's cells, for it to help in telling data from headings
@@ -54,6 +55,8 @@ def find_layout(lines: Sequence[bytes], name: str) -> Layout:
     headings = None
     if header is not None:
         headings = column_names(head, header, rows[0], data, needed, name)
+    if not headings:
+        check_no_split_numbers(head, rows, numeric, name)
     width = len(headings) if headings else _filled_width(data)
     grid = Grid.of(_with_width(data, width))
     roles = find_roles(grid, headings)

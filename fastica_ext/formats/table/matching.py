@@ -35,7 +35,7 @@ def columns_for_names(source: Source, fitted: Sequence[str]) -> list[int]:
     if missing and are_real_names(fitted) and are_real_names(source.names):
         raise ValueError(
             f"{source.name} lacks the fit's column {listed(missing)}; "
-            "give the channels in the fit's order with --columns (columns= in Python)"
+            "give the channels in the fit's order with columns="
         )
     if not missing and are_real_names(fitted):
         return columns

@@ -2,10 +2,15 @@
 
 Most numbers with a mark can be read only one way, as 0.123, 1,5 and 1,234.5 can, and so prove the
 notation of the whole table. Those such as 1,234 can be read both ways, and follow the others.
+
+If no number proves the notation, every number with a mark has three digits after it. Either they
+were written to three decimal places or they are whole numbers from 1,000, and only the table's
+other signs can tell: its delimiter, and whether its channels hold whole numbers under 1,000.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,18 +88,20 @@ class Evidence:
             points, commas = counts.doubtful_point.sum(), counts.doubtful_comma.sum()
         return COMMA if commas > points else POINT
 
-    def undecided_columns(self, delimiter: str) -> Array:
-        """Return which columns have numbers that can be read either way, with nothing to decide.
-
-        Without proof, a mark is still taken for the decimal one where it is the customary one, is
-        the only one in the table, and is in all of its column's numbers, as when each is written
-        to three places.
-        """
-        counts = Marks(*self._counts)
-        has_points = counts.doubtful_point > 0
-        has_commas = counts.doubtful_comma > 0
+    def doubtful_columns(self, channels: Sequence[int]) -> list[int]:
+        """Return the channels with numbers such as 1.234, if no cell proves the notation."""
         if self.is_proof:
-            return np.zeros_like(has_points)
-        if has_commas.any() and (has_points.any() or delimiter != ";"):
-            return has_points | has_commas
-        return (has_points | has_commas) & (counts.small_whole > 0)
+            return []
+        counts = Marks(*self._counts)
+        n_doubtful = counts.doubtful_point + counts.doubtful_comma
+        return [column for column in channels if n_doubtful[column]]
+
+    def suggests_thousands(self, channels: Sequence[int], delimiter: str) -> bool:
+        """Whether there is a sign that the mark in the `doubtful_columns` groups thousands."""
+        counts = Marks(*self._counts)
+        if counts.doubtful_comma.any() and (counts.doubtful_point.any() or delimiter != ";"):
+            return True
+        # Channels are written alike, so whole numbers in one speak for whole numbers in all. But
+        # those who group thousands with points do not put commas between cells.
+        alike = self.doubtful_columns(channels) if delimiter == COMMA else list(channels)
+        return bool(counts.small_whole[alike].any())

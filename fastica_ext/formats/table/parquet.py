@@ -74,11 +74,9 @@ class ParquetFormat(TableFormat):
         """Write the file with other numbers in its channels; whole numbers become floats."""
         if not ends_in(path, PARQUET):
             raise ValueError(f"{path.name} does not name a Parquet table; end it in .parquet")
-        columns, schema = self.recording.columns, self._source.schema
-        retyped = [c for c in columns if not pa.types.is_floating(schema.types[c])]
-        for column in retyped:
-            schema = schema.set(column, schema.field(column).with_type(pa.float64()))
-        schema = _with_floats_for_pandas(schema, [schema.names[column] for column in retyped])
+        columns = self.recording.columns
+        schema = _with_floats(self._source.schema, columns)
+        types = schema.types  # a new list each time that it is read
 
         with open(path, "wb") as file, pq.ParquetWriter(file, schema) as writer:
             for batch in self._source.batches():
@@ -87,18 +85,27 @@ class ParquetFormat(TableFormat):
                 after = self.rows_without(fit, sources, before)
                 for column, values in zip(columns, after.T, strict=True):
                     is_null = arrays[column].is_null().to_numpy(zero_copy_only=False)
-                    arrays[column] = pa.array(values, mask=is_null).cast(schema.types[column])
+                    arrays[column] = pa.array(values, mask=is_null).cast(types[column])
                 writer.write_batch(pa.record_batch(arrays, schema=schema))
         self.warn_of_incomplete_rows()
 
 
-def _with_floats_for_pandas(schema: Any, names: list[str]) -> Any:
-    """Return the schema with these columns as floats in pandas' notes, or it would round them."""
+def _with_floats(schema: Any, columns: list[int]) -> Any:
+    """Return the schema with a type of floats for each of these columns."""
+    fields = list(schema)
+    retyped = set()
+    for column in columns:
+        if not pa.types.is_floating(fields[column].type):
+            fields[column] = fields[column].with_type(pa.float64())
+            retyped.add(fields[column].name)
+    schema = pa.schema(fields, schema.metadata)
+
+    # pandas would round them to the types in its own notes.
     notes = schema.pandas_metadata
     if not notes:
         return schema
     for column in notes["columns"]:
-        if column.get("field_name") in names:
+        if column.get("field_name") in retyped:
             column.update(pandas_type="float64", numpy_type="float64", metadata=None)
     return schema.with_metadata({**schema.metadata, b"pandas": json.dumps(notes)})
 

@@ -16,6 +16,7 @@ from ..._base.types import Array
 from ...recordings.base import Recording
 from ...recordings.storage import is_path
 from .clock import sample_rate
+from .counts import warn_of_raw_counts
 from .families import warn_of_unlike_kinds
 from .frame import FrameSource
 from .matching import columns_for_count, columns_for_names, signal_columns
@@ -57,6 +58,7 @@ def read_table(
     else:
         channels = signal_columns(source)
         warn_of_unlike_kinds(source, channels)
+        warn_of_raw_counts(source, channels)
 
     by_hand = columns is not None
     for column in channels:
@@ -170,5 +172,5 @@ def _too_few_channels(source: Source, channels: Sequence[int], by_hand: bool) ->
         found += f" ({reasons})"
     return ValueError(
         f"{source.name} has {found}; separation needs two or more, which "
-        "--columns (columns= in Python) can choose"
+        "you can choose with columns="
     )

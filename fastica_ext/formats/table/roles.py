@@ -1,4 +1,8 @@
-"""Which of a table's columns are signals, and why the others are not."""
+"""Which of a table's columns are signals, and why the others are not.
+
+A column of numbers is a signal unless its name, its steps from row to row or its gaps show that it
+is something else. The counts of cells are those of all rows; the steps are those of a sample.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +34,8 @@ _LABEL_NAME = re.compile(
     r"(?i)(class|label|marker|trigger|event|target)s?( channel)?|(.*[ _.])?id|entrez.*"
 )
 _KEY_NAME = re.compile(r"(?i:unnamed: 0|id_ref|gene|probe|index|subject)|.*I[dD]")  # if first
+# A table of genes or peaks says where each lies, in columns that come with a start and an end.
+_INTERVAL_NAMES = frozenset(["start", "end", "length", "width", "chr", "chrom", "strand"])
 
 _FEWEST_MOVES = 4  # fewer steps show no pattern
 _EQUAL_STEPS = 0.75  # of a counter's moves; the others are wraps and lost packets
@@ -149,6 +155,9 @@ def _label_columns(sample: Floats, headings: Sequence[str]) -> Array:
     first = sample[0]
     maybe_whole = np.flatnonzero((first == np.round(first)) | np.isnan(first)).tolist()
     named = [column for column in maybe_whole if _LABEL_NAME.fullmatch(headings[column])]
+    lowered = {column: headings[column].lower() for column in maybe_whole}
+    if {"start", "end"} <= set(lowered.values()):
+        named += [column for column, name in lowered.items() if name in _INTERVAL_NAMES]
     if 0 in maybe_whole and _is_key(sample[:, 0], headings[0]):
         named.append(0)
     columns = np.array(named, int)
@@ -224,7 +233,8 @@ def _constant_columns(grid: Grid, steps: _Steps) -> Array:
 def _find_slow(steps: _Steps, is_signal: Array) -> Array:
     """Return the signals that hold their values, as markers and a battery's level do.
 
-    They show only as a class apart: in a table of counts, columns change at every pace.
+    They count only if all the other signals are much quicker. In a table of counts, columns change
+    at every pace, and all of them stay.
     """
     pace = np.where(steps.total > 0, steps.moves / np.maximum(steps.total, 1), 1.0)
     quickest = pace.max(initial=0, where=is_signal)

@@ -162,7 +162,7 @@ class Rows:
         if len(shifted):
             raise ValueError(
                 f"{self._place(shifted[0])} of {self._name} has numbers beyond the table's "
-                f"{width} columns, so its cells may have shifted; mend it"
+                f"{width} columns, so its cells may have shifted; correct that line"
             )
 
     def _place(self, cell_row: int) -> str:

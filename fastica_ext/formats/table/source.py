@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ..._base.choices import placeholder
 from ..._base.phrases import listed
+from ..._base.resources import Resources
 from ..._base.types import Array
 from ...recordings.base import Recording
+from ...recordings.spool import Spool, Spooled
 from .grid import GARBLED, WORD, Grid
 from .roles import COUNTER, TIME, find_roles
 
@@ -92,7 +94,7 @@ class Source(ABC):
             is_number = np.isfinite(values)
             is_word = values == WORD
             complete[start : start + len(values)] = is_number.all(axis=1)
-            # A word in a row that lacks other numbers too is an event, and no slip of the hand.
+            # A word in a row that lacks other numbers too is an event, and not a typing error.
             is_sample = is_number.any(axis=1) & (is_number | is_word).all(axis=1)
             is_mistyped = (values == GARBLED) | (is_word & is_sample[:, None])
             if is_mistyped.any():
@@ -102,7 +104,7 @@ class Source(ABC):
             names = [self.names[column] for column in columns]
             raise ValueError(
                 f"no row of {self.name} has a number in each of {listed(names)}; "
-                "choose columns that belong together with --columns (columns= in Python)"
+                "choose columns that belong together with columns="
             )
         return complete
 
@@ -111,5 +113,24 @@ class Source(ABC):
         return ValueError(
             f"{place} of {self.name} has {cell[:_SHOWN_CHARACTERS]!r} in column "
             f"{self.names[column]}, which is not a plain number as the table writes them; "
-            "mend it, or leave the column out with --columns"
+            "correct it, or choose the other channels with columns="
         )
+
+
+class SpooledSource(Source):
+    """A file's columns, whose values are kept in a temporary file at 8 bytes a cell."""
+
+    _values: Spool
+    _resources: Resources
+
+    def samples(self, columns: Sequence[int]) -> Recording:
+        """Return these columns as a recording, which is read from the temporary file."""
+        samples = Spooled(self._values, columns, self._resources)
+        samples.complete = self.find_complete(self.grid.select(columns), columns)
+        return samples
+
+
+def label_lines(cells: Iterable[object]) -> bytes:
+    """Return each cell as one line of UTF-8."""
+    lines = ["" if cell is None else " ".join(str(cell).splitlines()) for cell in cells]
+    return "\n".join(lines).encode(errors="replace")

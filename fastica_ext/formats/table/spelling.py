@@ -15,6 +15,7 @@ from .strings import Strings
 from .textfile import COMMENT_MARKS
 
 POINT, COMMA = ".", ","
+WITH_A_DIGIT = "(?s).*[0-9].*"
 
 _MINUS = "\N{MINUS SIGN}"
 _THOUSANDS_MARKS = ",' \N{RIGHT SINGLE QUOTATION MARK}\xa0\u2009\u202f"  # the last three are blanks
@@ -69,7 +70,7 @@ def is_missing(cells: Strings) -> Array:
 
 def has_digit(cells: Strings) -> Array:
     """Return which cells hold a digit."""
-    return strings.matches(cells, "(?s).*[0-9].*")
+    return strings.matches(cells, WITH_A_DIGIT)
 
 
 def has_comment_mark(cells: Strings) -> Array:

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..._base.parallel import side_by_side
 from ..._base.resources import Resources
-from ..._base.types import Floats
+from ..._base.types import Floats, warn
 from ...recordings.base import Recording
-from ...recordings.spool import Spool, Spooled
+from ...recordings.spool import Spool
 from ...recordings.storage import StrPath
 from . import strings
 from .footer import LABELS_NEEDED, find_footer
@@ -20,7 +20,8 @@ from .grid import Grid
 from .layout import find_layout
 from .notation import Evidence, read_marks
 from .rows import Rows
-from .source import Source
+from .source import SpooledSource
+from .spelling import POINT
 from .textfile import Piece, TextFile
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class _Parsed(NamedTuple):
     evidence: Evidence | None  # only while the notation is in doubt
 
 
-class TextSource(Source):
+class TextSource(SpooledSource):
     """A file's layout, and the values of all its rows."""
 
     def __init__(self, path: StrPath, resources: Resources, name: str | None = None) -> None:
@@ -66,11 +67,9 @@ class TextSource(Source):
         self.grid = grid.first_rows(footer.start)
 
     def samples(self, columns: Sequence[int]) -> Recording:
-        """Return these columns as a recording, which is read from the temporary file."""
+        """Return these columns as a recording, unless the notation of their numbers is in doubt."""
         self._check_notation(columns)
-        samples = Spooled(self._values, columns, self._resources)
-        samples.complete = self.find_complete(self.grid.select(columns), columns)
-        return samples
+        return super().samples(columns)
 
     def labels(self) -> Iterator[bytes]:
         """Yield the rows' labels, many at a time, as lines of UTF-8."""
@@ -127,18 +126,31 @@ class TextSource(Source):
         evidence = None if self.layout.decimal_is_proven else rows.evidence()
         return _Parsed(rows.values, rows.labels(), evidence)
 
-    def _check_notation(self, columns: Sequence[int]) -> None:
-        """Refuse a channel with numbers such as 1,234 if nothing shows how they are meant."""
-        is_undecided = self._evidence.undecided_columns(self.layout.delimiter)
-        undecided = [column for column in columns if is_undecided[column]]
-        if not undecided:
+    def _check_notation(self, channels: Sequence[int]) -> None:
+        """Refuse numbers such as 1.234 where the table suggests that the mark is no decimal one."""
+        doubtful = self._evidence.doubtful_columns(channels)
+        if not doubtful:
             return
+        if self._evidence.suggests_thousands(channels, self.layout.delimiter):
+            place, cell = self._first_doubtful_cell(doubtful[0])
+            raise ValueError(
+                f"{place} of {self.name} has {cell}, whose mark may separate thousands or "
+                "decimals; save the table with no thousands separators, and with more than three "
+                "decimal places if it has any"
+            )
+        # Semicolons mostly go with decimal commas, but loggers write them with points too.
+        if self.layout.delimiter == ";" and self.layout.decimal == POINT:
+            place, cell = self._first_doubtful_cell(doubtful[0])
+            warn(
+                f"{place} of {self.name} has {cell}, whose point was read as a decimal point; if "
+                "it separates thousands, save the table with no thousands separators"
+            )
+
+    def _first_doubtful_cell(self, column: int) -> tuple[str, str]:
+        """Return the line and the text of a column's first number that can be read both ways."""
         for rows in self.read_rows(self._resources.memory):
-            marks = read_marks(rows.column(undecided[0]))
+            marks = read_marks(rows.column(column))
             is_doubtful = marks.doubtful_point | marks.doubtful_comma
             if is_doubtful.any():
-                place, cell = rows.locate(int(is_doubtful.argmax()), undecided[0])
-                raise ValueError(
-                    f"{place} of {self.name} has {cell}, whose mark may part thousands or "
-                    "decimals; save the table with decimal points and no thousands separators"
-                )
+                break
+        return rows.locate(int(is_doubtful.argmax()), column)

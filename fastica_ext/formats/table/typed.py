@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ..._base.resources import Resources
 from ..._base.types import Array
-from ...recordings.base import Recording
-from ...recordings.spool import Spool, Spooled
+from ...recordings.spool import Spool
 from .grid import Grid
 from .roles import find_roles, label_column
-from .source import Source
+from .source import SpooledSource, label_lines
 
 
-class TypedSource(Source):
+class TypedSource(SpooledSource):
     """Blocks of values as a `Grid` holds them, which are read once into a temporary file."""
 
     def __init__(
@@ -38,19 +37,12 @@ class TypedSource(Source):
         self.roles = find_roles(self.grid, headings, np.flatnonzero(is_text).tolist())
         self.label_column = label_column(self.grid, self.roles, headings)
 
-    def samples(self, columns: Sequence[int]) -> Recording:
-        """Return these columns as a recording."""
-        samples = Spooled(self._values, columns, self._resources)
-        samples.complete = self.find_complete(self.grid.select(columns), columns)
-        return samples
-
     def labels(self) -> Iterator[bytes]:
         """Yield the rows' labels, many at a time, as lines of UTF-8."""
         if self.label_column is None:
             return
         for cells in self.cells(self.label_column):
-            lines = ["" if cell is None else " ".join(str(cell).splitlines()) for cell in cells]
-            yield "\n".join(lines).encode(errors="replace")
+            yield label_lines(cells)
 
     def cells(self, column: int) -> Iterator[list[object]]:
         """Yield a column's cells, many at a time."""

@@ -50,7 +50,7 @@ class WorkbookFormat(TableFormat):
                 f"{given} cannot be read as a workbook ({error}); save it again, with no password"
             ) from None
         if not rows:
-            raise ValueError(f"sheet {self._sheet} of {given} is empty; name another with --sheet")
+            raise ValueError(f"sheet {self._sheet} of {given} is empty; choose with variable=")
         with open(self._copy, "w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(map(_as_text, row) for row in rows)
         source = TextSource(self._copy, self.options.resources, f"{given} (sheet {self._sheet})")

@@ -13,8 +13,11 @@ from ...recordings.saving import shown
 from ...unmixing import Unmixing
 from .decimals import as_csv
 from .reading import Table
+from .source import label_lines
 
 _AT_ONCE = 1 << 16  # values, which stay in the processor's cache
+_BYTES_A_VALUE = 256  # with the temporaries of its text, in each of the pieces in hand
+_VALUES_A_LABEL = 4  # a label takes about the room of so many
 # A spreadsheet runs a cell that starts so, unless it is a number or follows an apostrophe.
 _FORMULA = re.compile(rb"^(?=[ \t]*[-+=@])(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)", re.MULTILINE)
 _SPECIAL = re.compile(rb'[,;"\t]')
@@ -30,7 +33,8 @@ def write_sources(path: Path, fit: Unmixing, table: Table, progress: bool) -> No
     blocks = fit.blocks(table, float)
     labels = itertools.chain.from_iterable(map(_as_text, table.labels()))
     threads = min(table.resources.threads, 2)  # half of the work holds Python's lock
-    step = min(_AT_ONCE, table.resources.count("block", 256)) // (fit.n_sources + 4) + 1
+    n_values = min(_AT_ONCE, table.resources.count("block", _BYTES_A_VALUE))
+    step = n_values // (fit.n_sources + _VALUES_A_LABEL) + 1
 
     def pieces() -> Iterator[tuple[Array, list[bytes]]]:
         for _, block in shown(blocks, table.shape[0], "writing") if progress else blocks:
@@ -51,12 +55,12 @@ def write_mixing(path: Path, fit: Unmixing, table: Table) -> None:
     with open(path, "wb") as file:
         file.write(_line(["channel", *source_names(fit)]))
         for name, row in zip(table.channels, fit.mixing, strict=True):
-            file.write(_line([name])[:-1] + "".join(f",{x:.9g}" for x in row).encode() + b"\n")
+            weights = "".join(f",{weight:.9g}" for weight in row)
+            file.write(_line([name]).removesuffix(b"\n") + weights.encode() + b"\n")
 
 
 def _line(cells: list[str]) -> bytes:
-    text = "\n".join(" ".join(cell.splitlines()) for cell in cells)
-    return b",".join(_as_text(text.encode(errors="replace"))) + b"\n"
+    return b",".join(_as_text(label_lines(cells))) + b"\n"
 
 
 def _as_text(lines: bytes) -> list[bytes]:
