@@ -74,3 +74,9 @@ def test_the_party_takes_the_users_files_and_overwrites_nothing(run):
     assert pairs.correlation.min() > 0.995
     with pytest.raises(SystemExit):
         run("cocktail_party.py", "-o", "out")
+
+
+@pytest.mark.parametrize("name", ["genes.py", "scans.py", "pictures.py"])
+def test_what_was_simulated_is_found(run, name):
+    [worst] = map(numbers, run(name))
+    assert worst.item() > 0.9
