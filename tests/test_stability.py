@@ -146,10 +146,27 @@ def test_a_wide_table():
     assert np.abs(np.corrcoef(result.fit.transform(X).T, S.T)[:4, 4:]).max(axis=0).min() > 0.95
 
 
-def test_the_advice_for_genes_finds_the_published_modules(data):
+def test_the_defaults_find_the_published_modules(data):
     X, modules = (
         np.load(data / f"tables/staph_{name}.npy") for name in ("expression", "imodulons")
     )
-    result = fx.stability(X, n_components=54, resample=False, clean=False, tol=1e-5)
+    with pytest.warns(fx.IcaWarning, match="too few"):
+        result = fx.stability(X, 8)
     pairs = fx.metrics.match(result.fit.transform(X), modules)
-    assert np.count_nonzero((result.index[pairs.estimate] > 0.7) & (pairs.correlation > 0.6)) >= 28
+    assert np.count_nonzero((result.index[pairs.estimate] > 0.7) & (pairs.correlation > 0.6)) >= 27
+
+
+@pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
+@pytest.mark.parametrize(("n", "resample"), [(399, False), (400, True)])
+def test_halves_are_used_if_they_have_enough_samples(n, resample):
+    X = mixture(n=n)[0]
+    assert np.array_equal(fx.stability(X, 3).index, fx.stability(X, 3, resample=resample).index)
+
+
+def test_a_long_wide_table_needs_no_number_of_components():
+    _, S, _ = mixture(n=600)
+    rng = np.random.default_rng(0)
+    X = S @ rng.standard_normal((4, 700)) + rng.standard_normal((600, 700))
+    assert fx.ica(X).n_components == len(fx.stability(X, 2).index) == 4
+    with pytest.raises(ValueError, match="transposed"):
+        fx.ica(X[:300])

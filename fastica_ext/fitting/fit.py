@@ -23,6 +23,7 @@ from . import arguments, diagnostics, drift
 from .canonical import Canonical, canonical
 
 _TINY = 1 << 16  # samples × channels², for which BLAS starts no threads
+_MOST_SENSORS = 512  # of EEG, MEG or an array of microphones
 _UNIT_VARIANCE = 1e-5  # a source's deviation is within this of 1, unless a likelihood set it
 _STILL_MIXED = 10  # degrees from the right angle, which is a correlation of 0.985
 
@@ -67,11 +68,21 @@ def prepare_for(settings: Settings, recording: Recording, options: Preprocessing
         arguments.check_complex(settings)
     method = METHODS[settings.method]
     options = options._replace(ordered=method.ordered, keep_gaussian=method.by_spectra)
+    if options.n_components is None and _needs_reducing(recording, options):
+        options = options._replace(n_components="auto")
     prepared = prepare(recording, options)
     if not options.whiten:
         arguments.check_white(prepared.of_channels(prepared.moments), prepared.whitening, settings)
     warn_of_fewer_components(prepared, options)
     return prepared
+
+
+def _needs_reducing(recording: Recording, options: Preprocessing) -> bool:
+    """Return whether this is a wide table, and too long to be a recording that is transposed."""
+    if options.any_shape or not options.whiten:
+        return False
+    n_samples, n_channels = recording.shape
+    return _MOST_SENSORS < n_samples <= n_channels
 
 
 def warn_of_fewer_components(prepared: Prepared, options: Preprocessing) -> None:

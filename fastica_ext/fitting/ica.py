@@ -49,7 +49,8 @@ def ica(
     X : array-like of shape (n_samples, n_channels), path or list of paths
         An array or memory map of any real or complex dtype, a ``.npy`` file, audio files, a table
         or DataFrame, an HDF5, Zarr or Dask array, or a SciPy sparse matrix. It is never changed.
-        With more than 4,096 channels, or no more samples than channels, it needs ``n_components``.
+        With no more samples than channels, ``n_components`` is ``"auto"`` by default, and must be
+        given if there are at most 512 samples. With over 4,096 channels it is otherwise needed.
     n_components : int, float or "auto", optional
         How many components to find, at most 4,096; by default, the rank of X. A float between 0
         and 1 keeps that share of the variance. ``"auto"`` keeps the principal components that

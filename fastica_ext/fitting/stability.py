@@ -26,6 +26,7 @@ from ..solvers import METHODS, Problem, Settings, Solution
 from ..sums.blocks import projected
 from ..unmixing import Unmixing
 from . import arguments, clusters
+from .diagnostics import SAMPLES_PER_COMPONENT
 from .drift import drifting_channel, with_filter
 from .fit import finish, prepare_for, solve
 
@@ -33,6 +34,9 @@ MAX_ESTIMATES = 1 << 18  # runs × components: every pair of them is compared
 # Samples × components². Below it, runs only wait for the GIL; above it, passes fill the cores.
 _SMALL = range(1 << 20, 1 << 31)
 _BLOCK_PAIRS = 100  # so that blocks are long beside a source's memory, and halves still differ
+# Runs on the same rows that stop at the sampling noise differ merely by where they stop. At this
+# gradient they agree as well as at any smaller one.
+_TOL_ON_ALL_ROWS = 1e-4
 _LEAST_VARIANCE = 1e-6  # of a direction in half the blocks: with less, its source is absent
 
 
@@ -74,7 +78,7 @@ def stability(
     n_runs: int = 20,
     *,
     n_components: float | str | None = None,
-    resample: bool = True,
+    resample: bool | None = None,
     method: str = "fastica",
     contrast: str | Function | Contrast | None = None,
     tol: float | None = None,
@@ -98,9 +102,11 @@ def stability(
         At least 2, and at most 262,144 / n_components.
     n_components : int, float or "auto", optional
         As for `ica`. All runs share the principal directions.
-    resample : bool
+    resample : bool, optional
         Whether each run sees a different half of the recording, in 100 blocks. With False only the
         start changes, and a chance pattern that every run finds scores as high as a true source.
+        By default halves are used if a half has 50 samples for each component. Fewer, as in a
+        table of genes, would lose the sources that rest on a few rows.
     method, contrast, tol, max_iter, lags, mask, clean, highpass, rate
         As for `ica`.
     random_state, n_threads, max_memory
@@ -147,7 +153,7 @@ def repeat(
     settings: Settings,
     rng: np.random.Generator,
     n_runs: int,
-    resample: bool = True,
+    resample: bool | None = None,
 ) -> Stability:
     """Return the stability of a prepared recording's components."""
     data = prepared.white(settings.tol)
@@ -156,6 +162,10 @@ def repeat(
             f"{n_runs:,} runs of {data.k:,} components are past the limit of "
             f"{MAX_ESTIMATES:,} estimates; lower n_runs or n_components"
         )
+    if resample is None:
+        resample = prepared.moments.n // 2 >= SAMPLES_PER_COMPONENT * data.k
+    if settings.to_noise and not resample:
+        settings = settings._replace(tol=_TOL_ON_ALL_ROWS, to_noise=False)
     shared, at_once = _shared(prepared)
 
     def run(seed: int) -> _Run:

@@ -132,7 +132,7 @@ def stability(
     n_runs: int = 20,
     *,
     n_components: float | str | None = None,
-    resample: bool = True,
+    resample: bool | None = None,
     method: str | None = None,
     fit_params: Mapping[str, Any] | None = None,
     tol: float | None = None,
