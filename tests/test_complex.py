@@ -174,3 +174,18 @@ def test_what_has_no_complex_form_is_refused(radio):
     for message, call in refusals.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_drift_is_found(radio):
+    X, S = radio
+    rng = np.random.default_rng(6)
+    drifting = X + 10 * np.sin(np.arange(len(X))[:, None] / [300, 410, 530]) @ gaussian(rng, 3, 4)
+    with pytest.warns(fx.IcaWarning, match="drifts"):
+        fx.ica(drifting)
+    assert correlations(fx.ica(drifting, rate=250).transform(X), S).min() > 0.99
+
+
+def test_a_shared_carrier_is_warned_of(radio):
+    X, _ = radio
+    with pytest.warns(fx.IcaWarning, match="same carrier"):
+        fx.ica((X - X.mean(axis=0)) * np.exp(0.1j * np.arange(len(X)))[:, None])

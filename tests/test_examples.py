@@ -90,3 +90,8 @@ def test_the_party_takes_the_users_files_and_overwrites_nothing(run):
 def test_what_was_simulated_is_found(run, name):
     [worst] = map(numbers, run(name))
     assert worst.item() > 0.9
+
+
+def test_constellations(run):
+    [correlations] = map(numbers, run("constellations.py"))
+    assert correlations.min() > 0.99

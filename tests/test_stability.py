@@ -146,6 +146,15 @@ def test_a_wide_table():
     assert np.abs(np.corrcoef(result.fit.transform(X).T, S.T)[:4, 4:]).max(axis=0).min() > 0.95
 
 
+def test_a_chosen_number_of_components_finds_the_published_modules(data):
+    X, modules = (
+        np.load(data / f"tables/staph_{name}.npy") for name in ("expression", "imodulons")
+    )
+    result = fx.stability(X, n_components=54, resample=False, clean=False, tol=1e-5)
+    pairs = fx.metrics.match(result.fit.transform(X), modules)
+    assert np.count_nonzero((result.index[pairs.estimate] > 0.7) & (pairs.correlation > 0.6)) >= 28
+
+
 def test_the_defaults_find_the_published_modules(data):
     X, modules = (
         np.load(data / f"tables/staph_{name}.npy") for name in ("expression", "imodulons")

@@ -17,6 +17,7 @@ from ..solvers import Solution
 from ..solvers.sobi import coloured
 from ..sums.blocks import Sums
 from ..sums.stretches import runs_from
+from .carriers import share_a_carrier
 from .gain import gain_change
 
 SAMPLES_PER_COMPONENT = 50  # with fewer, a component can be fitted to a few chance samples
@@ -47,7 +48,13 @@ def warnings_for(
     else:  # the method went by spectra, and does not mind Gaussian sources
         identifiable = _too_few_samples(prepared) or _alike_spectra(solution)
     wrong_prior = _wrong_prior(prior, solution.sums, prepared.moments.n)
-    messages = [_clipping(prepared), flaw, identifiable, wrong_prior]
+    messages = [
+        _clipping(prepared),
+        flaw,
+        identifiable,
+        wrong_prior,
+        _carrier(prepared, solution.W),
+    ]
     return [message for message in messages if message]
 
 
@@ -112,6 +119,16 @@ def _gain(prepared: Prepared, W: Floats) -> str | None:
         f"the gain of channel {_name(prepared, change.channel)} changes about {change.when:.0%} of "
         "the way through, so no one unmixing fits the whole; fit each part alone, or rescale the "
         "channel"
+    )
+
+
+def _carrier(prepared: Prepared, W: Floats) -> str | None:
+    pair = share_a_carrier(prepared, W) if prepared.is_complex else None
+    if pair is None:
+        return None
+    return (
+        f"components {pair[0]} and {pair[1]} (counted from 0) turn with the same carrier, so they "
+        "are not independent and may be mixed; remove the frequency offset from X first"
     )
 
 

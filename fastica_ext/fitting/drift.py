@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.information import fixed_noise
 from .._base.linalg import eigh, inverse_root
+from .._base.parts import from_parts
 from .._base.types import Array, Floats
 from ..preprocessing import Prepared, Preprocessing, judge
 from ..preprocessing.channels import is_sorted
@@ -41,10 +42,8 @@ def with_filter(options: Preprocessing, rate: float | None) -> Preprocessing | N
 
 
 def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
-    """Return the channel that drifts most, if drift makes the fit W lose sources."""
+    """Return the recording's column that drifts most, if drift makes the fit W lose sources."""
     n, k = prepared.moments.n, len(W)
-    if prepared.is_complex:  # the judge would take a source's phase for a difference between fits
-        return None
     if prepared.recording.sensors.highpassed:
         return None
     if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, _LEAST_PER_COMPONENT * k):
@@ -60,14 +59,19 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     if is_sorted(rows) or prepared.summary.is_discrete:
         return None  # a table in the order of a key, not of time
 
-    Z = detrended(prepared.projection(rows))
-    Z = _without_jumps(Z).reshape(k, -1)
+    Z = prepared.projection(rows)
+    if prepared.is_complex:
+        # The rival is a real fit of the parts, which would gain by the sources' phases alone. So
+        # the fit that it is compared with must be one too.
+        W, means = judge.rough_unmixing(Z, judge.QUICK), from_parts(means.T).T
+    Z = _without_jumps(detrended(Z)).reshape(len(Z), -1)
     rival = judge.rough_unmixing(Z, judge.QUICK, start=W) @ Z
     if len(rival) < 2 or not judge.loses_sources(W @ Z, rival, _MARGIN):
         return None
     inverse = prepared.channel_whitening().inverse
-    variances = np.maximum(np.square(inverse).sum(axis=1), np.finfo(float).tiny)
-    return int((np.square(inverse @ means).sum(axis=1) / variances).argmax())
+    deviations = np.maximum(np.linalg.norm(inverse, axis=1), np.finfo(float).tiny)
+    channel = int((np.linalg.norm(inverse @ means, axis=1) / deviations).argmax())
+    return channel * prepared.recording.parts
 
 
 def runs_of(prepared: Prepared, wanted: int = _LEAST_ROWS) -> Array:

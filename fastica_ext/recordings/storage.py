@@ -26,7 +26,7 @@ def check_file(path: StrPath) -> str:
     if stat.S_ISDIR(status.st_mode):
         raise ValueError(f"{path} is a folder; name the files in it")
     if not stat.S_ISREG(status.st_mode):
-        raise ValueError(f"{path} is a pipe or a device, which can be read only once; save it")
+        raise ValueError(f"{path} is a pipe or a device, and can be read only once; save it first")
     if not status.st_size:
         raise ValueError(f"{path} is empty")
     return os.path.realpath(path)
@@ -68,5 +68,5 @@ class Watch:
         if (state := self._state()) != self._first:
             event = "was changed or replaced" if state else "was removed"
             raise ValueError(
-                f"{self._name} {event} while it was being read; leave it alone and run again"
+                f"{self._name} {event} while it was being read; run again once nothing writes to it"
             ) from None

@@ -15,7 +15,9 @@ from .candidates import STRONG_MARGIN, Candidate
 from .sample import Sample
 
 _BULK = 0.9  # of a channel's values: their size is the noise's, if the take is short
-_STILL_MIXED = 0.1  # nats among a rival's sources: it may have stopped at a mixture of counts
+# A rival may have stopped at a mixture of counts if its sources share this much, in nats or beside
+# the little that it has gained.
+_STILL_MIXED, _SHARE_OF_GAIN = 0.1, 0.25
 _USUAL = 3  # times the size of the bulk, or 5 deviations: a take begins there
 
 
@@ -36,7 +38,7 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
     Z = space(trusted)
     rival = judge.rough_unmixing(Z, judge.THOROUGH) @ Z
     is_in_doubt = lenient or candidate.margin >= STRONG_MARGIN
-    if not is_in_doubt and dependence(standardized(rival.T).T) > _STILL_MIXED:
+    if not is_in_doubt and _may_be_stuck(rival):
         rival = judge.rough_unmixing(Z, judge.BEST) @ Z
     if len(rival) < len(stats.K) and not candidate.may_be_a_source:
         # They fill a direction of their own, which would be a spurious component. Among counts
@@ -46,6 +48,11 @@ def is_convicted(candidate: Candidate, stats: Statistics, sample: Sample) -> boo
     effort = judge.THOROUGH if stats.summary.is_discrete else judge.PLAIN
     fitted = judge.rough_unmixing(kept(everything), effort) @ kept(trusted)
     return judge.loses_sources(fitted, rival, candidate.margin, lenient)
+
+
+def _may_be_stuck(rival: Floats) -> bool:
+    shared = dependence(standardized(rival.T).T)
+    return shared > min(_STILL_MIXED, _SHARE_OF_GAIN * max(judge.likelihood(rival), 0))
 
 
 def _own(trusted: Floats, stats: Statistics) -> Projection | None:
