@@ -17,7 +17,7 @@ bpsk = rng.choice([-1, 1], n)
 qpsk = 1j ** rng.integers(4, size=n)
 qam = rng.choice([-3, -1, 1, 3], (n, 2)) @ [1, 1j] / np.sqrt(10)
 S = np.column_stack([bpsk, qpsk, qam])
-X = S @ noise(3, 3) + 0.02 * noise(n, 3)
+X = S @ noise(3, 3) + 0.005 * noise(n, 3)
 
 sources = fx.ica(X).transform(X)
 print(fx.metrics.match(sources, S).correlation.round(3))

@@ -1,7 +1,8 @@
 """Complex sources that turn with one carrier, and so are not independent.
 
 Two real-valued signals on one carrier, such as BPSK with a common frequency offset, have the same
-doubled phase. The signals s₁ ± i s₂ are then as far from Gaussian as s₁ and s₂, or further.
+doubled phase. The signals s₁ ± i s₂ are then as far from Gaussian as s₁ and s₂, and still have
+the same doubled phase. So may s₁ ± s₂ be, of which one is large whenever the other is small.
 """
 
 from __future__ import annotations
@@ -22,13 +23,17 @@ _STANDARD_ERRORS = 4
 
 
 def share_a_carrier(prepared: Prepared, W: Array) -> tuple[int, int] | None:
-    """Return the two sources whose doubled phases vary together most, if they clearly do."""
+    """Return the two sources that show it most, if they clearly do."""
     rows = spread(prepared.summary.subsample, _ROWS)
     Y = from_parts(prepared.projection.then(as_blocks(W))(rows).T)
-    doubled = Y * Y
-    doubled /= np.abs(doubled) + np.finfo(float).tiny
-    doubled -= doubled.mean(axis=0)
-    covariances = np.triu(np.abs(adjoint(doubled) @ doubled), 1) / len(Y)
+    sizes = np.abs(Y)
+    doubled_phases = np.square(Y / (sizes + np.finfo(float).tiny))
+    covariances = np.triu(np.maximum(np.abs(_covariance(doubled_phases)), -_covariance(sizes)), 1)
     first, second = divmod(int(covariances.argmax()), len(W))
     bound = _SHARED + _STANDARD_ERRORS / math.sqrt(len(Y))
     return (first, second) if covariances[first, second] > bound else None
+
+
+def _covariance(A: Array) -> Array:
+    A = A - A.mean(axis=0)
+    return adjoint(A) @ A / len(A)

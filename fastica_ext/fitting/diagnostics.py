@@ -53,7 +53,7 @@ def warnings_for(
         flaw,
         identifiable,
         wrong_prior,
-        _carrier(prepared, solution.W),
+        _carrier(prepared, solution),
     ]
     return [message for message in messages if message]
 
@@ -122,8 +122,10 @@ def _gain(prepared: Prepared, W: Floats) -> str | None:
     )
 
 
-def _carrier(prepared: Prepared, W: Floats) -> str | None:
-    pair = share_a_carrier(prepared, W) if prepared.is_complex else None
+def _carrier(prepared: Prepared, solution: Solution) -> str | None:
+    if not (prepared.is_complex and solution.converged):  # any mixtures of BPSK would share one
+        return None
+    pair = share_a_carrier(prepared, solution.W)
     if pair is None:
         return None
     return (
