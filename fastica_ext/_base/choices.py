@@ -38,10 +38,10 @@ def chosen(columns: Choice, names: Sequence[str]) -> list[int]:
         if found := _one(item, names) or _range(str(item), names):
             indices += found
             continue
-        listed = ", ".join(filter(None, names[:12])) + (", …" if len(names) > 12 else "")
+        known = listed([name for name in names if name])
         raise ValueError(
             f"there is no column {item!r}; give numbers from 1 to {len(names)}, "
-            f"ranges such as 2-5, or names{f' ({listed})' if listed else ''}"
+            f"ranges such as 2-5, or names{f' ({known})' if known else ''}"
         )
     return list(dict.fromkeys(indices))
 

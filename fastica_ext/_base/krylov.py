@@ -11,6 +11,7 @@ from .linalg import eigh
 from .types import Floats
 
 _BLOCKS = 6  # that the search space may hold before it is cut back to its best two
+_NOTHING_NEW = 1e-12  # of a unit row's square: what is left of it then is rounding
 
 
 class Ritz(NamedTuple):
@@ -31,8 +32,12 @@ def block_lanczos(times: Callable[[Floats], Floats], start: Floats) -> Iterator[
     Q, AQ = np.empty((2, _BLOCKS * width, size))  # a vector in each row
     T = np.empty((len(Q), len(Q)))  # Q A Qᵀ
     used, fresh = 0, start.T
-    while len(fresh := _orthonormal_to(Q[:used], fresh)):
-        new = slice(used, used := used + len(fresh))
+    while True:
+        fresh = _orthonormal_to(Q[:used], fresh)
+        if not len(fresh):
+            return
+        new = slice(used, used + len(fresh))
+        used = new.stop
         Q[new], AQ[new] = fresh, times(fresh.T).T
         T[:used, new] = Q[:used] @ AQ[new].T
         values, E = eigh(T[:used, :used])  # reads the upper triangle
@@ -54,5 +59,6 @@ def _orthonormal_to(Q: Floats, rows: Floats) -> Floats:
         if len(rows):
             rows = rows - (rows @ Q.T) @ Q
             d, E = eigh(rows @ rows.T)
-            rows = (E[:, d > 1e-12] / np.sqrt(d[d > 1e-12])).T @ rows
+            is_new = d > _NOTHING_NEW
+            rows = (E[:, is_new] / np.sqrt(d[is_new])).T @ rows
     return rows

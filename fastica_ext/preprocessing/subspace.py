@@ -22,9 +22,13 @@ ROUGH, EXACT = 1e-3, 1e-9
 
 _SPARE = 10  # more directions than are wanted, which the last wanted ones converge against
 _LEAST_PASSES = 6  # that Lanczos must be able to take for the cost of the whole Gram matrix
-_MOST_PASSES = 300
+_MOST_PASSES = 300  # only a bound: a gapless spectrum takes tens
 _FIRST_GUESS = 48  # directions, where their number is yet to be found
-_NOISE_ROWS = 1024
+_NOISE_ROWS = 1024  # whose whole spectrum is quickly found, and shows the noise well
+_LEAST_FOR_FLOAT32 = 1 << 18  # values: with fewer, it saves no time
+_CLEAR_OF_ROUNDING = 100  # times its error: a weaker eigenvalue is found again in float64
+# The errors of a product with the Gram matrix, relative to its largest eigenvalue.
+_FLOAT32_ERROR, _FLOAT64_ERROR = 3e-7, 1e-14
 
 
 class Subspace(NamedTuple):
@@ -49,10 +53,10 @@ def principal_subspace(
             f"{recording.name} holds no signal: every channel is constant; check that it is the "
             "recording you meant"
         )
-    narrow = accuracy >= ROUGH and n * recording.shape[1] > 1 << 18  # where it saves any time
+    narrow = accuracy >= ROUGH and n * recording.shape[1] > _LEAST_FOR_FLOAT32
     Z = Centred(recording, selection, extent, np.float32 if narrow else np.float64)
     values, vectors = _wanted(Z, selection, n_components, accuracy)
-    if Z.dtype == np.float32 and values[-1] < 100 * _rounding(Z) * values[0]:
+    if Z.dtype == np.float32 and values[-1] < _CLEAR_OF_ROUNDING * _rounding(Z) * values[0]:
         del Z  # before its successor takes the memory
         Z = Centred(recording, selection, extent, np.float64)
         values, vectors = _wanted(Z, selection, n_components, accuracy)
@@ -75,7 +79,7 @@ def finite_extent(recording: Recording, selection: Selection) -> Extent:
 def _wanted(
     Z: Centred, selection: Selection, n_components: float | str, accuracy: float
 ) -> tuple[Floats, Floats]:
-    """Return eigenpairs of the Gram matrix; if their count is not given, double it until found."""
+    """Return eigenpairs of the Gram matrix; if their count is not given, raise it until found."""
     n, p = Z.shape
     most = min(n - 1, p, MAX_CHANNELS)
     if not isinstance(n_components, str) and n_components >= 1:
@@ -114,14 +118,9 @@ def _noise(Z: Centred, selection: Selection) -> float:
 
 def _leading(Z: Centred, count: int, accuracy: float) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues of the Gram matrix, and their vectors as columns."""
-    size, values = min(Z.shape), math.prod(Z.shape)
+    size = min(Z.shape)
     width = min(count + _SPARE, size)
-    # The cost of forming and decomposing the whole matrix, in passes of Lanczos and their algebra.
-    passes = (
-        size
-        * (values + 4 * size**2)
-        // (width * (4 * values + width * (100 * size + 5000 * width)))
-    )
+    passes = _affordable_passes(Z.shape, width)
     if size > MAX_CHANNELS or passes >= _LEAST_PASSES:
         ritz, excess = _lanczos(Z, count, width, accuracy, None if size > MAX_CHANNELS else passes)
         if excess <= 1 or size > MAX_CHANNELS:
@@ -129,6 +128,17 @@ def _leading(Z: Centred, count: int, accuracy: float) -> tuple[Floats, Floats]:
                 warn(f"the last of {count} principal directions are not exact; lower n_components=")
             return ritz.values[:count], ritz.images[:, :count]
     return leading_eigh(Z.gram(), count)
+
+
+def _affordable_passes(shape: tuple[int, int], width: int) -> int:
+    """Return the passes of Lanczos that cost as much as forming and decomposing the Gram matrix.
+
+    Costs are in multiply-adds of a large product; the factors for the small algebra are measured.
+    """
+    size, values = min(shape), math.prod(shape)
+    whole_matrix = size * values + 4 * size**3
+    one_pass = 4 * values * width + 100 * size * width**2 + 5000 * width**3
+    return whole_matrix // one_pass
 
 
 def _lanczos(
@@ -150,7 +160,7 @@ def _lanczos(
 
 def _rounding(Z: Centred) -> float:
     """Return the error of a product with the Gram matrix, relative to its largest eigenvalue."""
-    return 3e-7 if Z.dtype == np.float32 else 1e-14
+    return _FLOAT32_ERROR if Z.dtype == np.float32 else _FLOAT64_ERROR
 
 
 def _empty(Z: Centred, largest: float) -> float:
@@ -160,7 +170,7 @@ def _empty(Z: Centred, largest: float) -> float:
     n, p = Z.shape
     # Each value is off by up to eps times its size; such noise reaches (√n + √p)² times its mean.
     square = Z.sum_of_squares / n / p + np.mean(np.square(np.where(Z.flat, 0, Z.mean) * Z.scale))
-    return max(1e-14 * largest, eps**2 * square * (math.sqrt(n) + math.sqrt(p)) ** 2)
+    return max(_FLOAT64_ERROR * largest, eps**2 * square * (math.sqrt(n) + math.sqrt(p)) ** 2)
 
 
 def _orthonormal(vectors: Floats, flat: Array) -> Floats:

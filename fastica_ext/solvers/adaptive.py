@@ -26,6 +26,8 @@ _STALE = 0.2  # the gradient has fallen to this share since the last fit: the de
 _WORTH_A_FIT = 0.25  # nats for a source over all samples: half of what a parameter gains by luck
 _CHOICES = (4, 2, 2)  # steps in the choice of smoothing, in the first rounds
 _RUN, _RUNS = 128, 128  # rows from which their likeness is judged
+_LEAST_RUNS = 32  # a short recording gets shorter runs, so that their means still show a scatter
+_NEARLY_THERE = 0.7  # of the gradient at which the fit may stop: time for the last densities
 
 
 class Round(NamedTuple):
@@ -105,7 +107,9 @@ class Learned:
     def adapted(self) -> Learned:
         """Fit the densities again, if they have served their round or may be the last."""
         driver = self.problem.driver
-        last = driver.tol if self._first < driver.noise else max(driver.tol, 0.7 * driver.noise)
+        last = driver.tol
+        if self._first >= driver.noise:
+            last = max(last, _NEARLY_THERE * driver.noise)
         fresh = self._age < _ROUND and self._norm > max(_STALE * self._first, last)
         if fresh or self.model.final:
             return self
@@ -119,7 +123,7 @@ class Learned:
 
 def _worth(data: WhiteData, W: Floats) -> Floats:
     """Return how many independent samples each one is worth, by the scatter of means over runs."""
-    length = min(_RUN, data.n // 32 + 1)
+    length = min(_RUN, data.n // _LEAST_RUNS + 1)
     size = np.minimum(np.abs(data.sample(W, length, _RUNS)), 2 * MEAN_SIZE)
     between = size.reshape(len(W), -1, length).mean(axis=2).var(axis=1, ddof=1)
     return np.minimum((size.var(axis=1) + 1e-12) / (length * between + 1e-12), 1).astype(float)

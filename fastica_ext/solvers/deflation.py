@@ -67,9 +67,12 @@ def one_unit(problem: Problem, found: Floats, w: Floats, warm: bool) -> Iterator
         yield row
         if problem.textbook:
             continue
-        if (norm := row.gradient_norm()) < best / 2:
+        norm = row.gradient_norm()
+        if norm < best / 2:
             best, stuck = norm, 0
-        elif (stuck := stuck + row.overshot()) == _PATIENCE:
+        elif row.overshot():
+            stuck += 1
+        if stuck == _PATIENCE:
             share, stuck = share / 2, 0
 
 

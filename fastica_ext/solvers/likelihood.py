@@ -12,7 +12,8 @@ from .hessian import Blocks, Curvature
 from .lbfgs import Memory, lbfgs
 from .problem import Problem, Solution
 
-_FIRST_MARGIN = 1e-6
+_FIRST_MARGIN = 1e-6  # of heaviness, to change a source's model for the first time: just rounding
+_LEAST_SLOPE = 1e-9  # of −φ′ on average, which divides the measured Hessian
 
 
 class Likelihood:
@@ -38,7 +39,8 @@ class Likelihood:
         Without ``curvature`` there is no Hessian, which first-order methods do not need.
         """
         self.problem, self.W, self.curvature = problem, W, curvature
-        detail, due = problem.learning_rate is None, curvature is not None and curvature.due
+        detail = problem.learning_rate is None  # only a line search needs the loss
+        due = curvature is not None and curvature.due
         self._raw = self.sums = raw or problem.data.sums(
             W, problem.contrast or LOGCOSH, detail=detail, pairs=due
         )
@@ -57,7 +59,7 @@ class Likelihood:
 
     def _independent(self) -> Floats:
         """E[φ′(yᵢ)] E[yⱼ²]."""
-        return np.minimum(self.sums.slope, -1e-9)[:, None] * self._power
+        return np.minimum(self.sums.slope, -_LEAST_SLOPE)[:, None] * self._power
 
     def _heaviness(self) -> Floats:
         """E[sech² y] E[y²] − E[y tanh y]."""

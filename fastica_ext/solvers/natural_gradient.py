@@ -10,7 +10,8 @@ from .lbfgs import line_search
 from .likelihood import Likelihood
 from .problem import Problem, Solution
 
-_VISIBLE = 10  # rounding errors
+_FIRST_RATE = 0.5  # half of Newton's step, for sources whose Hessian is near the identity
+_VISIBLE = 10  # rounding errors: the least change of the gradient that a step must make
 _DIVERGED = 1e12  # a gradient that no step recovers from
 
 
@@ -29,7 +30,7 @@ def fixed_rate(point: Likelihood, eta: float) -> Iterator[Likelihood]:
 
 def own_rate(point: Likelihood) -> Iterator[Likelihood]:
     """Yield the same steps, each with the η of Barzilai and Borwein, halved until it descends."""
-    eta = 0.5
+    eta = _FIRST_RATE
     while (found := line_search(point, -eta * point.gradient())) is not None:
         new, s, _ = found
         y = new.gradient() - point.gradient()

@@ -15,17 +15,23 @@ from .hessian import Blocks
 from .lbfgs import lbfgs
 from .problem import Problem, Solution
 
-_BLOCK = 256
+_BLOCK = 256  # rows: a few milliseconds of sound, within which its loudness is steady
+_BLOCKS_WANTED = (
+    32  # a short recording gets shorter blocks, and many components fewer, down to this
+)
 _FLOOR = 1e-6  # of a source's variance: a block quieter than this is not trusted to be so
 _PAUSE = 1e-3, 0.1  # of the mean power: a block below the first is a pause, none above the second
-_LEAST_BLOCKS, _MOST_BLOCKS = 8, 2048
-_MOST_VALUES = 1 << 19
+_QUIETEST = 50  # one block in so many shows the level of the noise
+_OVER_NOISE = 4  # times that power, which is 6 dB: a block below it is a pause
+_LEAST_BLOCKS, _MOST_BLOCKS = 8, 2048  # fewer show no change of loudness, and more add little
+_MOST_VALUES = 1 << 19  # in all the blocks' covariances, which each step multiplies
+_GAUSSIAN_FOURTH = 3  # E[y⁴]
 # Below this hᵢⱼhⱼᵢ, a pair's errors hᵢⱼ / (hᵢⱼhⱼᵢ − 1) / n are about FastICA's, or larger.
 _VARIED = 4.0
 _FEW_CYCLES = 0.2  # a mean squared correlation in blocks: that of five independent samples
 _CHANCE = 0.05  # the correlation that unrelated sounds seldom pass
-_NOISE_MARGIN = 10.0
-_TRIAL_TOL, _TRIAL_STEPS = 1e-3, 10
+_NOISE_MARGIN = 10.0  # times the squared correlation that noise alone would give
+_TRIAL_TOL, _TRIAL_STEPS = 1e-3, 10  # enough to show where a pair is heading
 
 
 def nonstationary(problem: Problem, start: Solution) -> Solution:
@@ -58,8 +64,8 @@ def _sharpened(C: Floats, start: Solution, pairs: Array, driver: Driver) -> Solu
 
 def block_covariances(data: WhiteData) -> Floats:
     """Return ``[block, direction, direction]`` for a bounded set of blocks spread over the data."""
-    length = max(min(_BLOCK, data.n // 32), 2)
-    most = max(min(_MOST_BLOCKS, _MOST_VALUES // data.k**2), 32)
+    length = max(min(_BLOCK, data.n // _BLOCKS_WANTED), 2)
+    most = max(min(_MOST_BLOCKS, _MOST_VALUES // data.k**2), _BLOCKS_WANTED)
     identity = np.eye(data.k)
     return _sounding(data.block_covariances(identity, length, most)) + _FLOOR * identity
 
@@ -71,8 +77,8 @@ def _sounding(C: Floats) -> Floats:
     noise in these. If few are left, their mean stands for them, which moves no pair.
     """
     power = np.einsum("bii->b", C) / C.shape[1]
-    noise = np.sort(power)[len(power) // 50]
-    kept = C[power > np.clip(4 * noise, *_PAUSE)]
+    noise = np.sort(power)[len(power) // _QUIETEST]
+    kept = C[power > np.clip(_OVER_NOISE * noise, *_PAUSE)]
     return kept if len(kept) >= _LEAST_BLOCKS else C.mean(axis=0, keepdims=True)
 
 
@@ -83,7 +89,7 @@ def varied_pairs(C: Floats, W: Floats, sums: Sums) -> Array:
     h = _variance_ratios(variance)
     # Steady waves slower than a block only seem to swell and fade. Their tails are light, and
     # any two of them are strongly correlated within a block.
-    light = sums.fourth < 3
+    light = sums.fourth < _GAUSSIAN_FOURTH
     correlation = np.einsum("bij,bi,bj->ij", D * D, 1 / variance, 1 / variance) / len(C)
     slow = np.outer(light, light) & (correlation + correlation.T > 2 * _FEW_CYCLES)
     pairs = (h * h.T > _VARIED) & ~slow
@@ -96,9 +102,11 @@ def _misled_by_noise(C: Floats, W: Floats, pairs: Array) -> Array:
     Pauses weigh most, and hold only noise; to decorrelate it, the sources are mixed again. A
     source's noise is of the order of 1 / hᵢⱼ, so a much greater correlation is the sources' own.
     """
-    W = Driver(_TRIAL_TOL, _TRIAL_STEPS)(lbfgs(Diagonaliser(C, W, pairs)))[0].W
-    W = W / np.linalg.norm(W, axis=1, keepdims=True)
-    h, correlation = _variance_ratios(np.einsum("bij,ij->bi", W @ C, W)), W @ W.T
+    driver = Driver(_TRIAL_TOL, _TRIAL_STEPS)
+    point, _ = driver(lbfgs(Diagonaliser(C, W, pairs)))
+    W = point.W / np.linalg.norm(point.W, axis=1, keepdims=True)
+    h = _variance_ratios(np.einsum("bij,ij->bi", W @ C, W))
+    correlation = W @ W.T
     return (np.abs(correlation) > _CHANCE) & (correlation**2 * (h * h.T) < _NOISE_MARGIN)
 
 

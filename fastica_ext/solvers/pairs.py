@@ -15,7 +15,7 @@ from .._base.information import entropies, fixed_noise, pair_dependence
 from .._base.types import Array, Floats
 from .problem import Problem
 
-_ROWS = 4096
+_ROWS = 4096  # in which a mixture's gain in entropy stands well clear of chance
 _GLIMPSE = 768  # of those, which say whether a pair is worth sorting them all
 _ANGLES = np.arange(12) * (np.pi / 24)  # a quarter turn holds every pair of directions
 _TURNS = np.array([[np.cos(_ANGLES), np.sin(_ANGLES)], [-np.sin(_ANGLES), np.cos(_ANGLES)]])
@@ -27,7 +27,9 @@ _CLEAR = 0.02  # nats: the mutual information of a correlation of 0.2
 _DECISIVE = 0.4  # that of a correlation of 0.75, and twice the most seen in real recordings
 _APART, _LOOSER = 0.2, 0.8  # shares of a pair's dependence that a turn leaves
 _LIGHT = 0.76  # E|y|: 0.80 for a Gaussian, and 0.71 for Laplace's density
-_SWEEPS = 6
+_SWEEPS = 6  # over the worst pairs; a mixture that is not apart by then is taken for none
+_CHI_SQUARE, _PER_LOG = 12, 4  # one pair passes the first by chance in 1%; the rest is for k² pairs
+_SEARCHED, _ONE_MORE_IN, _MOST_FOR_LIGHT = 6, 8, 12  # pairs that the check turns
 _ALL_PAIRS = 32  # a search tries this many at the least
 
 
@@ -38,16 +40,19 @@ def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
     together at every angle, and no method would part them further.
     """
     Y = _sources(problem, W)
-    (k, n), D = Y.shape, pair_dependence(Y)
+    k, n = Y.shape
+    D = pair_dependence(Y)
     # n D is χ² with three degrees of freedom for independent sources, and there are k² / 2 of them.
-    chance = (12 + 4 * math.log(k)) / n
+    chance = (_CHI_SQUARE + _PER_LOG * math.log(k)) / n
     for _ in range(_SWEEPS):
         if D.max() <= chance:
             break
         # Contrasts go wrong where tails are not heavy, so each such source earns a longer search.
         light = np.count_nonzero(np.abs(Y[:, :_GLIMPSE]).mean(axis=1) > _LIGHT)
-        pairs, before = _worst(D, 6 + k // 8 + min(light, 12), chance), D
-        for pair in pairs[_best_turns(Y[:, :: -(-n // _GLIMPSE)][pairs])[1] > _CLEAR]:
+        pairs = _worst(D, _SEARCHED + k // _ONE_MORE_IN + min(light, _MOST_FOR_LIGHT), chance)
+        _, glimpsed_gains = _best_turns(Y[:, :: math.ceil(n / _GLIMPSE)][pairs])
+        before = D
+        for pair in pairs[glimpsed_gains > _CLEAR]:
             turn, gain = _best_turns(Y[pair])
             left = pair_dependence(turn @ Y[pair])[0, 1] / pair_dependence(Y[pair])[0, 1]
             wide = np.abs(turn).min() > math.sin(math.radians(beyond))

@@ -15,9 +15,11 @@ from .problem import Problem, Solution
 # Neighbouring lags tell broad spectra apart; far ones, slow and narrow rhythms.
 DEFAULT_LAGS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 31, 41, 55, 74, 100)
 
-_LEAST_CURVATURE = 1e-6
+_LEAST_CURVATURE = 1e-6  # keeps the step finite along a pair with one spectrum
 _CHANCE = 12.0  # times its mean: two sources with one spectrum seldom seem to differ by more
-_SPECTRUM_ROWS, _SPECTRA = 1024, 16
+_SPECTRUM_ROWS, _SPECTRA = 1024, 16  # that are averaged, for a rough spectrum of each source
+_SHORT_LAGS = (1, 2, 3, 4)  # at one of which nearly any colour shows
+_STANDARD_ERRORS = 6  # that white noise does not reach, even in thousands of sources
 
 
 def sobi(problem: Problem, start: Solution) -> Solution:
@@ -101,8 +103,8 @@ def _stretches(data: WhiteData, W: Floats) -> Array:
 def coloured(data: WhiteData, W: Floats) -> bool:
     """Return whether any of these sources is clearly correlated with its own recent past."""
     Y = _stretches(data, W)
-    sums = [np.einsum("ist,ist->i", Y[..., lag:], Y[..., :-lag]) for lag in (1, 2, 3, 4)]
-    return bool(np.abs(sums).max() > 6 * math.sqrt(Y[0].size))
+    sums = [np.einsum("ist,ist->i", Y[..., lag:], Y[..., :-lag]) for lag in _SHORT_LAGS]
+    return bool(np.abs(sums).max() > _STANDARD_ERRORS * math.sqrt(Y[0].size))
 
 
 def _alike(data: WhiteData, W: Floats, rho: Floats, lags: Array, pairs: Array) -> Array:
@@ -115,8 +117,10 @@ def _alike(data: WhiteData, W: Floats, rho: Floats, lags: Array, pairs: Array) -
     f = np.square(np.abs(np.fft.rfft(Y * np.hanning(length + 2)[1:-1]))).mean(axis=1)
     f /= f.mean(axis=1, keepdims=True) + 1e-300
     cosines = np.cos(np.outer(lags, 2 * math.pi * np.fft.rfftfreq(length)))
-    reach = (1 / pairs) @ cosines**2 - 2 * (rho / pairs) @ cosines + (rho**2 @ (1 / pairs))[:, None]
-    errors = f * np.sqrt(np.abs(reach))
+    # Σₗ (cos ωl − ρ(l))² / n(l) for each source and frequency, multiplied out
+    squares = (1 / pairs) @ cosines**2 - 2 * (rho / pairs) @ cosines
+    squares += (rho**2 @ (1 / pairs))[:, None]
+    errors = f * np.sqrt(np.abs(squares))
     alike = _square_distances(rho) < _CHANCE * 4 * (errors @ errors.T) / f.shape[1]
     np.fill_diagonal(alike, False)
     return np.asarray(alike.any(axis=1))

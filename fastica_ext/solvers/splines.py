@@ -13,7 +13,12 @@ from ..sums.cells import BINS, PIECES, edges, piecewise
 MEAN_SIZE = 4 / 3  # E|y| in a table's units: its pieces are then 0.15σ wide at a Gaussian's middle
 _KNEE = 5 / 3  # about σ; beyond it, a density is expected to change ever more slowly
 _SMOOTHING = 0.003, 0.3, 1e3  # the least, the first and the most
-_NEWTON_STEPS = 30
+_NEWTON_STEPS = 30  # only a bound, on the steps and on the halvings of one
+_SETTLED = 0.3  # twice the nats that a further step would gain, over all of a source's samples
+_RIDGE = 1e-9  # keeps the Hessian regular where a spline has no samples and no roughness
+_ROUNDING = 1e-9  # of the loss, for each sample
+_EXPONENTS = -50, 200  # of −log p, within which a wild trial step cannot overflow
+_TAIL_RATIO, _TAIL_NODES = 1.3, 23  # they reach 400 times beyond the last bin
 
 
 class _Basis(NamedTuple):
@@ -47,7 +52,7 @@ def _basis() -> _Basis:
     table = table.reshape(-1, 4, PIECES)
 
     # The nodes are the ends of the bins, and some more for the integral of the tails.
-    half = np.r_[edges(BINS), 15 * 1.3 ** np.arange(1, 24)]
+    half = np.r_[edges(BINS), edges(BINS)[-1] * _TAIL_RATIO ** np.arange(1, _TAIL_NODES + 1)]
     nodes, widths = np.r_[half, -half], np.tile(np.convolve(np.diff(half), [0.5, 0.5]), 2)
     values = piecewise(table, np.tile(nodes, (len(table), 1)))
     i, j = np.nonzero(np.tril(np.triu(np.ones((len(table),) * 2), -3), 3))
@@ -115,10 +120,10 @@ def _newton(theta: Floats, sums: Floats, n: Floats, smoothing: Floats) -> tuple[
     At the minimum exp(−f) integrates to 1.
     """
     _, B, products, pairs, widths, R, *_ = _basis()
-    ridge = smoothing[:, None, None] * R + 1e-9 * np.eye(len(R))
+    ridge = smoothing[:, None, None] * R + _RIDGE * np.eye(len(R))
 
     def evaluate(theta: Floats) -> tuple[Floats, Floats, Floats]:
-        expected = n[:, None] * widths * np.exp(-(theta @ B).clip(-50, 200))
+        expected = n[:, None] * widths * np.exp(-(theta @ B).clip(*_EXPONENTS))
         pull = smoothing[:, None] * (theta @ R)
         return ((sums + pull / 2) * theta).sum(axis=1) + expected.sum(axis=1), expected, pull
 
@@ -130,10 +135,12 @@ def _newton(theta: Floats, sums: Floats, n: Floats, smoothing: Floats) -> tuple[
         step = np.linalg.solve(H, gradient[..., None])[..., 0]
         for _ in range(_NEWTON_STEPS):
             new = evaluate(theta - step)
-            if not (worse := ~(new[0] <= loss + 1e-9 * n)).any():
+            worse = ~(new[0] <= loss + _ROUNDING * n)
+            if not worse.any():
                 break
             step[worse] /= 2
-        theta, (loss, expected, pull) = theta - step, new
-        if (gradient * step).sum(axis=1).max() < 0.3:
+        theta = theta - step
+        loss, expected, pull = new
+        if (gradient * step).sum(axis=1).max() < _SETTLED:
             break
     return theta, H

@@ -14,6 +14,8 @@ from ..recordings import Block
 from .moments import Standardizer, kernel_pass, power_of_two
 
 _CALLABLE_VALUES = 1 << 14  # per call of a user's contrast: its temporaries stay in cache
+_LEAST_ROWS = 256  # in such a call, which pay for the products that follow it
+_SAFE_IN_FLOAT32 = 1e30  # a weight, or its inverse, that leaves room for the samples' own size
 
 
 class Wanted(NamedTuple):
@@ -118,7 +120,7 @@ def callable_sums(
     (rows, k), (detail, against_input, with_pairs) = matrix.shape, wanted
     products, each, n = np.zeros((rows, k if against_input else rows)), np.zeros((rows, 4)), 0
     pairs = np.zeros((rows * with_pairs, rows))
-    step = max(_CALLABLE_VALUES // rows, 256)
+    step = max(_CALLABLE_VALUES // rows, _LEAST_ROWS)
     for start in range(0, len(block.samples), step):
         samples = block.samples[start : start + step]
         if block.keep is not None:
@@ -150,12 +152,10 @@ def projected(
 ) -> Array:
     """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
     if out is None:
-        out = np.empty(
-            (len(standardizer.scale if matrix is None else matrix), len(block.samples))
-        ).T
-    kernel_pass(
-        block if block.keep is None else block._replace(keep=None), standardizer, matrix, wide
-    ).project(out)
+        width = len(standardizer.scale if matrix is None else matrix)
+        out = np.empty((len(block.samples), width), order="F")
+    every_row = block if block.keep is None else block._replace(keep=None)
+    kernel_pass(every_row, standardizer, matrix, wide).project(out)
     return out
 
 
@@ -170,7 +170,8 @@ def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
         return
     wide = target.itemsize == 8
     size = np.abs(matrix)
-    if wide or 1e-30 < size.item(size.argmin()) <= size.item(size.argmax()) < 1e30:
+    least, most = size.item(size.argmin()), size.item(size.argmax())
+    if wide or 1 / _SAFE_IN_FLOAT32 < least <= most < _SAFE_IN_FLOAT32:
         scale = np.ones(len(mean))
     else:  # some of the matrix may lie outside float32's range
         scale = power_of_two(size.max(axis=0), narrow=True)

@@ -17,6 +17,10 @@ _WIDE_ERROR = 1e-15
 _PACKED_ERRORS = 1e-5, 4e-3  # the second over √n
 _FIRST_ERROR = 1e-5  # a solver's first passes only aim its first steps
 _CLEAR = 6  # times its error: a gradient that is good enough to step by
+_COARSE = 1e-4  # an error that shows in the sources themselves
+_SHARE_OF_ACCURACY = 1 / 3  # that the error may take up
+_COPY_ERROR = 1.5 * _NARROW_ERROR  # on a white copy, which was itself rounded once
+_COPY_MARGIN = 8  # times the least error: a copy cannot be undone, so it must do with room to spare
 
 
 class Precision:
@@ -40,7 +44,7 @@ class Precision:
     @property
     def coarse(self) -> bool:
         """Whether float32 would not do even for a look at the sources."""
-        return self._narrow_error > 1e-4
+        return self._narrow_error > _COARSE
 
     def expect(self, gradient: float) -> None:
         """Note how large the next gradient will be, which says how exact it must be."""
@@ -68,14 +72,16 @@ class Precision:
         """Return whether the data need float64, unless an error of ``enough`` will do."""
         if self._forced is not None:
             return self._forced
-        return self._narrow_error * self.steepness > max(self._accuracy / 3, enough)
+        return self._narrow_error * self.steepness > max(
+            _SHARE_OF_ACCURACY * self._accuracy, enough
+        )
 
     def wide_copy(self) -> bool:
         """Return whether even a white copy would need float64."""
         if self._forced is not None:
             return self._forced
-        return self._accuracy < 8 * _NARROW_ERROR * self.steepness
+        return self._accuracy < _COPY_MARGIN * _NARROW_ERROR * self.steepness
 
     def on_white_copy(self) -> None:
-        """Note that passes now read white data, which were themselves rounded once."""
-        self._narrow_error, self._unevenness = 1.5 * _NARROW_ERROR, 1.0
+        """Note that passes now read white data."""
+        self._narrow_error, self._unevenness = _COPY_ERROR, 1.0

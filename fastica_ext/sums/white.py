@@ -16,6 +16,8 @@ from .precision import Precision
 from .stretches import Stretches
 
 _BOUNDED = ("tanh", "radial")  # scores within ±1, whose precision is known before a pass
+_HISTOGRAM_ERROR = 1e-5  # in y, which is far under the width of a bin
+_FEW_COMPONENTS = 32  # whose lagged covariances cost little even in float64
 
 
 class WhiteData:
@@ -99,7 +101,8 @@ class WhiteData:
 
     def histograms(self, W: Floats) -> Floats:
         """Return `blocks.histograms` of y = W z."""
-        standardizer, matrix, wide = self._standardizer, W @ self._K, self.precision.wide(1e-5)
+        standardizer, matrix = self._standardizer, W @ self._K
+        wide = self.precision.wide(_HISTOGRAM_ERROR)
         return self._recording.reduce(
             lambda block: blocks.histograms(block, standardizer, matrix, wide), self._selection
         )
@@ -115,7 +118,7 @@ class WhiteData:
 
     def lagged_covariances(self, lags: Array) -> tuple[Floats, Array]:
         """Return `lagged.lagged_covariances` of z, from the recording with its gaps in place."""
-        wide = self.k <= 32 or self.precision.wide_copy() or self.precision.coarse
+        wide = self.k <= _FEW_COMPONENTS or self.precision.wide_copy() or self.precision.coarse
         return lagged.lagged_covariances(*self._source, lags, wide)
 
     def sample(self, W: Floats, length: int, most: int) -> Array:
