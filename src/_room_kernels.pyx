@@ -28,9 +28,9 @@ cdef extern from *:
 ctypedef double complex Complex
 
 cdef enum:
-    MAX_K = 16
+    MAX_K = 16  # microphones: so that one bin's matrices fit on the stack
     ALL_PAIRS = 8  # rows; of more, each is paired with the next two, since a pair costs k³
-    ALIGNMENT = 64  # bytes
+    ALIGNMENT = 64  # bytes: a cache line, and the widest vector
 
 # Added to a covariance's diagonal, as a share of its trace: ten times float32's rounding.
 cdef double LOADING = 1e-6
@@ -40,7 +40,7 @@ FRAME_UNIT = TILE_UNIT
 
 
 cdef class Bins:
-    """Room for `k` channels of spectra, which the caller writes to `values` [bin, row, frame]."""
+    """Memory for `k` channels of spectra, which the caller writes to `values` [bin, row, frame]."""
 
     cdef readonly object values
     cdef readonly Py_ssize_t k
@@ -120,35 +120,36 @@ def invert(const Complex[:, :, ::1] W):
     return result
 
 
-def sum_nearby(const float[:, :, ::1] values, Py_ssize_t reach):
-    """Return the sums of `values` over the entries within `reach` along the first axis."""
+def sum_nearby(const float[:, :, ::1] values, Py_ssize_t radius):
+    """Return the sums of `values` over the entries within `radius` along the first axis."""
     cdef Py_ssize_t b, i, count = values.shape[0], size = values.shape[1] * values.shape[2]
-    require(reach >= 0 and size > 0)
+    require(radius >= 0 and size > 0)
     result = np.empty((count, values.shape[1], values.shape[2]), np.float32)
     cdef float[:, :, ::1] out = result
-    cdef double[::1] running = np.zeros(size)  # in float32 a loud band would haunt those after it
+    # In float32, a loud band would leave its rounding error in the sums of all bands after it.
+    cdef double[::1] running = np.zeros(size)
     cdef double *total = &running[0]
     cdef const float *row
     cdef float *target
     with nogil:
-        for b in range(-reach, count):
-            if b + reach < count:
-                row = &values[b + reach, 0, 0]
+        for b in range(-radius, count):
+            if b + radius < count:
+                row = &values[b + radius, 0, 0]
                 for i in range(size):
                     total[i] += row[i]
             if b >= 0:
                 target = &out[b, 0, 0]
                 for i in range(size):
                     target[i] = <float> total[i]
-            if b >= reach:
-                row = &values[b - reach, 0, 0]
+            if b >= radius:
+                row = &values[b - radius, 0, 0]
                 for i in range(size):
                     total[i] -= row[i]
     return result
 
 
 def assign(table):
-    """Return for each bin the `order` with the greatest Σ table[bin, order[place], place]."""
+    """Return for each bin the `order` with the greatest Σ table[bin, order[slot], slot]."""
     cdef const float[:, :, ::1] scores = np.ascontiguousarray(table, np.float32)
     cdef Py_ssize_t f, k = scores.shape[1]
     require(0 < k == scores.shape[2] <= MAX_K)
@@ -281,40 +282,40 @@ cdef inline void set_row(Complex *row, const Complex *L, const Complex *B, Py_ss
 
 
 cdef void best_order(const float *scores, int k, Py_ssize_t *order) noexcept nogil:
-    """The Hungarian method: each source joins along the cheapest path to a free place."""
+    """The Hungarian method: each source joins along the cheapest path to a free slot."""
     cdef double source_price[MAX_K]
-    cdef double place_price[MAX_K + 1]
+    cdef double slot_price[MAX_K + 1]
     cdef double slack[MAX_K + 1]
-    cdef int holder[MAX_K + 1]  # each place's source; a newcomer waits in place k
+    cdef int holder[MAX_K + 1]  # each slot's source; a new source starts in the spare slot k
     cdef int before[MAX_K + 1]
     cdef bint reached[MAX_K + 1]
-    cdef int n, p, place, nearest
+    cdef int n, p, slot, nearest
     cdef double cost, step
     for p in range(k + 1):
-        holder[p], place_price[p] = -1, 0
+        holder[p], slot_price[p] = -1, 0
     for n in range(k):
-        holder[k], source_price[n], place = n, 0, k
+        holder[k], source_price[n], slot = n, 0, k
         for p in range(k + 1):
             slack[p], before[p], reached[p] = INFINITY, k, False
-        while holder[place] >= 0:
-            reached[place], nearest = True, -1
+        while holder[slot] >= 0:
+            reached[slot], nearest = True, -1
             for p in range(k):
                 if not reached[p]:
-                    cost = -scores[holder[place] * k + p] - source_price[holder[place]]
-                    if cost - place_price[p] < slack[p]:
-                        slack[p], before[p] = cost - place_price[p], place
+                    cost = -scores[holder[slot] * k + p] - source_price[holder[slot]]
+                    if cost - slot_price[p] < slack[p]:
+                        slack[p], before[p] = cost - slot_price[p], slot
                     if nearest < 0 or slack[p] < slack[nearest]:
                         nearest = p
-            place, step = nearest, slack[nearest]
+            slot, step = nearest, slack[nearest]
             for p in range(k + 1):
                 if reached[p]:
                     source_price[holder[p]] += step
-                    place_price[p] -= step
+                    slot_price[p] -= step
                 else:
                     slack[p] -= step
-        while place != k:
-            holder[place] = holder[before[place]]
-            place = before[place]
+        while slot != k:
+            holder[slot] = holder[before[slot]]
+            slot = before[slot]
     for p in range(k):
         order[p] = holder[p]
 

@@ -27,11 +27,12 @@ class Convolution:
     def __init__(
         self, taps: Floats, mean: Floats, size: int, dtype: np.dtype[Any], unit: float = 1.0
     ) -> None:
-        _, channels, length = taps.shape
-        self.hop, self.ahead = size - (length - 1), length // 2
+        _, n_channels, length = taps.shape
+        self.hop = size - (length - 1)  # the rows that each step yields
+        self.ahead = length // 2  # the rows by which the filters look ahead
         self._response = [fft.rfft((filters * unit).astype(dtype), size) for filters in taps]
         self._mean = mean[:, None] / unit
-        self._segment = np.zeros((channels, size), dtype)
+        self._segment = np.zeros((n_channels, size), dtype)
         self._filled = length - 1 - self.ahead
         self._owed = 0  # rows that came in and have not gone out
 
@@ -40,7 +41,8 @@ class Convolution:
         size = self._segment.shape[1]
         while len(samples):
             part, samples = np.split(samples, [size - self._filled])
-            np.subtract(part.T, self._mean, self._segment[:, self._filled :][:, : len(part)])
+            free = self._segment[:, self._filled : self._filled + len(part)]
+            np.subtract(part.T, self._mean, out=free)
             self._filled += len(part)
             self._owed += len(part)
             if self._filled == size:
@@ -86,11 +88,12 @@ class RoomStream:
     ----------
     delay : int
         The most samples by which the output is behind the input: the half of the filter that
-        looks ahead, and the samples that are gathered for one step.
+        looks ahead, and the samples that are gathered for one step. That is about 0.6 s for a fit
+        of 10 s of sound, and 0.9 s at the most.
     """
 
     def __init__(self, taps: Floats, mean: Floats) -> None:
-        self._sources, self._channels, length = taps.shape
+        self._n_sources, self._n_channels, length = taps.shape
         size = fft.next_fast_len(length + length // _LIVE_HOPS, real=True)
         self._convolution = Convolution(taps, mean, size, np.dtype(np.float64))
         self._dtype = np.dtype(np.float64)
@@ -114,8 +117,9 @@ class RoomStream:
         """
         if self._ended:
             raise ValueError("this stream has been flushed; call stream() for a new one")
-        recording = as_recording(samples := np.asarray(block))
-        check_channels(recording, self._channels)
+        samples = np.asarray(block)
+        recording = as_recording(samples)
+        check_channels(recording, self._n_channels)
         check_finite(samples, recording)
         self._dtype = recording.result_dtype
         return self._joined(self._convolution.push(samples))
@@ -126,4 +130,4 @@ class RoomStream:
         return self._joined(self._convolution.flush())
 
     def _joined(self, parts: Iterator[Array]) -> Array:
-        return np.concatenate([np.empty((0, self._sources)), *parts], dtype=self._dtype)
+        return np.concatenate([np.empty((0, self._n_sources)), *parts], dtype=self._dtype)

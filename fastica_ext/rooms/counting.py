@@ -11,12 +11,15 @@ import numpy as np
 from scipy import fft
 
 from .._base.types import Array, Floats
+from .constants import TINY
 
 _SHORT_SECONDS = 0.256
 _LONGER = 16  # times: 4 s outlast the echoes of any room that can be separated
 _MIN_SPAN = 2.5  # long frames in the sound; in a short clip both kinds of frame shrink
+_LONG_OVERLAP = 3  # long frames that hold each sample, since there are so few
 _MIN_FRAME = 64  # rows
-_LOWEST_HZ, _HIGHEST_HZ = 100.0, 4000.0  # below lies rumble, and above often only hiss
+_LOWEST_HZ = 100.0  # below lies rumble
+_HIGHEST_HZ = 4000.0  # above lies often only hiss
 _FLATTENING = 0.75  # a bin is divided by this power of its own, so that no few bins decide
 
 # Sources kept a third of their power or more, and echoes in a measured office a sixth or less.
@@ -27,8 +30,6 @@ _BAND_BINS = 32
 _QUIET_SHARE = 0.05  # of the frames
 _QUIET_POWER = 0.63  # of its mean: what noise in so many bins has in those frames
 _LOUDEST_NOISE = 0.03  # of all power; a steady sound that is louder is a source
-
-_TINY = 1e-30
 
 
 def count_lasting(x: Array, rate: float) -> int:
@@ -45,15 +46,16 @@ def count_lasting(x: Array, rate: float) -> int:
         return channels
 
     short = _principal_power(_spectra(x, size, band, folds=1, hop=size))
-    long = _principal_power(_spectra(x, size, band, folds=_LONGER, hop=_LONGER * size // 3))
+    long_hop = _LONGER * size // _LONG_OVERLAP
+    long = _principal_power(_spectra(x, size, band, folds=_LONGER, hop=long_hop))
     is_faint = _floor(short) < _LOUDEST_NOISE * short.mean(axis=2).sum()
     short, long = _flattened(short), _flattened(long)
     noise = np.where(is_faint, _floor(short), 0)
     in_short = short.mean(axis=2).sum(axis=0) - noise
     in_long = long.mean(axis=2).sum(axis=0) - noise
-    lasting = (in_long > _LASTING * in_short) & (in_short > noise)
-    lasting[0] = True
-    return int(np.logical_and.accumulate(lasting).sum())
+    lasts = (in_long > _LASTING * in_short) & (in_short > noise)
+    lasts[0] = True  # there is sound, so there is a source
+    return int(np.logical_and.accumulate(lasts).sum())  # up to the first that fades
 
 
 def _spectra(x: Array, size: int, band: Array, folds: int, hop: int) -> Array:
@@ -74,15 +76,17 @@ def _spectra(x: Array, size: int, band: Array, folds: int, hop: int) -> Array:
 
 def _principal_power(X: Array) -> Array:
     """Return [bin, direction, frame]: the power in each bin's directions, the strongest first."""
-    _, axes = np.linalg.eigh((X @ X.conj().swapaxes(1, 2)).astype(complex))
-    return np.abs(axes[:, :, ::-1].conj().swapaxes(1, 2).astype(X.dtype) @ X) ** 2
+    covariance = X @ X.conj().swapaxes(1, 2)
+    _, axes = np.linalg.eigh(covariance.astype(complex))
+    projection = axes[:, :, ::-1].conj().swapaxes(1, 2).astype(X.dtype)
+    return np.abs(projection @ X) ** 2
 
 
 def _flattened(power: Array) -> Array:
     """Return the power with a flatter spectrum, and a sum of 1 in the mean frame."""
     by_bin = power.mean(axis=2, dtype=float).sum(axis=1)
-    weights = (by_bin + _TINY) ** -_FLATTENING
-    weights /= weights @ by_bin + _TINY
+    weights = (by_bin + TINY) ** -_FLATTENING
+    weights /= weights @ by_bin + TINY
     return power * weights[:, None, None].astype(power.dtype)
 
 

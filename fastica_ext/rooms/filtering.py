@@ -16,9 +16,11 @@ from .._base.resources import resources
 from .._base.types import Array, Floats
 from ..left_out import LeftOut
 from ..recordings import as_recording
-from .checks import check_channels, check_rate
+from .checks import check_channels, check_memory, check_rate
 from .convolution import Convolution, RoomStream
 from .removal import taps_without
+
+_MIN_HOP = 4096  # rows that each FFT yields beyond two lengths of the filter, which may be short
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,14 +28,16 @@ class RoomFilter:
     """Filters that turn microphone signals into sources.
 
     With c the middle tap, ``source[t, s] = Σ taps[s, m, c + lag] · (X[t - lag, m] - mean[m])``
-    over microphones m and lags. Samples beyond either end count as silence.
+    over microphones m and lags. Samples beyond either end count as silence. `save` writes ``taps``,
+    ``mean``, ``rate`` and ``microphones`` under these names.
 
     Attributes
     ----------
     taps : ndarray of shape (n_sources, n_channels, n_taps)
         The impulse responses. Lag 0 is at ``n_taps // 2``, so the sources are not delayed.
     mean : ndarray of shape (n_channels,)
-        The offset of each channel.
+        The offset of each channel, or 0 if it has none to speak of. For audio files, full scale
+        is ±1.
     rate : float
         The samples per second of the recording that was fitted.
     left_out : LeftOut
@@ -104,11 +108,11 @@ class RoomFilter:
         dtype = recording.result_dtype if dtype is None else np.dtype(dtype)
         check_channels(recording, self.n_channels)
         length = self.taps.shape[2]
-        size = fft.next_fast_len(length + min(recording.shape[0], 2 * length + 4096), real=True)
-        arrays = self.n_channels * (self.n_sources + 3) + 3 * self.n_sources
-        needs = size * arrays * dtype.itemsize
-        if not recording.resources.holds("stage", needs):
-            raise ValueError(f"this filter needs {needs / 1e6:,.0f} MB to run; raise max_memory")
+        hop = min(recording.shape[0], 2 * length + _MIN_HOP)
+        size = fft.next_fast_len(length + hop, real=True)
+        # Each filter's response is held, and three copies of each channel and of each source.
+        n_arrays = self.n_sources * self.n_channels + 3 * (self.n_channels + self.n_sources)
+        check_memory(recording, n_arrays * size * dtype.itemsize, "this filter")
         return Convolution(self.taps, self.mean, size, dtype, recording.unit).whole(recording)
 
     def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
@@ -137,26 +141,30 @@ class RoomFilter:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> RoomFilter:
         """Return the filter that `save` wrote as ``arrays``, after checking them."""
-        for name, ndim in {"taps": 3, "mean": 1, "rate": 0}.items():
-            values = np.asarray(arrays.get(name))
-            if not (
-                values.dtype.kind in "iuf"
-                and values.ndim == ndim
-                and values.size
-                and np.isfinite(values).all()
-            ):
-                raise ValueError(
-                    f"the saved room filter's {name!r} is missing or damaged; fit and save it again"
-                )
-        taps, mean = np.array(arrays["taps"], np.float64), np.array(arrays["mean"], np.float64)
-        if not taps.shape[0] <= taps.shape[1] == len(mean):
+        taps = _saved_numbers(arrays, "taps", ndim=3).astype(np.float64)
+        mean = _saved_numbers(arrays, "mean", ndim=1).astype(np.float64)
+        rate = _saved_numbers(arrays, "rate", ndim=0).item()
+        n_sources, n_channels, _ = taps.shape
+        if n_sources > n_channels or n_channels != len(mean):
             raise ValueError(
                 f"the saved room filter's 'taps' {taps.shape} and 'mean' {mean.shape} do not "
                 "match; fit and save it again"
             )
-        check_rate(rate := np.asarray(arrays["rate"]).item())
-        if (microphones := arrays.get("microphones")) is None:
+        check_rate(rate)
+        microphones = arrays.get("microphones")
+        if microphones is None:
             return cls(taps, mean, rate)
-        if microphones.shape != taps.shape[:1] or not np.isin(microphones, range(len(mean))).all():
+        if microphones.shape != (n_sources,) or not np.isin(microphones, range(n_channels)).all():
             raise ValueError("the saved room filter's 'microphones' are damaged; save it again")
         return cls(taps, mean, rate, microphones=tuple(map(int, microphones)))
+
+
+def _saved_numbers(arrays: Mapping[str, Array], name: str, ndim: int) -> Array:
+    """Return a saved array, if it holds finite real numbers in so many dimensions."""
+    values = np.asarray(arrays.get(name))
+    has_layout = values.dtype.kind in "iuf" and values.ndim == ndim and values.size > 0
+    if not (has_layout and np.isfinite(values).all()):
+        raise ValueError(
+            f"the saved room filter's {name!r} is missing or damaged; fit and save it again"
+        )
+    return values

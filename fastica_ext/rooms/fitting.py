@@ -13,23 +13,40 @@ from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
 from .._room_kernels import MAX_MICROPHONES
 from ..recordings import Recording, as_recording
-from .auxiva import BAND, STEPS, Task, frame_size, solve
-from .checks import check_rate
+from .checks import check_memory, check_rate
 from .counting import count_lasting
 from .excerpt import Excerpt, take_excerpt
 from .filtering import RoomFilter
+from .pieces import PROBE_BYTES
 from .shrinkage import unfiltered
+from .solving import BAND_HZ, FRAME_MULTIPLE, N_STEPS, Task, frame_size, solve
+from .tracks import Tracks
 from .unused import muted, unused_inputs
 
-_MIN_ROWS = 512
-_MIN_PIECES, _MAX_PIECES = 4, 80  # that are fitted, of a second each
-_CANDIDATES = 1 << 14  # pieces that are probed
+_MIN_ROWS = 512  # the least that makes frames of some bins
+# A long recording is fitted on pieces of a second.
+_MIN_PIECES = 4  # a budget that holds fewer is refused
+_MAX_PIECES = 80  # bounds the time of a fit
+_MAX_CANDIDATES = 1 << 14  # pieces that are probed: every second of four and a half hours
 # Sources are counted in long frames, which need longer pieces than the fit does.
-_COUNTED_PIECES, _COUNTED_SECONDS = 6, 8
+_COUNTED_PIECES = 6
+_COUNTED_SECONDS = 8
 _COUNTED_CANDIDATES = 256
-_SHORTEST = 0.1  # seconds, to which frames may shrink for want of memory
+
+_SHORTEST_FRAME = 0.1  # seconds, to which frames may shrink for want of memory
 _CHANCE_MEAN = 0.01  # of the peak: sound with no offset has a mean of less than this
-_FAINT = 0.01  # a microphone this far below the loudest counts as switched off
+_SWITCHED_OFF = 0.01  # of the loudest microphone's amplitude: a fainter one counts as switched off
+
+# The bytes that a fit holds. For each sample of the excerpt:
+_EXCERPT_BYTES = 4  # its float32 copy
+_SPECTRA_BYTES = 40  # its spectra and the cues of the alignment, if all bins are in one band
+# For each row while it is read, beside the samples as they came: an index, and masks.
+_READ_SAMPLE_BYTES = 5
+_READ_ROW_BYTES = 24
+# For each row of a frame and each pair of channels:
+_TAP_BYTES = 8
+_MATRIX_BYTES = 64  # a band's matrices in several forms, if all bins are in one band
+_FILTERING_BYTES = 80  # what the finished filter needs to run
 
 
 def fit_room(
@@ -41,7 +58,8 @@ def fit_room(
     ----------
     X : array-like of shape (n_samples, n_channels), or anything else that `ica` takes
         Up to 16 microphones on one clock. At most 80 seconds are fitted, from where there is
-        sound; less if the recording's memory budget cannot hold that.
+        sound; less if the recording's memory budget cannot hold that. The default budget holds
+        75 s of four microphones at 48 kHz, but only 11 s of sixteen at 16 kHz.
     rate : float
         Samples per second.
     n_sources : int, optional
@@ -52,46 +70,72 @@ def fit_room(
     Returns
     -------
     RoomFilter
-        Where each source is clearly loudest at a microphone of its own, it gives them as those
+        Where each source is louder by 4 dB at a microphone of its own, it gives them as those
         microphones hear them, in their order, and an unused input passes as it is. Otherwise it
-        gives them as the first live microphone does, the loudest first.
+        gives them as the first microphone does, the loudest first. If that one is dead, or 40 dB
+        below the loudest, the next takes its place.
     """
     recording = as_recording(X)
     _check(recording, rate, n_sources)
     recording = muted(recording, unused_inputs(recording, rate))
-    channels, budget = recording.shape[1], recording.resources
+    n_channels = recording.shape[1]
     piece = max(round(rate), _MIN_ROWS)
-    most, longest = _affordable(recording, rate, piece)
+    max_rows, max_frame = _affordable(recording, rate, piece)
     with single_blas():
-        candidates = min(_CANDIDATES, budget.count("stage", 3072 * channels))
-        if not (excerpt := take_excerpt(recording, rate, most, piece, candidates)):
-            raise ValueError(
-                f"{recording.name} is silent or constant, so there is nothing to separate"
-            )
+        excerpt = _excerpt_to_fit(recording, rate, max_rows, piece)
         rank = excerpt.whitening.rank
         if n_sources is not None and n_sources > rank:
             warn(f"{n_sources} sources were asked for, but only {rank} channels are distinct")
-        levels = abs(excerpt.whitening.inverse).max(axis=1)
-        audible = levels > _FAINT * levels.max()
-        live = np.delete(np.arange(channels), excerpt.left_out.flat_channels)
-        x = excerpt.samples if len(live) == channels else excerpt.samples[live]
-        gains, first = excerpt.gains[live], int(audible[live].argmax())
-        lasting = functools.cache(lambda: _count_lasting(recording, rate, x, most))
-        task = Task(rate, rank, n_sources, gains, first, longest, budget.threads, lasting)
-        with tqdm(total=STEPS, desc="room", delay=1, leave=False, disable=not progress) as bar:
-            found, tracks = solve(x, task, bar.update)
+        live = np.delete(np.arange(n_channels), excerpt.left_out.flat_channels)
+        x = excerpt.samples if len(live) == n_channels else excerpt.samples[live]
+        with tqdm(total=N_STEPS, desc="room", delay=1, leave=False, disable=not progress) as bar:
+            task = Task(
+                rate=rate,
+                rank=rank,
+                n_sources=n_sources,
+                gains=excerpt.gains[live],
+                reference=int(_is_switched_on(excerpt)[live].argmax()),
+                max_frame=max_frame,
+                threads=recording.resources.threads,
+                count_lasting=functools.cache(lambda: _count_lasting(recording, rate, x, max_rows)),
+                on_step=bar.update,
+            )
+            taps, tracks = solve(x, task)
+    return _for_all_channels(taps, tracks, task, excerpt, live)
 
-    microphones = live[tracks.microphones]
-    found *= (gains / gains[tracks.microphones, None])[:, :, None]
-    places = np.arange(len(found))
-    has_places = tracks.own or len(live) == 1
-    if has_places and n_sources is None:  # one that is switched off keeps its place and its level
-        microphones, owned = np.union1d(microphones, np.flatnonzero(~audible)), microphones
-        places = microphones.searchsorted(owned)
-    taps = unfiltered(microphones, channels, found.shape[2])
-    taps[np.ix_(places, live)] = found
-    mean = _offsets(excerpt) if has_places or len(found) == 1 else excerpt.mean
-    return RoomFilter(taps, mean, rate, excerpt.left_out, tuple(microphones.tolist()))
+
+def _excerpt_to_fit(recording: Recording, rate: float, max_rows: int, piece: int) -> Excerpt:
+    affordable = recording.resources.count("stage", PROBE_BYTES * recording.shape[1])
+    excerpt = take_excerpt(recording, rate, max_rows, piece, min(_MAX_CANDIDATES, affordable))
+    if excerpt is None:
+        raise ValueError(f"{recording.name} is silent or constant, so there is nothing to separate")
+    return excerpt
+
+
+def _is_switched_on(excerpt: Excerpt) -> Array:
+    levels = abs(excerpt.whitening.inverse).max(axis=1)
+    return levels > _SWITCHED_OFF * levels.max()
+
+
+def _for_all_channels(
+    live_taps: Floats, tracks: Tracks, task: Task, excerpt: Excerpt, live: Array
+) -> RoomFilter:
+    """Return the filter for the recording, given that for the excerpt's ``live`` channels."""
+    live_taps *= (task.gains / task.gains[tracks.microphones, None])[:, :, None]
+    fitted_microphones = live[tracks.microphones]
+    microphones = fitted_microphones
+    fitted_tracks = np.arange(len(live_taps))
+    has_own_microphones = tracks.own or len(live) == 1
+    if has_own_microphones and task.n_sources is None:
+        # A microphone that is switched off keeps its place among the tracks, and its level.
+        microphones = np.union1d(fitted_microphones, np.flatnonzero(~_is_switched_on(excerpt)))
+        fitted_tracks = microphones.searchsorted(fitted_microphones)
+    taps = unfiltered(microphones, len(excerpt.mean), live_taps.shape[2])
+    taps[np.ix_(fitted_tracks, live)] = live_taps
+
+    may_be_unfiltered = has_own_microphones or len(live_taps) == 1
+    mean = _offsets(excerpt) if may_be_unfiltered else excerpt.mean
+    return RoomFilter(taps, mean, task.rate, excerpt.left_out, tuple(microphones.tolist()))
 
 
 def _offsets(excerpt: Excerpt) -> Floats:
@@ -100,57 +144,59 @@ def _offsets(excerpt: Excerpt) -> Floats:
     return np.where(abs(excerpt.mean) > _CHANCE_MEAN * peaks, excerpt.mean, 0)
 
 
-def _count_lasting(recording: Recording, rate: float, x: Array, most: int) -> int:
+def _count_lasting(recording: Recording, rate: float, x: Array, max_rows: int) -> int:
     """Count on the fit's excerpt ``x``, or on longer pieces if that was joined from short ones."""
-    if recording.shape[0] <= most:
+    if recording.shape[0] <= max_rows:
         return count_lasting(x, rate)
     piece = max(round(_COUNTED_SECONDS * rate), _MIN_ROWS)
-    rows = min(_COUNTED_PIECES * piece, most // 2)  # the fit's spectra are in memory too
-    excerpt = take_excerpt(recording, rate, rows, piece, _COUNTED_CANDIDATES)
+    n_rows = min(_COUNTED_PIECES * piece, max_rows // 2)  # the fit's spectra are in memory too
+    excerpt = take_excerpt(recording, rate, n_rows, piece, _COUNTED_CANDIDATES)
     return count_lasting(excerpt.samples if excerpt else x, rate)
 
 
 def _affordable(recording: Recording, rate: float, piece: int) -> tuple[int, int]:
     """Return the rows of sound and of a frame: as many as are useful and as the memory allows."""
-    (n, channels), budget = recording.shape, recording.resources
-    held = min(2 * BAND / rate, 1)  # the share of the spectrum that is worked on at a time
-    # Bytes for the excerpt with its spectra and cues, or with the rows as they were read.
-    per_row = max(channels * (4 + 40 * held), channels * (5 + recording.dtype.itemsize) + 24)
-    per_tap = channels**2 * (8 + 64 * held)  # a band's matrices, in several forms
-    # These leave half of the memory to the sound, and the filter must be able to run.
-    longest = 16 * budget.count("stage", 16 * round(max(2 * per_tap, 80 * channels**2)))
-    longest = max(longest, 16 * round(_SHORTEST * rate / 16))
+    n_rows, n_channels = recording.shape
+    budget = recording.resources
+    band_share = min(2 * BAND_HZ / rate, 1)  # of the spectrum, that is worked on at a time
+    while_fitted = n_channels * (_EXCERPT_BYTES + _SPECTRA_BYTES * band_share)
+    while_read = n_channels * (_READ_SAMPLE_BYTES + recording.dtype.itemsize) + _READ_ROW_BYTES
+    per_row = max(while_fitted, while_read)
+    per_frame_row = n_channels**2 * (_TAP_BYTES + _MATRIX_BYTES * band_share)
 
-    def needs(rows: int) -> int:
-        return round(per_row * rows + per_tap * min(frame_size(rate, rows), longest))
+    # The frames leave half of the memory to the sound, and the filter must be able to run.
+    frame_row_cost = round(max(2 * per_frame_row, _FILTERING_BYTES * n_channels**2))
+    affordable = budget.count("stage", FRAME_MULTIPLE * frame_row_cost)
+    max_frame = FRAME_MULTIPLE * max(affordable, round(_SHORTEST_FRAME * rate / FRAME_MULTIPLE))
 
-    most = min(n, _MAX_PIECES * piece)
-    while most > _MIN_PIECES * piece and not budget.holds("stage", needs(most)):
-        most = (most - 1) // piece * piece
-    if not budget.holds("stage", needs(most)):
-        raise ValueError(
-            f"the room model needs {needs(most) / 1e6:,.0f} MB for {channels} microphones at "
-            f"{rate:g} Hz; raise max_memory, or resample to a lower rate"
-        )
-    return most, longest
+    def bytes_for(rows: int) -> int:
+        return round(per_row * rows + per_frame_row * min(frame_size(rate, rows), max_frame))
+
+    max_rows = min(n_rows, _MAX_PIECES * piece)
+    while max_rows > _MIN_PIECES * piece and not budget.holds("stage", bytes_for(max_rows)):
+        max_rows = (max_rows - 1) // piece * piece  # one whole piece fewer
+    job = f"the room model for {n_channels} microphones at {rate:g} Hz"
+    check_memory(recording, bytes_for(max_rows), job)
+    return max_rows, max_frame
 
 
 def _check(recording: Recording, rate: float, n_sources: int | None) -> None:
     check_rate(rate)
-    n, channels = recording.shape
-    if not 2 <= channels <= MAX_MICROPHONES:
+    n_rows, n_channels = recording.shape
+    if not 2 <= n_channels <= MAX_MICROPHONES:
         raise ValueError(
             f"the room model takes 2 to {MAX_MICROPHONES} microphones, and {recording.name} has "
-            f"{channels}; give that many channels, or use the instant model"
+            f"{n_channels}; give that many channels, or use the instant model"
         )
-    if n < _MIN_ROWS:
+    if n_rows < _MIN_ROWS:
         raise ValueError(
-            f"{recording.name} has {n} samples; the room model needs {_MIN_ROWS} at the very "
+            f"{recording.name} has {n_rows} samples; the room model needs {_MIN_ROWS} at the very "
             "least, and a few seconds to work well"
         )
-    if n_sources is not None and (
-        not isinstance(n_sources, numbers.Integral) or not 1 <= n_sources <= channels
-    ):
+    if n_sources is None:
+        return
+    if not isinstance(n_sources, numbers.Integral) or not 1 <= n_sources <= n_channels:
         raise ValueError(
-            f"n_sources is {n_sources!r}; {channels} microphones can separate 1 to {channels}"
+            f"n_sources={n_sources!r} is not possible: {n_channels} microphones can separate 1 to "
+            f"{n_channels} sources"
         )

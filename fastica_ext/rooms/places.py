@@ -1,6 +1,7 @@
 """Where a source is, as far as its column of each bin's mixing matrix tells.
 
-Mixing matrices are [bin, source, microphone], in evenly spaced bins from 0 Hz up.
+A source's place shows in its delays between the microphones, and in its level at each. Mixing
+matrices are [bin, source, microphone], in evenly spaced bins from 0 Hz up.
 """
 
 from __future__ import annotations
@@ -8,48 +9,54 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
-from .._base.types import Array
+from .._base.types import Array, Floats
+from .constants import TINY_FLOAT64
 
-CLEARLY = np.log(10) * 4 / 20  # 4 dB, in log amplitude: louder at one microphone than another
+# 4 dB, as a log amplitude: by this much a source is clearly louder at one microphone than another.
+CLEARLY_LOUDER = np.log(10) * 4 / 20
 
-_MAX_DELAY = 0.01  # seconds between neighbouring microphones
-_FINER = 8  # delays are tried at this many to a cycle of the top frequency
-_EMPTY = 1e-4  # a bin with this much of the mean power has half a vote
-
-
-def votes(L: Array) -> Array:
-    """Return [bin, 1, 1], from 0 to 1: an empty bin holds only the window's leakage."""
-    power = (abs(L) ** 2).sum(axis=(1, 2), keepdims=True)
-    return (power / (power + _EMPTY * power.mean() + 1e-100)).astype(np.float32)
+_MAX_DELAY = 0.01  # seconds between neighbouring microphones: 3.4 m
+_OVERSAMPLING = 8  # delays are tried at this many to a cycle of the top frequency
 
 
-def phases(A: Array) -> Array:
+def phase_differences(A: Array) -> Array:
     """Return exp(i · phase difference) between neighbouring microphones, [bin, source, pair]."""
     cross = A[:, :, 1:] * A[:, :, :-1].conj()
-    return (cross / (abs(cross) + 1e-100)).astype(np.complex64)
+    return (cross / (abs(cross) + TINY_FLOAT64)).astype(np.complex64)
 
 
 def levels(A: Array) -> Array:
     """Return log amplitudes less each source's mean, which does not depend on its scale."""
-    level = np.log(abs(A) + 1e-100).astype(np.float32)
+    level = np.log(abs(A) + TINY_FLOAT64).astype(np.float32)
     return level - level.mean(axis=2, keepdims=True)
 
 
-def best_delays(weighted: Array, spacing: float) -> Array:
-    """Return the delays [place, pair], in cycles a bin, that explain most of the weighted phases.
+def mean_levels(A: Array) -> Floats:
+    """Return the `levels` [source, microphone], averaged over the bins by their loudness."""
+    loudness = np.linalg.norm(A, axis=2, keepdims=True) + TINY_FLOAT64
+    return (levels(A) * loudness).sum(axis=0) / loudness.sum(axis=0)
 
-    They are the peaks of the phases' Fourier transform.
+
+def best_delays(phases: Array, spacing: float) -> Array:
+    """Return the delays [source, pair], in cycles a bin, that explain most of weighted ``phases``.
+
+    They are the peaks of the phases' Fourier transform, as in GCC-PHAT. The bins lie ``spacing``
+    hertz apart.
     """
-    period = fft.next_fast_len(_FINER * len(weighted), real=True)
-    reach = min(int(_MAX_DELAY * spacing * period), period // 2)
-    lags = np.arange(-reach, reach + 1)
-    peaks = [fft.irfft(p, period)[:, lags].argmax(axis=1) for p in weighted.transpose(1, 2, 0)]
+    period = fft.next_fast_len(_OVERSAMPLING * len(phases), real=True)
+    max_lag = min(int(_MAX_DELAY * spacing * period), period // 2)
+    lags = np.arange(-max_lag, max_lag + 1)
+    peaks = []
+    for of_source in phases.transpose(1, 2, 0):
+        correlations = fft.irfft(of_source, period)
+        peaks.append(correlations[:, lags].argmax(axis=1))
     return lags[np.array(peaks)] / period
 
 
-def agreement(phase: Array, delays: Array) -> Array:
-    """Return the mean cosine between phases and each place's delays, [bin, source, place]."""
-    angles = (2 * np.pi * np.multiply.outer(np.arange(len(phase)), delays)).astype(np.float32)
-    cosines = phase.real @ np.cos(angles).swapaxes(1, 2)
-    cosines -= phase.imag @ np.sin(angles).swapaxes(1, 2)
-    return cosines / max(phase.shape[2], 1)
+def agreement(phases: Array, delays: Array) -> Array:
+    """Return [bin, source, other]: the mean cosine between its phases and the other's delays."""
+    n_bins, _, n_pairs = phases.shape
+    angles = (2 * np.pi * np.multiply.outer(np.arange(n_bins), delays)).astype(np.float32)
+    cosines = phases.real @ np.cos(angles).swapaxes(1, 2)
+    cosines -= phases.imag @ np.sin(angles).swapaxes(1, 2)
+    return cosines / max(n_pairs, 1)

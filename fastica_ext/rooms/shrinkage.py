@@ -17,14 +17,16 @@ from .._base.types import Array, Floats
 from .convolution import Convolution
 from .stft import short_frame, stft
 
-_STRETCHES, _STRETCH_SECONDS = 8, 4  # that are judged, spread evenly, to bound the time
+_STRETCHES = 8  # that are judged, spread evenly, to bound the time
+_STRETCH_SECONDS = 4
 _MIN_FRAMES = 16  # with fewer, nothing can be judged
 
 # The share of the microphone's power in the owner's pauses that b explains.
 _CHANCE = 0.05  # up to this it is no evidence, and the microphone stays as it is
 # From some share on, b is bleed beyond doubt. That depends on the mean slope of x on b: for talkers
 # it is 1, and what b leaves is noise or sway; for drums it is under 0.8, as b is partly error.
-_MEAN_SLOPES, _PROVEN = (0.8, 0.95), (0.75, 0.15)
+_MEAN_SLOPES = (0.8, 0.95)
+_PROVEN = (0.75, 0.15)  # the shares at those slopes
 # Noise and chance leave the slope a little under 1 where b is right. A gain of 0.9 would leave a
 # tenth of the bleed's amplitude, so from here on all of b is taken.
 _NEARLY_ALL = 0.9
@@ -33,7 +35,9 @@ _NEARLY_ALL = 0.9
 # 15 dB above the usual. What is stronger is the owner's, such as the ringing of a tom.
 _IMPLAUSIBLE = 30.0
 
-_TINY = 1e-20
+_VOTE_POWER = 0.25  # of a bin's power: low, so that only empty bins lose their say in the usual
+
+_TINY = 1e-20  # keeps silence from dividing by zero; its inverse, times a power, fits float32
 
 
 def unfiltered(microphones: Array, channels: int, length: int) -> Floats:
@@ -49,13 +53,15 @@ def shrink(taps: Floats, microphones: Array, x: Array, rate: float) -> None:
     size, length = short_frame(rate), taps.shape[2]
     if x.shape[1] < _MIN_FRAMES * size:
         return
-    x = x - np.median(x[:, :: size // 8], axis=1, keepdims=True)  # so that pauses are at zero
+    every_few = x[:, :: size // 8]  # enough rows for a median, and far quicker than all
+    x = x - np.median(every_few, axis=1, keepdims=True)  # so that pauses are at zero
     tracks = [stft(track, size) for track in _filtered(taps, x)]
     all_power = np.sum([np.abs(Y) ** 2 for Y in tracks], axis=0)
 
     for filters, microphone, Y in zip(taps, microphones, tracks, strict=True):
         gains = _gains(stft(x[microphone], size), Y, all_power)
         finer = np.interp(fft.rfftfreq(length), fft.rfftfreq(size), gains)
+        # Without the microphone itself the filters give −b, which is what the gains act on.
         filters[microphone, length // 2] -= 1
         filters[:] = fft.irfft(finer * fft.rfft(filters), length)
         filters[microphone, length // 2] += 1
@@ -109,6 +115,6 @@ def _plausibility(bleed: Array, others: Array) -> Floats:
     strength /= (weights * others).sum(axis=0, dtype=float) + _TINY
     # Empty bins, as above the band of a telephone, say nothing of the usual strength.
     order = np.argsort(strength)
-    votes = np.cumsum(others_power[order] ** 0.25)
+    votes = np.cumsum(others_power[order] ** _VOTE_POWER)
     usual = strength[order[votes.searchsorted(votes[-1] / 2)]]
     return np.minimum(_IMPLAUSIBLE * usual / strength, 1) ** 2

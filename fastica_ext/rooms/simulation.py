@@ -14,10 +14,10 @@ from .checks import check_rate
 
 _SOUND_SPEED = 343.0  # m/s
 _REFLECTION = 0.6  # of the amplitude, at each wall
-_BOUNCES = 7  # along each axis
+_BOUNCES = 7  # along each axis, after which a sound has lost 30 dB to the walls
 _SINC = 16  # taps either side of an arrival
-_CLOSE = 0.15  # m
-_MAX_COUNT = 16
+_CLOSE = 0.15  # m from a source to its own microphone
+_MAX_COUNT = 16  # of sources or of microphones, as many as the room model takes
 
 
 def simulate_room(
@@ -65,7 +65,7 @@ def simulate_room(
             "sources must be (n_samples, n_sources)"
         )
     if close and count != k:
-        raise ValueError("close gives each source one microphone; leave n_microphones out")
+        raise ValueError("close=True gives each source one microphone; leave n_microphones= out")
     rng = np.random.default_rng(random_state)
     room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
     centre = room * rng.uniform(0.4, 0.5, 3)
@@ -89,6 +89,7 @@ def simulate_room(
 
 def _responses(room: Floats, place: Floats, microphones: Floats, rate: float) -> Floats:
     """Return impulse responses [microphone, tap], late by ``_SINC`` taps."""
+    # Each cell is a mirror image of the room, and holds an image of the source.
     cells = np.array(list(itertools.product(range(-_BOUNCES, _BOUNCES + 1), repeat=3)))
     mirrored = cells * room + np.where(cells % 2, room - place, place)
     distances = np.linalg.norm(mirrored - microphones[:, None], axis=2)[:, :, None]

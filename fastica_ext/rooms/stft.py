@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._base.types import Array, Floats
@@ -12,7 +14,8 @@ _MIN_SIZE = 16  # rows
 
 def short_frame(rate: float) -> int:
     """Return the rows of a short frame: a power of two."""
-    return max(1 << max(round(np.log2(_SHORT_SECONDS * rate)), 0), _MIN_SIZE)
+    rows = max(_SHORT_SECONDS * rate, _MIN_SIZE)
+    return 1 << round(math.log2(rows))
 
 
 def sine_window(size: int) -> Floats:

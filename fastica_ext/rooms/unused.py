@@ -1,4 +1,9 @@
-"""Inputs to which nothing is connected. They hold only hiss or hum, which is no source."""
+"""Inputs to which nothing is connected. They hold only hiss or hum, which is no source.
+
+Such an input takes no part in the choice of model, the fit, the search for clocks or the warnings.
+Among tracks with a microphone each, or beside a single microphone, it passes as it is. An array or
+an instantaneous mixture gives no source for it.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +15,12 @@ from .._base.types import Array, Floats
 from ..recordings import Recording
 from ..sums.stretches import runs_from
 from .checks import check_finite
+from .constants import TINY
 from .stft import short_frame, stft
 
 MOMENTS = 128  # short frames, spread over the recording, in which the channels are compared
-_MIN_MOMENTS = 16
+_MIN_MOMENTS = 16  # with fewer, steady noise cannot be told from a sound
+_BYTES_PER_SAMPLE = 48  # for a moment's float64 copies and its spectra
 
 _FAINT = 0.01  # of the loudest channel's power, in the loud moments of each
 # Loud moments are at most this much above quiet ones in hiss or hum. In speech, or in the bleed of
@@ -23,8 +30,6 @@ _QUIET_SHARE = 0.25  # of the moments, which leaves room for some silence at the
 _CLICKS = 2  # the loudest moments, which may hold a click of the recorder
 _RELATED = 0.2  # of a channel's power: if another explains more, the two hear the same sound
 _SOUNDING = 10.0  # times the noise's usual swing; that of hours of hiss stays within 2
-
-_TINY = 1e-30
 
 
 class Muted(Recording):
@@ -60,44 +65,58 @@ def unused_inputs(recording: Recording, rate: float) -> tuple[int, ...]:
     This goes by some moments of the recording, and so may miss a rare sound.
     """
     x = _moments(recording, rate)
+    return () if x is None else _unused_in(x)
+
+
+def unused_throughout(recording: Recording, rate: float) -> tuple[int, ...]:
+    """Return those of the `unused_inputs` in which nothing ever sounds. This may read it all."""
+    x = _moments(recording, rate)
     if x is None:
         return ()
+    usual_swings = np.median(np.ptp(x, axis=2), axis=1)
+    suspects = _unused_in(x)
+    del x
+    if not suspects:
+        return ()
+
+    def is_quiet(block: Array, channel: int) -> bool:
+        samples = np.ascontiguousarray(block[:, channel])  # far quicker to search
+        swing = float(samples.max()) - float(samples.min())
+        return bool(swing < _SOUNDING * usual_swings[channel])
+
+    for _, block in recording.blocks():
+        suspects = tuple(channel for channel in suspects if is_quiet(block, channel))
+        if not suspects:
+            break
+    return suspects
+
+
+def _unused_in(x: Array) -> tuple[int, ...]:
+    """Return the unused inputs among frames [channel, moment, row], which are overwritten."""
     x /= np.abs(x).max() or 1.0
     x -= x.mean(axis=2, keepdims=True)
     suspects = np.flatnonzero(only_noise(x.var(axis=2)))
     if not len(suspects):
         return ()
     X = stft(x, x.shape[2])[:, :, 0]  # [channel, moment, bin]
-    X /= np.abs(X).max(axis=(1, 2), keepdims=True) + _TINY
+    X /= np.abs(X).max(axis=(1, 2), keepdims=True) + TINY
     power = (np.abs(X) ** 2).sum(axis=1)
     others = np.delete(np.arange(len(X)), suspects)
 
     def is_related(channel: int) -> bool:
         # A filter of channel y explains |Σ x y*|² / Σ |y|² of x in each bin.
         cross = np.abs((X[others] * X[channel].conj()).sum(axis=1)) ** 2
-        explained = (cross / (power[others] + _TINY)).sum(axis=1)
+        explained = (cross / (power[others] + TINY)).sum(axis=1)
         return bool(explained.max() > _RELATED * power[channel].sum())
 
     return tuple(channel for channel in suspects.tolist() if not is_related(channel))
 
 
-def unused_throughout(recording: Recording, rate: float) -> tuple[int, ...]:
-    """Return those of the `unused_inputs` in which nothing ever sounds. This may read it all."""
-    suspects = np.array(unused_inputs(recording, rate), int)
-    x = _moments(recording, rate) if len(suspects) else None
-    if x is None:
-        return ()
-    noise = np.median(np.ptp(x[suspects], axis=2), axis=1)
-    swing = np.zeros(len(suspects))
-    for _, block in recording.blocks():
-        swing = np.maximum(swing, np.ptp(block[:, suspects].astype(float), axis=0))
-    return tuple(suspects[swing < _SOUNDING * noise].tolist())
-
-
 def _moments(recording: Recording, rate: float) -> Array | None:
     """Return frames [channel, moment, row], or None if there are too few."""
-    (n_rows, channels), size = recording.shape, short_frame(rate)
-    affordable = recording.resources.count("stage", 48 * channels * size)
+    n_rows, channels = recording.shape
+    size = short_frame(rate)
+    affordable = recording.resources.count("stage", _BYTES_PER_SAMPLE * channels * size)
     count = min(MOMENTS, n_rows // size, affordable)
     if count < _MIN_MOMENTS:
         return None

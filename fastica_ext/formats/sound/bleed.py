@@ -4,7 +4,7 @@ Each of two measures overstates the bleed where the other does not, so their har
 taken, which follows the lesser:
 
 - Where one track is loud and the owner of another pauses, that one holds only bleed. The low ratios
-  of their powers thus show the leak. Sounds that never pause feign one.
+  of their powers thus show the leak. Sounds that never pause look like a leak too.
 - A sound that is in two tracks makes their spectrograms rise and fall together. So do two sounds
   that start together, as drums do, and a little bleed is lost in the chance correlation.
 """
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.types import Array, Floats
+from ...rooms.constants import TINY
 
 BAND_BINS = 4  # about 60 Hz, which share one leak
 
@@ -47,8 +48,6 @@ _INSTANT_SCALE = _Scale(per_ratio=1.0, per_correlation=1.3)
 _STEADY_VARIATION = 0.25
 _VARIATION_BANDS = 8  # few, so that each averages out the chance variation of single bins
 
-_TINY = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
-
 
 class Bleed(NamedTuple):
     """What the tracks hold of one another."""
@@ -69,7 +68,7 @@ def estimate_bleed(power: Array, in_room: bool) -> Bleed:
     power = power[:, :, : n_bins // BAND_BINS * BAND_BINS]
     by_band = power.swapaxes(1, 2).reshape(n_tracks, n_bins // BAND_BINS, -1)
     band_power = by_band.sum(axis=2, dtype=float)
-    total = band_power.sum(axis=1) + _TINY
+    total = band_power.sum(axis=1) + TINY
     leaks = scale.per_ratio * _low_ratios(by_band)
     by_pauses = (leaks * band_power).sum(axis=2) / total[:, None]
 
@@ -79,7 +78,7 @@ def estimate_bleed(power: Array, in_room: bool) -> Bleed:
         steady = is_steady(power)
         by_detail[np.ix_(steady, steady)] = 1
     shares = 2 * by_pauses * by_detail / (by_pauses + by_detail)
-    leaks *= (shares / (by_pauses + _TINY))[:, :, None]
+    leaks *= (shares / (by_pauses + TINY))[:, :, None]
 
     # A sound without a track of its own is in several, and need not be in their owners' pauses.
     # It cannot be more of a loud track than the whole of a faint one.
@@ -92,7 +91,7 @@ def estimate_bleed(power: Array, in_room: bool) -> Bleed:
 def is_steady(power: Array) -> Array:
     """Return whether each spectrogram [track, frame, bin] hardly varies over time."""
     # The spectrum is whitened halfway, so that a few loud bins do not decide.
-    power = power / np.sqrt(power.mean(axis=1, keepdims=True) + _TINY)
+    power = power / np.sqrt(power.mean(axis=1, keepdims=True) + TINY)
     band_starts = np.arange(_VARIATION_BANDS) * power.shape[2] // _VARIATION_BANDS
     bands = np.add.reduceat(power, band_starts, axis=2)
     return bands.std(axis=1).sum(axis=1) < _STEADY_VARIATION * bands.mean(axis=1).sum(axis=1)
@@ -107,7 +106,7 @@ def _low_ratios(power: Array) -> Floats:
     for other, cells in enumerate(power):
         loudest = np.argpartition(cells, -n_loud)[:, -n_loud:]
         loud = cells[bands, loudest]
-        ratios = power[:, bands, loudest] / (loud.astype(float) + _TINY)
+        ratios = power[:, bands, loudest] / (loud.astype(float) + TINY)
         order = np.argsort(ratios)
         weight_below = loud[bands, order].cumsum(axis=2)
         rank = (weight_below < _LOW_RATIOS * weight_below[:, :, -1:]).sum(axis=2, keepdims=True)
@@ -122,12 +121,12 @@ def _correlations(power: Array) -> Floats:
 
     The coarse shape is taken out of each tile first. Over time, talkers who take turns would
     correlate negatively, and hide a shared sound. Over frequency, any two sounds that start
-    together would correlate across the band, and feign one.
+    together would correlate across the band, and pass for one.
     """
     n_tracks, n_frames, n_bins = power.shape
-    power = power / (power.mean(axis=(1, 2), keepdims=True) + _TINY)
+    power = power / (power.mean(axis=(1, 2), keepdims=True) + TINY)
     # The spectrum is whitened halfway, so that a few loud bins do not decide.
-    power /= np.sqrt(power.sum(axis=(0, 1)) + _TINY)
+    power /= np.sqrt(power.sum(axis=(0, 1)) + TINY)
     n_stretches, n_bands = n_frames // _TILE_FRAMES, n_bins // _TILE_BINS
     magnitudes = np.sqrt(power[:, : n_stretches * _TILE_FRAMES, : n_bands * _TILE_BINS])
     tiles = magnitudes.reshape(n_tracks, n_stretches, _TILE_FRAMES, n_bands, _TILE_BINS)
@@ -135,5 +134,5 @@ def _correlations(power: Array) -> Floats:
     tiles -= tiles.mean(axis=4, keepdims=True)  # each frame's mean over the tile's bins
     detail = tiles.reshape(n_tracks, -1)
     products = (detail @ detail.T).astype(float)
-    norms = np.sqrt(products.diagonal() + _TINY)
+    norms = np.sqrt(products.diagonal() + TINY)
     return products / norms / norms[:, None]

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base.types import Array, Floats
 from ..._models import Model
 from ...recordings import ArrayRecording, Recording
+from ...rooms.constants import TINY
 from ...rooms.detection import LOWEST_RATE
 from ...rooms.excerpt import take_excerpt
 from ...rooms.stft import short_frame, stft
@@ -29,8 +30,6 @@ _WEIGHTS = (0.2, 0.8)  # of the second worst and the worst
 _POOR_BLEED = -7.5
 # If the second worst is cleaner than this, the worst is merely quiet, as a hi-hat among drums is.
 _CLEAN_BLEED = -16.0
-
-_TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
 
 
 class SeparationCheck(NamedTuple):
@@ -59,7 +58,7 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
 
     # In each bin, the power of channel x that a least-squares filter of source y accounts for is
     # |Σ y x*|² / Σ |y|², with the sums over frames.
-    source_power = power[:, ::2].sum(axis=1).T + _TINY_POWER
+    source_power = power[:, ::2].sum(axis=1).T + TINY
     cross_power = np.abs(Y[:, ::2].transpose(2, 0, 1) @ X.conj().T) ** 2
     explained = (cross_power / source_power[:, :, None]).sum(axis=0)  # [source, channel]
     nearest = tuple(explained.argmax(axis=1).tolist())

@@ -26,10 +26,11 @@ from . import names
 from .checking import SeparationCheck, check_separation
 from .levelling import LevelledSources
 from .metadata import NO_METADATA, timecode_of
-from .reading import AudioFile, AudioRecording
+from .reading import AudioRecording
 from .recorders import join, shared_part, shared_span, were_joined
 from .rewriting import container_of, write_like
 from .suppression import Suppressor
+from .tracks import AudioFile
 from .writing import WavColumns, deepest, write_wavs
 
 _HIGHEST_RATE = 2**28  # a WAV header holds the bytes a second in 32 bits
@@ -46,12 +47,12 @@ class SoundFormat(ArrayFormat):
         """Decode the files, and put those of separate recorders on one clock."""
         rate = self.options.rate
         if isinstance(rate, float | int) and not (1 <= rate < _HIGHEST_RATE and rate == int(rate)):
-            raise ValueError(f"rate is {rate}; it must be a whole number of samples a second")
+            raise ValueError(f"rate={rate} must be a whole number of samples a second")
         suppress = self.options.suppress
         if suppress is not None and not _is_decibels(suppress):
             raise ValueError(
-                f"suppress is {suppress!r}; give the most decibels by which to turn bleed down, "
-                "such as 12"
+                f"suppress={suppress!r} is not possible; give the most decibels by which to turn "
+                "bleed down, such as 12"
             )
         if not is_path(self.inputs[0]):
             return super().open()
@@ -193,8 +194,8 @@ class SoundFormat(ArrayFormat):
             return None
         if check is None:
             raise ValueError(
-                "suppress needs 2 s of sound at 6 kHz or more to measure the bleed in, and the "
-                "memory to hold them; leave it out, or raise max_memory"
+                "suppress= needs 2 s of sound at 6 kHz or more to measure the bleed in, and the "
+                "memory to hold them; leave it out, or give a larger max_memory="
             )
         return Suppressor(check.bleed.leaks, self.options.suppress, rate)
 
@@ -210,7 +211,7 @@ class SoundFormat(ArrayFormat):
             return
         folder = self.options.output
         if not self.files or folder is None:
-            raise ValueError("keep_names needs audio files to read and a folder to write in")
+            raise ValueError("keep_names=True needs audio files to read and a folder to write in")
         every_name = names.after_inputs(self.files, range(self.recording.shape[1]))
         check_replaceable([folder / name for name in every_name], self.options.force)
 

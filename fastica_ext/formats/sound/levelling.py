@@ -18,6 +18,7 @@ from .suppression import Suppressor
 PEAK = 0.9  # of full scale: about 1 dB is left for a player's resampling
 
 _HEADROOM = 4.0  # a glitch may turn the rest of a source down by this factor, and no more
+_BYTES_PER_GLITCH = 32  # in the meter's list of a source's largest samples, and its copies
 
 
 class LevelledSources(Sources):
@@ -46,13 +47,13 @@ class LevelledSources(Sources):
         Sources that have levels of their own seldom need a gain. They are written while they are
         measured, and computed again only if they turn out too loud.
         """
-        most = self.recording.resources.count("block", 32 * self.shape[1])
-        meter = Meter(self.shape, rate, min(n_glitches, most))
+        affordable = self.recording.resources.count("block", _BYTES_PER_GLITCH * self.shape[1])
+        meter = Meter(self.shape, rate, min(n_glitches, affordable))
 
         def measured(task: str) -> Blocks:
             for start, block in self.blocks(task):
                 meter.add(start, block)
-                if meter.tops.max() <= PEAK:
+                if meter.tops.max() <= PEAK:  # after that, the files will be written again
                     yield start, block
 
         written = False

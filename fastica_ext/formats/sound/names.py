@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from .reading import AudioFile
+from .tracks import AudioFile
 
 
 def of_channels(files: Sequence[AudioFile]) -> list[str]:

@@ -18,12 +18,10 @@ from ...recordings.storage import StrPath, Watch, check_file
 from ...recordings.streamed import Reader, StreamedRecording
 from .headers import raw_layout, warn_of_unread_sound
 from .libsndfile import Decoder, UnreadableError
-from .tracks import AudioFile, Track
+from .tracks import Track
 
-__all__ = ["AudioFile", "AudioRecording", "open_tracks"]
-
-# The cost of a seek, as the rows that could be read in the same time.
-_SEEK_ROWS = 1024
+# The cost of a seek in one file, as the samples or rows that could be read in the same time.
+_SEEK_SAMPLES = 1 << 15  # nearly all of it is the call from Python
 _COMPRESSED_SEEK_ROWS = 8192  # such a seek decodes a few frames of about 4,096 samples
 
 
@@ -107,8 +105,10 @@ class AudioRecording(StreamedRecording):
         self.unit = INT16_UNIT if dtype == np.int16 else 1.0
         # In column-major order, each mono file is decoded straight into its column.
         self.order = "F" if len(files) > 1 else "C"
-        compressed = any(file.format == "FLAC" or "ALAC" in file.subtype for file in files)
-        self.reach = _COMPRESSED_SEEK_ROWS if compressed else _SEEK_ROWS
+        if any(file.format == "FLAC" or "ALAC" in file.subtype for file in files):
+            self.reach = _COMPRESSED_SEEK_ROWS
+        else:
+            self.reach = _SEEK_SAMPLES * len(files) // n_channels
         _warn_if_lengths_differ(tracks)
 
     @contextmanager

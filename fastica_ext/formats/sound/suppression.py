@@ -11,16 +11,14 @@ import numpy as np
 
 from ..._base.types import Array, Floats
 from ...recordings.saving import Blocks
+from ...rooms.constants import TINY
 from ...rooms.stft import short_frame, sine_window, stft
 from .bleed import BAND_BINS
 
-_CAUTION = 4.0  # times the estimated bleed: a cell that holds this much is turned down by half
-_DECAY = (
-    0.9  # of the bleed's power from frame to frame: what the filters leave of it is late echoes
-)
+_OVERESTIMATE = 4.0  # times the estimated bleed: a cell that holds this much is turned down by half
+# What the filters leave of the bleed is late echoes, which keep this share of their power a frame.
+_DECAY = 0.9
 _STEP_FRAMES = 64  # at a time, so that memory does not depend on the blocks
-
-_TINY = 1e-30
 
 
 class Suppressor:
@@ -42,7 +40,7 @@ class Suppressor:
         by_bin = leaks.repeat(BAND_BINS, axis=2)
         n_higher = self._size // 2 + 1 - by_bin.shape[2]
         by_bin = np.pad(by_bin, [(0, 0), (0, 0), (0, n_higher)], "median")
-        self._leaks = _CAUTION * by_bin
+        self._leaks = _OVERESTIMATE * by_bin
 
     def apply(self, blocks: Blocks, n_rows: int) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, tracks)`` for blocks of ``n_rows`` in all, cut at other rows."""
@@ -76,7 +74,7 @@ class Suppressor:
 
 def _wiener(power: Array, bleed: Array) -> Array:
     """Return power / (power + bleed), which is 1 where there is neither."""
-    return 1 - bleed / (power + bleed + _TINY)
+    return 1 - bleed / (power + bleed + TINY)
 
 
 def _steps(blocks: Blocks, hop: int) -> Iterator[Array]:
@@ -91,4 +89,5 @@ def _steps(blocks: Blocks, hop: int) -> Iterator[Array]:
             yield held[:, :length]
             held = held[:, length - hop :]
     if held is not None:
-        yield np.pad(held, [(0, 0), (0, hop + -held.shape[1] % hop)])
+        to_whole_hops = -held.shape[1] % hop
+        yield np.pad(held, [(0, 0), (0, to_whole_hops + hop)])

@@ -22,8 +22,8 @@ from ....recordings.storage import StrPath
 from ....recordings.subset import Window
 from ....rooms.stft import short_frame
 from ....rooms.unused import MOMENTS, only_noise
-from ..reading import AudioFile, AudioRecording, open_tracks
-from ..tracks import Track
+from ..reading import AudioRecording, open_tracks
+from ..tracks import AudioFile, Track
 from .alignment import aligned
 from .analysis import ChannelResampler
 from .clock import MIN_OVERLAP, PPM, SAME_CLOCK, Clock

@@ -10,7 +10,7 @@ import soxr
 from ....recordings.spool import Spool
 from ..tracks import Track
 from .analysis import BLOCK_VALUES
-from .clock import Clock
+from .clock import PPM, Clock
 
 
 def aligned(track: Track, clock: Clock, reference: Track) -> Track:
@@ -19,7 +19,7 @@ def aligned(track: Track, clock: Clock, reference: Track) -> Track:
     The offset is rounded to whole samples. The fraction that remains is a delay like any other in
     the room, which the separation deals with. So a track is resampled only for its drift or rate.
     """
-    file = replace(track.file, offset=clock.offset, drift=clock.drift * 1e6)  # in ppm
+    file = replace(track.file, offset=clock.offset, drift=clock.drift / PPM)
     # A recorder that started early has rows to skip. One that started late needs leading silence.
     skipped = max(round(clock.local_time(0) * track.rate), 0)
     leading = max(round(clock.offset * reference.rate), 0)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 import soxr
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...._base.types import Array
 from ....recordings.streamed import Reader
+from ....rooms.constants import TINY
+from ....rooms.stft import stft
 from ..tracks import Track
 
 BLOCK_VALUES = 1 << 19  # samples, over all channels, that are read and resampled at a time
-TINY = 1e-30  # keeps digital silence from dividing by zero, and is not zero in float32
 
 # The loudest channel is chosen from a sample of the file, so that a long one is not read whole.
 _LEVEL_EXCERPTS = 64
@@ -93,9 +93,7 @@ def phat_spectra(signal: Array, frame_size: int) -> Array:
     This is the phase transform (PHAT) of GCC-PHAT. With it, neither a loud moment nor a loud band
     outweighs the others in a cross-correlation. Frames overlap by half, under a sine window.
     """
-    frames = sliding_window_view(signal, frame_size)[:: frame_size // 2]
-    window = np.sin(np.pi * (np.arange(frame_size, dtype=np.float32) + 0.5) / frame_size)
-    spectra = np.fft.rfft(frames * window).astype(np.complex64, copy=False)
+    spectra = stft(signal, frame_size, overlap=2).astype(np.complex64, copy=False)
     return spectra / np.maximum(np.abs(spectra), TINY)
 
 

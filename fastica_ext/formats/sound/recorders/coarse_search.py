@@ -19,7 +19,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...._base.types import Array, Floats
-from .analysis import TINY, ChannelResampler, phat_spectra, usable_bins
+from ....rooms.constants import TINY
+from .analysis import ChannelResampler, phat_spectra, usable_bins
 from .clock import MAX_DRIFT, SEARCH_SECONDS, Clock
 
 _RATE = 2000  # Hz: low, so that all of the searched time fits in a few megabytes

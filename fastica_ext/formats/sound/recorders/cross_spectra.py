@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...._base.types import Array, Floats
-from .analysis import TINY, ChannelResampler, phat_spectra, usable_bins
+from ....rooms.constants import TINY
+from .analysis import ChannelResampler, phat_spectra, usable_bins
 from .clock import Clock
 
 RATE = 8000  # Hz: keeps the band in which speech has most of its power

@@ -10,8 +10,9 @@ from __future__ import annotations
 import numpy as np
 
 from ...._base.types import Array, warn
+from ....rooms.constants import TINY
 from ..tracks import Track
-from .analysis import TINY, ChannelResampler, phat_spectra
+from .analysis import ChannelResampler, phat_spectra
 from .clock import MAX_DRIFT, MIN_OVERLAP, PPM, SAME_CLOCK, Clock
 from .coarse_search import candidate_clocks
 from .cross_spectra import CHANCE_COHERENCE, SEGMENT_SECONDS, mean_coherence

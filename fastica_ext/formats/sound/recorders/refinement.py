@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._base.types import Array, Floats
+from ....rooms.constants import TINY
 from ....rooms.stft import sine_window
-from .analysis import TINY, ChannelResampler
+from .analysis import ChannelResampler
 from .clock import MAX_DRIFT, MIN_OVERLAP, SEARCH_SECONDS, Clock
 from .cross_spectra import (
     FRAME_SIZE,
