@@ -1,8 +1,9 @@
-"""Print the tables of docs/rooms.md: `python bench/room_quality.py [TABLE ...]`."""
+"""Rewrite the tables of docs/sound-quality.md: `python bench/room_quality.py [TABLE ...]`."""
 
 import sys
 import warnings
 from itertools import combinations
+from pathlib import Path
 
 import fast_bss_eval
 import numpy as np
@@ -13,8 +14,12 @@ from scipy.signal import resample_poly
 
 import fastica_ext as fx
 
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "sound-quality.md"
+END = "<!-- end -->"
+
 
 def some(cases):
+    """All the cases, or only the first when checking that the benchmark works."""
     return list(cases)[: 1 if SMALL else None]
 
 
@@ -176,7 +181,7 @@ def microphones(data):
             given, counted = ours(X, n_sources=k), ours(X)
             gains.append([gain(X, truth, given), gain(X, truth, counted)])
             right.append(counted.shape[1] == k)
-        case = f"{k} / {count}" + f", in turns for {seconds} s" * bool(seconds)
+        case = f"{k} / {count}, in turns for {seconds} s" if seconds else f"{k} / {count}"
         yield [
             case,
             *(f"{value:.1f}" for value in np.mean(gains, axis=0)),
@@ -222,12 +227,34 @@ TABLES = {
     )
 }
 
-if __name__ == "__main__":
+
+def markdown(rows):
+    heading, *body = rows
+    lines = [heading, ["---"] * len(heading), *body]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def with_table(page, name, table):
+    """Return the page's text with this table between its two marks."""
+    start = f"<!-- table: {name} -->"
+    before, rest = page.split(start)
+    _, after = rest.split(END, maxsplit=1)
+    return before + "\n\n".join([start, table, END]) + after
+
+
+def main(names):
     if DATA is None:
         sys.exit("set FASTICA_EXT_DATA to the folder of real recordings")
+    if SMALL:
+        sys.exit("unset FASTICA_BENCH_SMALL: the page needs the scenes at full size")
+    if not set(names) <= set(TABLES):
+        sys.exit(f"the tables are {', '.join(TABLES)}")
     warnings.simplefilter("ignore", fx.IcaWarning)
-    for title in sys.argv[1:] or TABLES:
-        print(f"\n{title}\n")
-        for number, row in enumerate(TABLES[title](DATA)):
-            for line in [row] if number else [row, ["---"] * len(row)]:
-                print(f"| {' | '.join(line)} |", flush=True)
+    for name in names or TABLES:
+        table = markdown(TABLES[name](DATA))
+        print(f"\n{name}\n\n{table}", flush=True)
+        PAGE.write_text(with_table(PAGE.read_text("utf-8"), name, table), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -56,9 +56,8 @@ def responses(walls, rt60, sources, microphones, rate=RATE, patterns=None, most_
         room.add_source(source)
     room.compute_rir()
     length = max(len(h) for row in room.rir for h in row)
-    return np.array([[np.pad(h, (0, length - len(h))) for h in row] for row in room.rir]).swapaxes(
-        0, 1
-    )
+    by_microphone = [[np.pad(h, (0, length - len(h))) for h in row] for row in room.rir]
+    return np.array(by_microphone).swapaxes(0, 1)
 
 
 def play(dry, filters, rng):
@@ -153,8 +152,9 @@ def podcast(data, k, rate, seed, seconds, guest=False, laughs=0, bumps=0, sway=0
     """
     rng = np.random.default_rng(seed)
     speech = voices(data, k, seed, seconds * RATE)
-    dry = turns(speech, rng, k - (guest and k > 2))
-    if guest and k > 2:
+    has_guest = guest and k > 2  # two people must be left to take turns
+    dry = turns(speech, rng, k - 1 if has_guest else k)
+    if has_guest:
         visit = slice(len(dry) // 2, len(dry) * 5 // 8)
         dry[visit] = speech[visit] * np.eye(k)[-1]
     for start in rng.integers(len(dry) - 2 * RATE, size=laughs):

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import SMALL, more
-from room_quality import TABLES, gain, ours
+from room_quality import PAGE, TABLES, gain, markdown, ours, with_table
 from room_scenes import CASTS, clips, peer, read, stage
 
 
@@ -32,9 +32,12 @@ def test_recorded(compare, benchmark, data):
     assert contest(compare, benchmark, "two talkers, SiSEC 2011", X, dry) > (0 if SMALL else 13)
 
 
-@pytest.mark.skipif(not SMALL, reason="at full size, room_quality.py prints them")
+@pytest.mark.skipif(not SMALL, reason="at full size, room_quality.py writes them")
 @pytest.mark.filterwarnings("ignore::fastica_ext.IcaWarning")
 @pytest.mark.parametrize("name", TABLES)
 def test_the_tables_of_quality_can_be_made(data, name):
     heading, *rows = TABLES[name](data)
     assert rows and all(len(row) == len(heading) for row in rows)
+    page, table = PAGE.read_text("utf-8"), markdown([heading, *rows])
+    rewritten = with_table(page, name, table)
+    assert table in rewritten and rewritten.count("<!--") == page.count("<!--")

@@ -15,26 +15,57 @@ from ..recordings import Recording, as_recording
 from .checks import check_channels, check_finite
 
 _LIVE_HOPS = 16  # to a filter's length; more would cost time and save little delay
+# SciPy transforms as many rows at once as fill a vector of this size, and the rest one by one. So
+# four rows of float32 take less time than two.
+_VECTOR_BYTES = 16
 
 
 class Convolution:
     """Overlap-save: of a circular convolution of ``size`` rows, keep those that did not wrap round.
 
-    Segments fall on the same rows however the samples are cut into blocks. The samples times
-    ``unit`` are in the units of ``mean``.
+    Segments fall on the same rows however the samples are cut into blocks. A source that is just
+    one channel, as an unused input is, gets copied and costs no transform.
+
+    Parameters
+    ----------
+    taps : ndarray of shape (n_sources, n_channels, length)
+    mean : ndarray of shape (n_channels,)
+    size : int
+    dtype : dtype
+    unit : float
+        The samples times this are in the units of ``mean``.
+    padded : bool
+        Whether to add silent rows that fill the transforms' vectors. That takes up to twice the
+        memory, and half the time.
     """
 
     def __init__(
-        self, taps: Floats, mean: Floats, size: int, dtype: np.dtype[Any], unit: float = 1.0
+        self,
+        taps: Floats,
+        mean: Floats,
+        size: int,
+        dtype: np.dtype[Any],
+        unit: float = 1.0,
+        padded: bool = False,
     ) -> None:
-        _, n_channels, length = taps.shape
+        self._n_sources, n_channels, length = taps.shape
         self.hop = size - (length - 1)  # the rows that each step yields
         self.ahead = length // 2  # the rows by which the filters look ahead
-        self._response = [fft.rfft((filters * unit).astype(dtype), size) for filters in taps]
+        self._unit = unit
         self._mean = mean[:, None] / unit
         self._segment = np.zeros((n_channels, size), dtype)
         self._filled = length - 1 - self.ahead
         self._owed = 0  # rows that came in and have not gone out
+
+        self._copied = _copied_channels(taps)
+        self._filtered = [source for source in range(len(taps)) if source not in self._copied]
+        is_used = np.count_nonzero(taps, axis=2)[self._filtered].any(axis=0)
+        self._inputs = np.flatnonzero(is_used)
+        self._responses = [
+            fft.rfft((taps[source, self._inputs] * unit).astype(dtype), size)
+            for source in self._filtered
+        ]
+        self._rows_at_once = max(_VECTOR_BYTES // dtype.itemsize, 1) if padded else 1
 
     def push(self, samples: Array) -> Iterator[Array]:
         """Take samples [row, channel], and yield the sources [row, source] that they complete."""
@@ -68,14 +99,51 @@ class Convolution:
             start += len(sources)
 
     def _step(self) -> Array:
+        """Return the sources that the segment completes, and move on by a hop."""
         segment, hop = self._segment, self.hop
-        spectrum = fft.rfft(segment)
-        filtered = np.array([(row * spectrum).sum(axis=0) for row in self._response])
-        sources = fft.irfft(filtered, segment.shape[1])[:, -hop:][:, : self._owed]
+        n_rows = min(hop, self._owed)
+        first = segment.shape[1] - hop  # the rows before this have wrapped round
+        convolved = self._convolved()
+        sources = np.empty((self._n_sources, n_rows), segment.dtype)
+        sources[self._filtered] = convolved[:, first : first + n_rows]
+        for source, channel in self._copied.items():
+            sources[source] = segment[channel, first - self.ahead :][:n_rows] * self._unit
+
         segment[:, :-hop] = segment[:, hop:]
         self._filled = max(self._filled - hop, 0)
-        self._owed -= sources.shape[1]
+        self._owed -= n_rows
         return sources.T
+
+    def _convolved(self) -> Array:
+        """Return the segment's circular convolution for each source that is filtered."""
+        n_inputs, size = len(self._inputs), self._segment.shape[1]
+        inputs = self._zeros(n_inputs, size, self._segment.dtype)
+        for row, channel in zip(inputs, self._inputs, strict=False):
+            row[:] = self._segment[channel]
+        spectra = fft.rfft(inputs)[:n_inputs]
+        del inputs
+
+        sums = self._zeros(len(self._filtered), spectra.shape[1], spectra.dtype)
+        for total, responses in zip(sums, self._responses, strict=False):
+            for response, spectrum in zip(responses, spectra, strict=True):
+                total += response * spectrum
+        del spectra
+        return fft.irfft(sums, size)[: len(self._filtered)]
+
+    def _zeros(self, n_rows: int, length: int, dtype: np.dtype[Any]) -> Array:
+        """Return at least so many rows to transform."""
+        n_spare = -n_rows % self._rows_at_once
+        return np.zeros((n_rows + n_spare, length), dtype)
+
+
+def _copied_channels(taps: Floats) -> dict[int, int]:
+    """Return the channel of each source whose only tap is a 1 at lag 0."""
+    at_lag_0 = taps[:, :, taps.shape[2] // 2]
+    return {
+        source: int(at_lag_0[source].argmax())
+        for source, filters in enumerate(taps)
+        if at_lag_0[source].max() == 1 and np.count_nonzero(filters) == 1
+    }
 
 
 class RoomStream:

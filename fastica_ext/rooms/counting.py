@@ -3,6 +3,7 @@
 A source that keeps its place is one direction at each frequency, but only in frames that are longer
 than its echoes. In shorter frames the echoes fill further directions. So a direction that keeps its
 power when the frames grow belongs to a source, and one that fades held another source's echoes.
+A source 15 dB or more below the others may be taken for their echoes, and a steady one for noise.
 """
 
 from __future__ import annotations

@@ -112,8 +112,11 @@ class RoomFilter:
         size = fft.next_fast_len(length + hop, real=True)
         # Each filter's response is held, and three copies of each channel and of each source.
         n_arrays = self.n_sources * self.n_channels + 3 * (self.n_channels + self.n_sources)
-        check_memory(recording, n_arrays * size * dtype.itemsize, "this filter")
-        return Convolution(self.taps, self.mean, size, dtype, recording.unit).whole(recording)
+        n_bytes = n_arrays * size * dtype.itemsize
+        check_memory(recording, n_bytes, "this filter")
+        padded = recording.resources.holds("stage", 2 * n_bytes)
+        convolution = Convolution(self.taps, self.mean, size, dtype, recording.unit, padded)
+        return convolution.whole(recording)
 
     def blocks_without(self, X: Any, sources: Sequence[int]) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, channels)`` in order, less what they hear of these sources."""

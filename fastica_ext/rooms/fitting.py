@@ -186,7 +186,7 @@ def _check(recording: Recording, rate: float, n_sources: int | None) -> None:
     if not 2 <= n_channels <= MAX_MICROPHONES:
         raise ValueError(
             f"the room model takes 2 to {MAX_MICROPHONES} microphones, and {recording.name} has "
-            f"{n_channels}; give that many channels, or use the instant model"
+            f"{n_channels}; give that many channels, or separate with model='instant'"
         )
     if n_rows < _MIN_ROWS:
         raise ValueError(

@@ -66,16 +66,7 @@ def simulate_room(
         )
     if close and count != k:
         raise ValueError("close=True gives each source one microphone; leave n_microphones= out")
-    rng = np.random.default_rng(random_state)
-    room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
-    centre = room * rng.uniform(0.4, 0.5, 3)
-    offsets = (np.arange(count) - (count - 1) / 2) * rng.uniform(0.08, 0.16)
-    microphones = centre + np.outer(offsets, [1, 0, 0])
-    angles = np.pi * (rng.permutation(k) + rng.uniform(0.3, 0.7, k)) / k
-    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.full(k, 0.1)])
-    places = centre + rng.uniform(1.0, 1.4, (k, 1)) * bearings
-    if close:
-        microphones = places - _CLOSE * bearings
+    room, places, microphones = _layout(np.random.default_rng(random_state), k, count, close)
 
     mixture, images = np.zeros((n, count)), np.empty((n, k))
     for index, place in enumerate(places):
@@ -85,6 +76,24 @@ def simulate_room(
         mixture += heard[:, _SINC : _SINC + n].T
         images[:, index] = heard[index if close else 0, _SINC : _SINC + n]
     return mixture, images
+
+
+def _layout(
+    rng: np.random.Generator, n_sources: int, n_microphones: int, close: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Draw the room's size, and the places of the sources and of the microphones, in metres."""
+    room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
+    centre = room * rng.uniform(0.4, 0.5, 3)
+    spacing = rng.uniform(0.08, 0.16)
+    # Each source has its own sector of a half circle: a row cannot tell its front from its back.
+    sectors = rng.permutation(n_sources)
+    angles = np.pi * (sectors + rng.uniform(0.3, 0.7, n_sources)) / n_sources
+    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.full(n_sources, 0.1)])
+    places = centre + rng.uniform(1.0, 1.4, (n_sources, 1)) * bearings
+    if close:
+        return room, places, places - _CLOSE * bearings
+    offsets = (np.arange(n_microphones) - (n_microphones - 1) / 2) * spacing
+    return room, places, centre + np.outer(offsets, [1, 0, 0])
 
 
 def _responses(room: Floats, place: Floats, microphones: Floats, rate: float) -> Floats:

@@ -1,7 +1,10 @@
 """What `separate` makes of people with a microphone each, and what it says of its result."""
 
 import os
+import runpy
+from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import soundfile
@@ -105,6 +108,15 @@ def test_a_long_result_is_filtered_again_only_if_too_loud(
         written.sources, result.fit.transform(long) * written.gains, atol=1e-6
     )
     assert np.abs(written.sources).max() <= 0.9 + 1e-6
+
+
+def test_the_example_turns_the_bleed_down(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    runpy.run_path(str(Path(__file__).resolve().parents[2] / "examples" / "podcast.py"))
+    plt.close("all")
+    host, guest = (float(line.split()[-2]) for line in capsys.readouterr().out.splitlines())
+    assert min(host, guest) > 15 and (tmp_path / "podcast.png").exists()
 
 
 def test_a_stereo_song_gets_a_warning():

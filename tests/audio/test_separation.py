@@ -196,7 +196,7 @@ def test_a_mapped_input_is_never_replaced(tmp_path):
         (X[:50].T, {"rate": RATE}, "transpose"),
         (X * 0, {"rate": RATE}, "signal|silen|constant"),
         (np.where(X > 0.8, np.nan, X), {"rate": RATE}, "NaN"),
-        (X, {"rate": 0}, "rate is 0"),
+        (X, {"rate": 0}, "rate=0"),
         (X, {"rate": 8000.5}, "whole number"),
         (X, {"n_sources": 0}, "number of sources"),
         (X, {"model": "hall"}, "choose from auto, instant, room"),

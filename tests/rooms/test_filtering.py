@@ -22,6 +22,26 @@ def test_blocks_join_into_one_convolution(record, n, length):
     np.testing.assert_array_equal(np.concatenate(blocks), fit.transform(X))
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_unfiltered_tracks_and_unused_channels_are_convolved_too(seed):
+    rng = np.random.default_rng(seed)
+    channels, length = rng.integers(1, 7), rng.integers(1, 60)
+    taps = rng.standard_normal((rng.integers(1, channels + 1), channels, length))
+    taps[:, rng.random(channels) < 0.3] = 0
+    for filters in taps:
+        if rng.random() < 0.5:  # a single tap, which most often leaves its channel as it is
+            filters[:] = 0
+            lag = rng.choice([length // 2, 0], p=[0.8, 0.2])
+            filters[rng.integers(channels), lag] = rng.choice([1, -1, 0.5], p=[0.8, 0.1, 0.1])
+    fit = RoomFilter(taps, rng.random(channels), 8000)
+    X = rng.standard_normal((rng.integers(1, 12_000), channels)).astype(rng.choice(["f4", "f8"]))
+    whole = fftconvolve(taps, (X - fit.mean).T[None], axes=2).sum(axis=1)
+    expected = whole.T[length // 2 :][: len(X)]
+    np.testing.assert_allclose(fit.transform(X), expected, atol=1e-4)
+    stream = fit.stream()
+    np.testing.assert_allclose(np.vstack([stream.push(X), stream.flush()]), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("given", "result"), [("i2", "f8"), ("f4", "f4"), ("i4", "f8"), ("f8", "f8")]
 )
@@ -37,7 +57,7 @@ def test_refusals(record):
     X = np.zeros((50_000, 3))
     with pytest.raises(ValueError, match=r"has 2 channels.*fitted on 3"):
         random_filter(8).blocks(record(X[:, :2]))
-    with pytest.raises(ValueError, match="raise max_memory"):
+    with pytest.raises(ValueError, match="larger max_memory="):
         random_filter(20_000).transform(X, max_memory=1 << 20)
     X[45_678, 2] = np.inf
     with pytest.raises(ValueError, match="infinity at sample 45,678, channel 2"):

@@ -195,7 +195,7 @@ NOISE = np.random.default_rng(0).standard_normal((40_000, 17))
         (np.zeros((10**6, 2), "i2"), {}, "silent"),
         (np.where(np.eye(40_000, 2, -7), np.nan, NOISE[:, :2]), {}, "NaN at sample 7, channel 0"),
         *((NOISE[:, :2], {"n_sources": k}, "can separate 1 to 2") for k in (0, 3, 1.5)),
-        *((NOISE[:, :2], {"rate": rate}, "rate is") for rate in (0, -1, np.nan, None, 1e9)),
+        *((NOISE[:, :2], {"rate": rate}, "no sample rate") for rate in (0, -1, np.nan, None, 1e9)),
     ],
 )
 def test_refusals(record, X, options, message):
@@ -204,7 +204,7 @@ def test_refusals(record, X, options, message):
 
 
 def test_too_little_memory_is_refused(record):
-    with pytest.raises(ValueError, match="raise max_memory"):
+    with pytest.raises(ValueError, match="larger max_memory="):
         fit_room(record(NOISE[:, :8], 1, 1 << 20), RATE)
 
 

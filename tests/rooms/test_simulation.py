@@ -27,7 +27,7 @@ def test_a_click_arrives_at_the_speed_of_sound_and_dies_away(rate):
 def test_close_microphones_hear_their_own_source_best(talkers):
     X, images = simulate_room(talkers(3, 4000), 8000, close=True)
     assert ((X - images).std(axis=0) < images.std(axis=0) / 2).all()
-    with pytest.raises(ValueError, match="leave n_microphones out"):
+    with pytest.raises(ValueError, match="leave n_microphones= out"):
         simulate_room(talkers(3, 4000), 8000, n_microphones=4, close=True)
 
 

@@ -7,6 +7,8 @@ taken, which follows the lesser:
   of their powers thus show the leak. Sounds that never pause look like a leak too.
 - A sound that is in two tracks makes their spectrograms rise and fall together. So do two sounds
   that start together, as drums do, and a little bleed is lost in the chance correlation.
+
+The estimate is good to 5 or 10 dB; bench/room_quality.py compares it with the truth.
 """
 
 from __future__ import annotations

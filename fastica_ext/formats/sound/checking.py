@@ -13,7 +13,7 @@ from ...rooms.constants import TINY
 from ...rooms.detection import LOWEST_RATE
 from ...rooms.excerpt import take_excerpt
 from ...rooms.stft import short_frame, stft
-from ...rooms.unused import muted, unused_throughout
+from ...rooms.unused import muted, unused_inputs, unused_throughout
 from .bleed import Bleed, estimate_bleed, is_steady
 
 # The check looks at an excerpt, so that its cost does not grow with the recording.
@@ -45,7 +45,7 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
     if rate < LOWEST_RATE:
         return None
     size = short_frame(rate)
-    recording = muted(recording, unused_throughout(recording, rate))
+    recording = muted(recording, _unused(fit, recording, rate))
     excerpt = _excerpt_and_sources(fit, recording, rate, min_rows=_MIN_FRAMES * size)
     if excerpt is None:
         return None
@@ -69,6 +69,14 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
     judged = np.flatnonzero(loudness > _FAINT_POWER * loudness.max())
     bleed = estimate_bleed(power, fit.by_loudness)
     return SeparationCheck(nearest, bleed, _warning(fit, bleed.decibels(), power, judged))
+
+
+def _unused(fit: Model, recording: Recording, rate: int) -> tuple[int, ...]:
+    """Return the unused inputs. The recording is not read through for those that the fit knows."""
+    suspects = unused_inputs(recording, rate)
+    if set(suspects) <= set(fit.left_out.flat_channels):
+        return suspects
+    return unused_throughout(recording, rate)
 
 
 def _excerpt_and_sources(

@@ -1,4 +1,9 @@
-"""Reading m4a, mp4, mov and whatever else FFmpeg decodes. Needs the ``video`` extra."""
+"""Reading m4a, mp4, mov and whatever else FFmpeg decodes. Needs the ``video`` extra.
+
+The recording begins with a file's earliest stream, and one that starts later is silent until then.
+MKV and many MOV files store these times only to a millisecond. The rest is a delay between the
+channels, which only the room model can undo. A timecode track is not read.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 soundfile reads and writes tags, such as the title. It has no calls for the chunks in which
 recorders and editors keep the timecode, their notes and the markers, so those are copied as bytes.
+So the loudness figures in ``bext`` are not measured again. The speaker positions of an extensible
+WAV file are not kept.
 """
 
 from __future__ import annotations

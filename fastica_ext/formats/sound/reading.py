@@ -1,4 +1,16 @@
-"""Opening sound files, and reading all their channels side by side as one recording."""
+"""Opening sound files, and reading all their channels side by side as one recording.
+
+No sound is dropped or moved without a word, as far as the decoders let that be seen:
+
+- A file that is cut off gives what it holds.
+- A WAV or FLAC file whose length a pipe left open, or a WAV file past 4 GB whose sizes wrapped, is
+  read to its end. Other sound past the end that a header gives is warned of.
+- Files joined end to end, a variable-rate MP3 that does not give its length, and an Ogg file with
+  a damaged page go to FFmpeg, and are refused without it.
+- A FLAC file that is damaged before its end is refused, with the time of the damage.
+- The exception is an MP3 file that is damaged before its end. Its decoder may skip the damaged
+  frames and report nothing, so that what follows comes early.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +33,8 @@ from .libsndfile import Decoder, UnreadableError
 from .tracks import Track
 
 # The cost of a seek in one file, as the samples or rows that could be read in the same time.
-_SEEK_SAMPLES = 1 << 15  # nearly all of it is the call from Python
+_SEEK_SAMPLES = 1 << 13  # nearly all of it is the call from Python
+_INT16_SEEK_SAMPLES = 1 << 15  # these are read as they lie, with no conversion
 _COMPRESSED_SEEK_ROWS = 8192  # such a seek decodes a few frames of about 4,096 samples
 
 
@@ -108,7 +121,8 @@ class AudioRecording(StreamedRecording):
         if any(file.format == "FLAC" or "ALAC" in file.subtype for file in files):
             self.reach = _COMPRESSED_SEEK_ROWS
         else:
-            self.reach = _SEEK_SAMPLES * len(files) // n_channels
+            samples = _INT16_SEEK_SAMPLES if dtype == np.int16 else _SEEK_SAMPLES
+            self.reach = samples * len(files) // n_channels
         _warn_if_lengths_differ(tracks)
 
     @contextmanager
@@ -132,7 +146,8 @@ def _check_one_rate(tracks: Sequence[Track]) -> None:
         if track.rate != first.rate:
             raise ValueError(
                 f"{track.file.name} has a sample rate of {track.rate} Hz and {first.file.name} "
-                f"of {first.rate} Hz; resample them to one rate, as `separate` does by default"
+                f"of {first.rate} Hz; resample them to one rate, as `separate` does without "
+                "sync=False"
             )
 
 

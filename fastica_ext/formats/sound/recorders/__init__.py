@@ -7,6 +7,11 @@ million. This clock offset and drift are estimated from the sound itself, and th
 2. `refinement` makes one precise, from the `cross_spectra` of short segments and their `drift`.
 3. `matching` runs those two, and decides whether the files really come from two recorders.
 4. `alignment` shifts and resamples the track.
+
+The search holds up to 72 MiB beside the memory budget, or 91 MiB with NumPy 1.26. Sound alone
+cannot tell every case apart. A recorder that starts a few milliseconds late and does not drift
+looks like a distant microphone. The echo in a call looks like an offset. In files that have an
+offset, a lone talker who walks looks like drift.
 """
 
 from __future__ import annotations
