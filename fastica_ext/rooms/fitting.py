@@ -12,7 +12,7 @@ from tqdm import tqdm
 from .._base.threads import single_blas
 from .._base.types import Array, Floats, warn
 from .._room_kernels import MAX_MICROPHONES
-from ..recordings import Recording, as_recording
+from ..recordings import ArrayRecording, Recording, as_recording
 from .checks import check_memory, check_rate
 from .counting import count_lasting
 from .excerpt import Excerpt, take_excerpt
@@ -21,7 +21,7 @@ from .pieces import PROBE_BYTES
 from .shrinkage import unfiltered
 from .solving import BAND_HZ, FRAME_MULTIPLE, N_STEPS, Task, frame_size, solve
 from .tracks import Tracks
-from .unused import muted, unused_inputs
+from .unused import muted, unused_inputs, unused_throughout
 
 _MIN_ROWS = 512  # the least that makes frames of some bins
 # A long recording is fitted on pieces of a second.
@@ -77,11 +77,11 @@ def fit_room(
     """
     recording = as_recording(X)
     _check(recording, rate, n_sources)
-    recording = muted(recording, unused_inputs(recording, rate))
     n_channels = recording.shape[1]
     piece = max(round(rate), _MIN_ROWS)
     max_rows, max_frame = _affordable(recording, rate, piece)
     with single_blas():
+        recording = muted(recording, _without_sound_to_fit(recording, rate, max_rows, piece))
         excerpt = _excerpt_to_fit(recording, rate, max_rows, piece)
         rank = excerpt.whitening.rank
         if n_sources is not None and n_sources > rank:
@@ -102,6 +102,26 @@ def fit_room(
             )
             taps, tracks = solve(x, task)
     return _for_all_channels(taps, tracks, task, excerpt, live)
+
+
+def _without_sound_to_fit(
+    recording: Recording, rate: float, max_rows: int, piece: int
+) -> tuple[int, ...]:
+    """Return the channels that would give the fit only hiss, from which it would make wild filters.
+
+    A guest who seldom speaks may look like an unused input across the recording. The excerpt gives
+    every talker a share, and so shows whether there is enough of the guest to fit.
+    """
+    suspects = unused_inputs(recording, rate)
+    if not suspects:
+        return ()
+    unused = unused_throughout(recording, rate)
+    if unused == suspects:
+        return unused
+    excerpt = _excerpt_to_fit(muted(recording, unused), rate, max_rows, piece)
+    excerpt.samples[:] /= excerpt.gains[:, None]  # each channel as faint as it was recorded
+    fitted = ArrayRecording(excerpt.samples.T, recording.resources)
+    return tuple(sorted({*unused, *unused_inputs(fitted, rate)}))
 
 
 def _excerpt_to_fit(recording: Recording, rate: float, max_rows: int, piece: int) -> Excerpt:

@@ -121,6 +121,19 @@ def test_in_an_instant_mixture_hiss_is_no_source_but_one_rare_sound_is():
     assert fx.separate(np.column_stack([X, noise]), rate=RATE).fit.n_sources == 3
 
 
+@pytest.mark.parametrize(("seed", "seconds", "most_bleed"), [(0, 1, 1), (1, 3, -10)])
+def test_a_caller_who_speaks_once_is_cancelled_or_at_least_no_louder(seed, seconds, most_bleed):
+    """The caller is heard in the room, and their own channel hears nothing of the room."""
+    S = np.pad(speech(2, 240, seed), [(0, 0), (0, 1)])
+    call = slice(41 * RATE, (41 + seconds) * RATE)
+    S[call] = speech(1, seconds, seed + 9) * [0, 0, 1]
+    X, images = simulate_room(S, RATE, seed, close=True)
+    X[:, 2] = images[:, 2]
+    X += np.column_stack([hiss(X, channel) for channel in range(3)])
+    Y = fit_room(X, RATE).transform(X[call])
+    assert decibels(Y[:, :2], X[call, :2]).max() < most_bleed
+
+
 def test_the_command_names_an_unused_file_and_suppresses(podcast, tmp_path, capsys):
     X = podcast[0]
     paths = [str(tmp_path / name) for name in ("spare.wav", "ann.wav", "bo.wav")]
