@@ -14,10 +14,10 @@ from .checks import check_rate
 
 _SOUND_SPEED = 343.0  # m/s
 _REFLECTION = 0.6  # of the amplitude, at each wall
-_BOUNCES = 7  # along each axis
+_BOUNCES = 7  # along each axis, after which a sound has lost 30 dB to the walls
 _SINC = 16  # taps either side of an arrival
-_CLOSE = 0.15  # m
-_MAX_COUNT = 16
+_CLOSE = 0.15  # m from a source to its own microphone
+_MAX_COUNT = 16  # of sources or of microphones, as many as the room model takes
 
 
 def simulate_room(
@@ -65,17 +65,8 @@ def simulate_room(
             "sources must be (n_samples, n_sources)"
         )
     if close and count != k:
-        raise ValueError("close gives each source one microphone; leave n_microphones out")
-    rng = np.random.default_rng(random_state)
-    room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
-    centre = room * rng.uniform(0.4, 0.5, 3)
-    offsets = (np.arange(count) - (count - 1) / 2) * rng.uniform(0.08, 0.16)
-    microphones = centre + np.outer(offsets, [1, 0, 0])
-    angles = np.pi * (rng.permutation(k) + rng.uniform(0.3, 0.7, k)) / k
-    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.full(k, 0.1)])
-    places = centre + rng.uniform(1.0, 1.4, (k, 1)) * bearings
-    if close:
-        microphones = places - _CLOSE * bearings
+        raise ValueError("close=True gives each source one microphone; leave n_microphones= out")
+    room, places, microphones = _layout(np.random.default_rng(random_state), k, count, close)
 
     mixture, images = np.zeros((n, count)), np.empty((n, k))
     for index, place in enumerate(places):
@@ -87,8 +78,27 @@ def simulate_room(
     return mixture, images
 
 
+def _layout(
+    rng: np.random.Generator, n_sources: int, n_microphones: int, close: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Draw the room's size, and the places of the sources and of the microphones, in metres."""
+    room = np.array([6.0, 5.0, 3.0]) * rng.uniform(0.85, 1.15, 3)
+    centre = room * rng.uniform(0.4, 0.5, 3)
+    spacing = rng.uniform(0.08, 0.16)
+    # Each source has its own sector of a half circle: a row cannot tell its front from its back.
+    sectors = rng.permutation(n_sources)
+    angles = np.pi * (sectors + rng.uniform(0.3, 0.7, n_sources)) / n_sources
+    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.full(n_sources, 0.1)])
+    places = centre + rng.uniform(1.0, 1.4, (n_sources, 1)) * bearings
+    if close:
+        return room, places, places - _CLOSE * bearings
+    offsets = (np.arange(n_microphones) - (n_microphones - 1) / 2) * spacing
+    return room, places, centre + np.outer(offsets, [1, 0, 0])
+
+
 def _responses(room: Floats, place: Floats, microphones: Floats, rate: float) -> Floats:
     """Return impulse responses [microphone, tap], late by ``_SINC`` taps."""
+    # Each cell is a mirror image of the room, and holds an image of the source.
     cells = np.array(list(itertools.product(range(-_BOUNCES, _BOUNCES + 1), repeat=3)))
     mirrored = cells * room + np.where(cells % 2, room - place, place)
     distances = np.linalg.norm(mirrored - microphones[:, None], axis=2)[:, :, None]
