@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import SMALL, THREADS, at_best_threads, gradient_of, objective
+from harness import SMALL, THREADS, at_best_threads, gradient_of, more, objective
 from picard import picard
 from real_data import REAL
 from scipy.optimize import linear_sum_assignment
@@ -15,8 +15,13 @@ import fastica_ext as fx
 
 NAMES = list(REAL)[: 5 if SMALL else None]
 DTYPES = ["float32", "float64"]
-CASES = [case for case in itertools.product(NAMES, DTYPES) if case != (list(REAL)[-1], "float64")]
 LARGE = ("16 patches", "384", "768")  # for which a second thread always pays
+CASES = [
+    more((name, dtype)) if name.endswith(LARGE) and dtype == "float64" else (name, dtype)
+    for name, dtype in itertools.product(NAMES, DTYPES)
+]
+SLOW_FOR_PICARD = ("patches", "100")  # minutes for each of its four settings
+SMALLER = [name for name in NAMES if not name.endswith(LARGE)]
 PICARD_TOL = 1e-4  # which float32 still reaches
 
 
@@ -32,7 +37,7 @@ def scikit_learn(X, k, seed=0):
     return FastICA(k, whiten_solver="eigh", random_state=seed).fit(X)
 
 
-@pytest.fixture(scope="module", params=CASES, ids=map(", ".join, CASES))
+@pytest.fixture(scope="module", params=CASES, ids=", ".join)
 def peer(request, data):
     """The input, and scikit-learn's default fit of it, timed once for both of our entry points."""
     name, dtype = request.param
@@ -63,7 +68,9 @@ def test_drop_in(compare, peer):
     assert np.isfinite(model.components_).all()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith(LARGE)])
+@pytest.mark.parametrize(
+    "name", [more(name) if name.endswith(SLOW_FOR_PICARD) else name for name in SMALLER]
+)
 def test_against_picard(compare, data, name):
     X, k, case = load(data, name, "float32")
 
@@ -83,7 +90,7 @@ def test_against_picard(compare, data, name):
     assert gradient(unmixing) < 2 * PICARD_TOL
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith(LARGE)])
+@pytest.mark.parametrize("name", SMALLER)
 def test_cost_of_screening(compare, data, name):
     X, k, case = load(data, name, "float32")
     fit = compare(
@@ -93,7 +100,7 @@ def test_cost_of_screening(compare, data, name):
     assert fit.left_out.glitches == 0
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith(LARGE)])
+@pytest.mark.parametrize("name", SMALLER)
 def test_stopping_on_held_out_rows(compare, benchmark, data, name):
     """Fit on alternate stretches of the rows, and take the objective on the others."""
     X, k, case = load(data, name, "float32")
