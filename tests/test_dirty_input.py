@@ -183,7 +183,7 @@ def test_any_finite_array_gives_a_finite_result_or_a_value_error(X, method):
     try:
         fit = fx.ica(X, method=method, max_iter=30)
     except ValueError as error:
-        assert type(error) is ValueError  # ours, and not LAPACK's
+        assert not isinstance(error, np.linalg.LinAlgError)  # ours, and not LAPACK's
         assert "X" in str(error)
     else:
         assert all(np.isfinite(A).all() for A in (fit.unmixing, fit.mixing, fit.mean, fit.kurtosis))

@@ -187,7 +187,7 @@ def test_unfiltered_and_baseline_corrected_data_warn_as_in_mne():
         ({"method": "fastica", "fit_params": {"algorithm": "serial"}}, "'parallel' or"),
         ({"method": "fastica", "fit_params": {"fun": np.tanh}}, "give 'logcosh'"),
         ({"max_iter": "many"}, "max_iter is"),
-        ({"highpass": 50}, "under 50"),
+        ({"highpass": 50}, "rate, 50 Hz"),
         ({"decim": 0}, "decim is"),
         ({"tstep": 0}, "tstep is"),
         ({"reject": {"EEG": 1.0}}, "channel types"),

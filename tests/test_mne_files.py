@@ -232,7 +232,7 @@ def test_a_fit_of_the_array_serves_too(scene, fitted, tmp_path, capsys):
         ("separate junk.edf -o new", "cannot be read as an EEG or MEG"),
         ("separate a.vhdr -o new --columns Fp1", "separation needs two"),
         ("separate a.vhdr -o new --highpass 60", "rate, 50 Hz"),
-        ("separate a.vhdr -o new --lags 5", "takes no lags"),
+        ("separate a.vhdr -o new --lags 5", "is only for"),
         ("separate a.vhdr -o new --model room", "mix at once"),
         ("remove FIT a.vhdr --sources 6 -o b.vhdr", "numbered 1 to 5"),
         ("remove FIT a.vhdr --sources 1 -o b.wav", "no EEG file"),

@@ -117,7 +117,7 @@ def test_a_file_name_stays_text(run):
         ("separate a.wav b.wav --save x.png --plot x.png", "another output"),
         ("separate a.wav b.wav --plot x.wav", "x.wav does not name a kind of picture"),
         ("separate a.wav --save new/fit.npz", "single channel"),
-        ("separate a.wav b.wav --rate 100", "a.wav (with 1 more) says 8000"),
+        ("separate a.wav b.wav --rate 100", "a.wav (with 1 more) has a sample rate of 8000"),
         ("separate a.wav b.wav --threads 0", "threads"),
         ("separate a.wav b.wav --threads 99999999999", "threads"),
         ("separate a.wav b.wav --max-memory lots", "not a size"),
