@@ -54,6 +54,16 @@ def test_three_mixings_are_found(run):
     assert numbers(one)[0] < 0.9 < 0.99 < numbers(several)[0]
 
 
+def test_only_the_default_fit_survives_the_outliers(run):
+    kept, left_out = map(numbers, run("outliers.py"))
+    assert kept.min() < 0.9 < 0.99 < left_out.min()
+
+
+def test_only_the_sources_that_are_not_gaussian_are_stable(run):
+    [index] = map(numbers, run("stability.py"))
+    assert (index > 0.9).sum() == 3
+
+
 def test_only_the_light_tailed_priors_recover_the_waves(run, tmp_path):
     _, _, *lines = run("activations.py")
     assert len(lines) == 4
@@ -80,3 +90,14 @@ def test_the_party_takes_the_users_files_and_overwrites_nothing(run):
     assert pairs.correlation.min() > 0.995
     with pytest.raises(SystemExit):
         run("cocktail_party.py", "-o", "out")
+
+
+@pytest.mark.parametrize("name", ["genes.py", "scans.py", "pictures.py"])
+def test_what_was_simulated_is_found(run, name):
+    [worst] = map(numbers, run(name))
+    assert worst.item() > 0.9
+
+
+def test_constellations(run):
+    [correlations] = map(numbers, run("constellations.py"))
+    assert correlations.min() > 0.99

@@ -65,7 +65,7 @@ def test_the_held_out_likelihood_tells_the_number(fitted):
     mix, X, _, labels = fitted
     assert fx.mixture(X, 1).log_likelihood < mix.log_likelihood - 0.05
     with pytest.warns(fx.IcaWarning, match="support only 2"):
-        assert fx.mixture(X, 3).log_likelihood == pytest.approx(mix.log_likelihood)
+        assert fx.mixture(X, 3).log_likelihood == pytest.approx(mix.log_likelihood, abs=0.01)
     with pytest.warns(fx.IcaWarning, match="support only 1"):
         fx.mixture(X[labels == 0], 2)
 

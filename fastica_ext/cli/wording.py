@@ -57,7 +57,8 @@ def _as_option(
     name = found["assigned"] or found["bare"] or found["first"]
     subcommand, action = options.get(_SYNONYMS.get(name, name), ("", None))
     if action is None or not action.option_strings:
-        return f"{found[0]} (in Python)" if name in _ONLY_IN_PYTHON else found[0]
+        needs_a_note = name in _ONLY_IN_PYTHON and "in Python" not in found.string
+        return f"{found[0]} (in Python)" if needs_a_note else found[0]
     named.update(action.option_strings)
     option = subcommand + max(action.option_strings, key=len)
     value = found["quoted"] or found["value"]

@@ -1,4 +1,4 @@
-"""Warnings of what the data could not tell, in plain words."""
+"""Warnings that a fit may not have separated the sources."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..solvers import Solution
 from ..solvers.sobi import coloured
 from ..sums.blocks import Sums
 from ..sums.stretches import runs_from
+from .carriers import share_a_carrier
 from .gain import gain_change
 
 SAMPLES_PER_COMPONENT = 50  # with fewer, a component can be fitted to a few chance samples
@@ -47,7 +48,13 @@ def warnings_for(
     else:  # the method went by spectra, and does not mind Gaussian sources
         identifiable = _too_few_samples(prepared) or _alike_spectra(solution)
     wrong_prior = _wrong_prior(prior, solution.sums, prepared.moments.n)
-    messages = [_clipping(prepared), flaw, identifiable, wrong_prior]
+    messages = [
+        _clipping(prepared),
+        flaw,
+        identifiable,
+        wrong_prior,
+        _carrier(prepared, solution),
+    ]
     return [message for message in messages if message]
 
 
@@ -57,7 +64,7 @@ def tail_scores(sums: Sums, n: int) -> tuple[Floats, Floats]:
     ``sums`` are those of log cosh, for sources of unit variance.
     """
     unit = math.sqrt(n) / (_STANDARD_ERRORS + math.sqrt(len(sums.slope)))
-    stein = (sums.products.diagonal() - sums.slope) * (unit / _STEIN_ERROR)
+    stein = (sums.products.diagonal().real - sums.slope) * (unit / _STEIN_ERROR)
     return stein, (sums.fourth - 3) * (unit / _FOURTH_ERROR)
 
 
@@ -68,7 +75,8 @@ def non_gaussianity(sums: Sums, n: int) -> Floats:
 
 
 def _name(prepared: Prepared, channel: int) -> str:
-    return prepared.recording.channels[channel] if prepared.recording.channels else str(channel)
+    names = prepared.recording.channels
+    return names[channel] if names else f"{channel // prepared.recording.parts} (counted from 0)"
 
 
 def _clipping(prepared: Prepared) -> str | None:
@@ -87,18 +95,16 @@ def _clipping(prepared: Prepared) -> str | None:
         return None
     return (
         f"channel {_name(prepared, worst.channel)} is clipped in about {worst.share:.0%} of its "
-        "samples, which bends the mixture so that sources may stay mixed; record at a lower "
-        "level, or drop the clipped channels"
+        "samples, so it is no linear mixture of the sources, and they may stay mixed; record at a "
+        "lower level, or drop the clipped channels"
     )
 
 
 def _drift(prepared: Prepared, channel: int) -> str:
-    remedy = "give a higher highpass (--highpass)"
+    remedy = "raise highpass="
     if prepared.highpass is None:
-        remedy = (
-            "if the samples are in time order, give highpass= and rate= (--highpass and --rate) "
-            "to fit on a high-passed copy"
-        )
+        rate = "" if prepared.recording.rate else " and rate="
+        remedy = f"if the samples are in time order, give highpass={rate} to fit on a filtered copy"
     return (
         f"channel {_name(prepared, channel)} drifts or jumps, which uses up components and leaves "
         f"sources mixed; {remedy}"
@@ -116,6 +122,18 @@ def _gain(prepared: Prepared, W: Floats) -> str | None:
     )
 
 
+def _carrier(prepared: Prepared, solution: Solution) -> str | None:
+    if not (prepared.is_complex and solution.converged):  # any mixtures of BPSK would share one
+        return None
+    pair = share_a_carrier(prepared, solution.W)
+    if pair is None:
+        return None
+    return (
+        f"components {pair[0]} and {pair[1]} (counted from 0) turn with the same carrier, so they "
+        "are not independent and may be mixed; remove the frequency offset from X first"
+    )
+
+
 def _too_few_samples(prepared: Prepared) -> str | None:
     n, k = prepared.moments.n, len(prepared.whitening.scaled)
     per_weight = prepared.recording.sensors.samples_per_weight
@@ -128,7 +146,7 @@ def _too_few_samples(prepared: Prepared) -> str | None:
     most = max((count for count in range(1, k) if needed(count) <= n), default=1)
     return (
         f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
-        f"least {needed(k):,} samples, or ask for at most {most}"
+        f"least {needed(k):,} samples, or ask for at most {most} components"
     )
 
 
@@ -137,8 +155,8 @@ def _alike_spectra(solution: Solution) -> str | None:
         return None
     return (
         f"{solution.alike} of {len(solution.W)} components have spectra too alike for SOBI to tell "
-        "them apart; give other lags or more samples or, unless they are Gaussian, use "
-        "method='auto'"
+        "them apart; try other lags= or more samples, or method='auto' if the sources are not "
+        "Gaussian"
     )
 
 
@@ -151,7 +169,7 @@ def _gaussian(prepared: Prepared, W: Floats, sums: Sums) -> str | None:
         f"{count} of {len(W)} components look like Gaussian noise, and ICA cannot tell such "
         "components apart: any rotation of them fits as well"
     )
-    if coloured(prepared.white(_ROUGH_SUMS), W[noise]):
+    if not prepared.is_complex and coloured(prepared.white(_ROUGH_SUMS), W[noise]):
         message += "; they are not white, so method='sobi' may tell them apart by their spectra"
     return message
 
@@ -180,7 +198,7 @@ def _like_gaussian_noise(prepared: Prepared, W: Floats, sums: Sums) -> Array:
     if np.count_nonzero(noise) >= 2:
         # A few levels can have a Gaussian's tails, but not its entropy.
         rows = spread(prepared.summary.subsample, _ROWS_FOR_A_SHAPE)
-        Y = prepared.projection.then(W[noise])(rows)
+        Y = prepared.sources(W[noise])(rows)
         noise[noise] = negentropies(Y) < _CLEAR_SHAPE + chance(1, Y.shape[1])
     return noise
 
@@ -191,7 +209,7 @@ def _correlation_times(prepared: Prepared, W: Floats) -> Floats:
     length = min(_STRETCH, n // 2, recording.resources.count("block", 32 * recording.shape[1]))
     starts = np.array([n // 4, 3 * n // 4]) - length // 2
     rows = prepared.selection.locate(runs_from(starts, length).clip(0, n - 1))
-    Y = prepared.projection.then(W)(recording.take(rows))
+    Y = prepared.sources(W)(recording.take(rows))
 
     stretches = Y.reshape(len(W), len(starts), length)
     power = np.abs(np.fft.rfft(stretches, 2 * length)) ** 2

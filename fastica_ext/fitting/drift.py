@@ -1,4 +1,4 @@
-"""Whether drift bends a fit. The rival before the judge is a fit of the rows without it."""
+"""Detect drift that keeps sources mixed, by comparing a fit with one of detrended rows."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from .._base.information import fixed_noise
 from .._base.linalg import eigh, inverse_root
+from .._base.parts import from_parts
 from .._base.types import Array, Floats
-from ..preprocessing import Prepared, judge
+from ..preprocessing import Prepared, Preprocessing, judge
 from ..preprocessing.channels import is_sorted
 from ..preprocessing.highpass import Highpass
 from ..preprocessing.subsample import RUN, spread
@@ -30,16 +31,21 @@ _RUNS_WITHOUT_JUMPS = 0.97  # the share of them; the others may hold a step
 _MARGIN = 3  # real EEG has other sources at high frequencies, which gain up to twice
 
 
-def remedy(rate: float) -> Highpass:
-    """Return the filter that takes out what counts as drift here."""
-    highpass = Highpass.checked(min(rate / _PERIOD, _MOST_HERTZ), rate)
-    assert highpass is not None
-    return highpass
+def with_filter(options: Preprocessing, rate: float | None) -> Preprocessing | None:
+    """Return the options with a filter against drift; None if it is not ours to add one.
+
+    ``rate`` is given only if the rows are a signal in time, and the user has named no filter.
+    """
+    if not (rate and options.whiten and options.clean):
+        return None
+    return options._replace(highpass=Highpass.checked(min(rate / _PERIOD, _MOST_HERTZ), rate))
 
 
 def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
-    """Return the channel that drifts most, if drift makes the fit W lose sources."""
+    """Return the recording's column that drifts most, if drift makes the fit W lose sources."""
     n, k = prepared.moments.n, len(W)
+    if prepared.recording.sensors.highpassed:
+        return None
     if k < 2 or n < max(_WINDOWS * _ROWS_IN_A_WINDOW, _LEAST_PER_COMPONENT * k):
         return None
     # The subsample's runs are at hand, and clear most tables; the windows must be fetched.
@@ -53,14 +59,19 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     if is_sorted(rows) or prepared.summary.is_discrete:
         return None  # a table in the order of a key, not of time
 
-    Z = detrended(prepared.projection(rows))
-    Z = _without_jumps(Z).reshape(k, -1)
+    Z = prepared.projection(rows)
+    if prepared.is_complex:
+        # The rival is a real fit of the parts, which would gain by the sources' phases alone. So
+        # the fit that it is compared with must be one too.
+        W, means = judge.rough_unmixing(Z, judge.QUICK), from_parts(means.T).T
+    Z = _without_jumps(detrended(Z)).reshape(len(Z), -1)
     rival = judge.rough_unmixing(Z, judge.QUICK, start=W) @ Z
     if len(rival) < 2 or not judge.loses_sources(W @ Z, rival, _MARGIN):
         return None
     inverse = prepared.channel_whitening().inverse
-    variances = np.maximum(np.square(inverse).sum(axis=1), np.finfo(float).tiny)
-    return int((np.square(inverse @ means).sum(axis=1) / variances).argmax())
+    deviations = np.maximum(np.linalg.norm(inverse, axis=1), np.finfo(float).tiny)
+    channel = int((np.linalg.norm(inverse @ means, axis=1) / deviations).argmax())
+    return channel * prepared.recording.parts
 
 
 def runs_of(prepared: Prepared, wanted: int = _LEAST_ROWS) -> Array:

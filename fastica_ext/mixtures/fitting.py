@@ -119,8 +119,7 @@ def fit_mixture(
     observe: Callable[[Floats, float], None] | None = None,
 ) -> tuple[Mixture, Prepared]:
     """Return a mixture and the prepared data in which it was found; see `fit` for the rest."""
-    if recording.dtype.kind == "c":
-        raise ValueError(f"{recording.name} is complex, and a mixture is only for real signals")
+    recording = as_recording(recording)  # which refuses complex samples
     with single_blas():
         prepared = prepare_for(Settings("adaptive"), recording, options)
         rows = WhiteRows(prepared)
@@ -133,9 +132,9 @@ def fit_mixture(
         state = search.single()
 
         W = state.members[0].W / state.members[0].std[:, None]
-        if mend_at_rate and options.clean and drift.drifting_channel(prepared, W) is not None:
-            options = options._replace(highpass=drift.remedy(mend_at_rate))
-            return fit_mixture(recording, options, n_models, block, rng, None, observe)
+        filtered = drift.with_filter(options, mend_at_rate)
+        if filtered and drift.drifting_channel(prepared, W) is not None:
+            return fit_mixture(recording, filtered, n_models, block, rng, None, observe)
 
         state = search.grown(state, n_models)
         all_rows = excerpt if excerpt.shape == rows.shape else rows

@@ -310,7 +310,9 @@ class Mixture:
     def _opened(self, X: Any, limits: Resources | None = None) -> Recording:
         if kinds.is_from_mne(X):
             X = kinds.kind_of([X]).format().read([X], limits or resources(), self)
-        recording = as_recording(X, limits, self)
+        recording = as_recording(
+            as_recording(X, limits, self)
+        )  # the second refuses complex samples
         if recording.shape[1] != self.n_channels:
             raise ValueError(
                 f"{recording.name} has shape {recording.shape}, and this mixture takes "

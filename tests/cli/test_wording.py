@@ -35,7 +35,7 @@ def test_arguments_become_options(message, shown):
         ("--max-memory 1K", "--max-memory is"),
         ("--models 0", "--models is 0"),
         ("--block 9", "--block is for a mixture of models; give --models too"),
-        ("--lags 3", "use --method sobi"),
+        ("--lags 3", "--lags is only for --method sobi"),
         ("--keep-names", "the option --keep-names does not apply"),
         ("--model room --no-clean", "--no-clean is for"),
         ("--highpass 1", "give --rate\n"),

@@ -9,10 +9,11 @@ import numpy as np
 from ..._base.types import Array, Floats
 from ..._models import Model
 from ...recordings import ArrayRecording, Recording
+from ...rooms.constants import TINY
 from ...rooms.detection import LOWEST_RATE
 from ...rooms.excerpt import take_excerpt
 from ...rooms.stft import short_frame, stft
-from ...rooms.unused import muted, unused_throughout
+from ...rooms.unused import muted, unused_inputs, unused_throughout
 from .bleed import Bleed, estimate_bleed, is_steady
 
 # The check looks at an excerpt, so that its cost does not grow with the recording.
@@ -30,8 +31,6 @@ _POOR_BLEED = -7.5
 # If the second worst is cleaner than this, the worst is merely quiet, as a hi-hat among drums is.
 _CLEAN_BLEED = -16.0
 
-_TINY_POWER = 1e-30  # keeps silence from dividing by zero, and is not zero in float32
-
 
 class SeparationCheck(NamedTuple):
     """What an excerpt of a recording shows of its separation."""
@@ -46,7 +45,7 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
     if rate < LOWEST_RATE:
         return None
     size = short_frame(rate)
-    recording = muted(recording, unused_throughout(recording, rate))
+    recording = muted(recording, _unused(fit, recording, rate))
     excerpt = _excerpt_and_sources(fit, recording, rate, min_rows=_MIN_FRAMES * size)
     if excerpt is None:
         return None
@@ -59,7 +58,7 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
 
     # In each bin, the power of channel x that a least-squares filter of source y accounts for is
     # |Σ y x*|² / Σ |y|², with the sums over frames.
-    source_power = power[:, ::2].sum(axis=1).T + _TINY_POWER
+    source_power = power[:, ::2].sum(axis=1).T + TINY
     cross_power = np.abs(Y[:, ::2].transpose(2, 0, 1) @ X.conj().T) ** 2
     explained = (cross_power / source_power[:, :, None]).sum(axis=0)  # [source, channel]
     nearest = tuple(explained.argmax(axis=1).tolist())
@@ -70,6 +69,14 @@ def check_separation(fit: Model, recording: Recording, rate: int) -> SeparationC
     judged = np.flatnonzero(loudness > _FAINT_POWER * loudness.max())
     bleed = estimate_bleed(power, fit.by_loudness)
     return SeparationCheck(nearest, bleed, _warning(fit, bleed.decibels(), power, judged))
+
+
+def _unused(fit: Model, recording: Recording, rate: int) -> tuple[int, ...]:
+    """Return the unused inputs. The recording is not read through for those that the fit knows."""
+    suspects = unused_inputs(recording, rate)
+    if set(suspects) <= set(fit.left_out.flat_channels):
+        return suspects
+    return unused_throughout(recording, rate)
 
 
 def _excerpt_and_sources(

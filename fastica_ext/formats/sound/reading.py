@@ -1,4 +1,16 @@
-"""Opening sound files, and reading all their channels side by side as one recording."""
+"""Opening sound files, and reading all their channels side by side as one recording.
+
+No sound is dropped or moved without a word, as far as the decoders let that be seen:
+
+- A file that is cut off gives what it holds.
+- A WAV or FLAC file whose length a pipe left open, or a WAV file past 4 GB whose sizes wrapped, is
+  read to its end. Other sound past the end that a header gives is warned of.
+- Files joined end to end, a variable-rate MP3 that does not give its length, and an Ogg file with
+  a damaged page go to FFmpeg, and are refused without it.
+- A FLAC file that is damaged before its end is refused, with the time of the damage.
+- The exception is an MP3 file that is damaged before its end. Its decoder may skip the damaged
+  frames and report nothing, so that what follows comes early.
+"""
 
 from __future__ import annotations
 
@@ -18,12 +30,11 @@ from ...recordings.storage import StrPath, Watch, check_file
 from ...recordings.streamed import Reader, StreamedRecording
 from .headers import raw_layout, warn_of_unread_sound
 from .libsndfile import Decoder, UnreadableError
-from .tracks import AudioFile, Track
+from .tracks import Track
 
-__all__ = ["AudioFile", "AudioRecording", "open_tracks"]
-
-# The cost of a seek, as the rows that could be read in the same time.
-_SEEK_ROWS = 1024
+# The cost of a seek in one file, as the samples or rows that could be read in the same time.
+_SEEK_SAMPLES = 1 << 13  # nearly all of it is the call from Python
+_INT16_SEEK_SAMPLES = 1 << 15  # these are read as they lie, with no conversion
 _COMPRESSED_SEEK_ROWS = 8192  # such a seek decodes a few frames of about 4,096 samples
 
 
@@ -107,8 +118,11 @@ class AudioRecording(StreamedRecording):
         self.unit = INT16_UNIT if dtype == np.int16 else 1.0
         # In column-major order, each mono file is decoded straight into its column.
         self.order = "F" if len(files) > 1 else "C"
-        compressed = any(file.format == "FLAC" or "ALAC" in file.subtype for file in files)
-        self.reach = _COMPRESSED_SEEK_ROWS if compressed else _SEEK_ROWS
+        if any(file.format == "FLAC" or "ALAC" in file.subtype for file in files):
+            self.reach = _COMPRESSED_SEEK_ROWS
+        else:
+            samples = _INT16_SEEK_SAMPLES if dtype == np.int16 else _SEEK_SAMPLES
+            self.reach = samples * len(files) // n_channels
         _warn_if_lengths_differ(tracks)
 
     @contextmanager
@@ -132,7 +146,8 @@ def _check_one_rate(tracks: Sequence[Track]) -> None:
         if track.rate != first.rate:
             raise ValueError(
                 f"{track.file.name} has a sample rate of {track.rate} Hz and {first.file.name} "
-                f"of {first.rate} Hz; resample them to one rate, as `separate` does by default"
+                f"of {first.rate} Hz; resample them to one rate, as `separate` does without "
+                "sync=False"
             )
 
 
