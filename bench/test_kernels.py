@@ -18,8 +18,8 @@ def arguments(k, dtype, threads):
 
 
 def fused(block, units, W, name="logcosh"):
-    form, wide = contrasts.get(name).form, block.samples.itemsize == 8
-    return lambda: blocks.score_sums(block, units, W, form, wide, blocks.Wanted())
+    form, in_float64 = contrasts.get(name).form, block.samples.itemsize == 8
+    return lambda: blocks.score_sums(block, units, W, form, in_float64, blocks.Wanted())
 
 
 @pytest.mark.more
@@ -58,11 +58,11 @@ def test_kernel(benchmark, kernel, k, dtype):
     block, units, W = arguments(k, dtype, THREADS[-1])
     W = W / block.samples[:1000].std()
     block = block._replace(samples=block.samples[: len(block.samples) // 256 * 256])
-    out, wide = np.empty(block.samples.shape, np.result_type(dtype, "f4")), dtype == "float64"
+    out, in_float64 = np.empty(block.samples.shape, np.result_type(dtype, "f4")), dtype == "float64"
     others = {
         "moments": lambda: moments.moment_sums(block, units),
-        "project": lambda: blocks.projected(block, units, W, out, wide),
-        "norms": lambda: blocks.square_norms(block, units, W, wide),
+        "project": lambda: blocks.projected(block, units, W, out, in_float64),
+        "norms": lambda: blocks.square_norms(block, units, W, in_float64),
         "blocks": lambda: blocks.block_covariances(block, units, W, 256),
     }
     benchmark.group = "kernels"

@@ -20,7 +20,7 @@ class Pass:
         centre: Floats,
         scale: Floats,
         matrix: Floats | None,
-        wide: bool,
+        in_float64: bool,
         threads: int,
     ) -> None: ...
     def sums(

@@ -124,7 +124,7 @@ cdef class Pass:
     """One pass over `x` [row, channel], on the rows with `keep` set (all, if None).
 
     `matrix` [rows, channel] gives y = matrix @ z; None gives y = z. The arithmetic is in float64
-    if `wide`, and in float32 if not.
+    if `in_float64`, and in float32 if not.
     """
 
     cdef Job job
@@ -133,7 +133,7 @@ cdef class Pass:
     cdef int threads
 
     def __cinit__(self, x, const unsigned char[::1] keep, const double[::1] centre,
-                  const double[::1] scale, const double[:, :] matrix, bint wide, int threads):
+                  const double[::1] scale, const double[:, :] matrix, bint in_float64, int threads):
         cdef Job *job = &self.job
         describe(x, &job.x, PyBUF_RECORDS_RO)
         cdef Py_ssize_t k = job.x.channels, r, c
@@ -141,25 +141,25 @@ cdef class Pass:
         require(matrix is None or matrix.shape[1] == k)
         require(keep is None or keep.shape[0] == job.x.rows)
         self.x, self.keep, self.threads = x, keep, max(threads, 1)
-        job.ops = &build.wide if wide else &build.narrow
+        job.ops = &build.f64 if in_float64 else &build.f32
         job.keep = NULL if keep is None else &keep[0]
         job.rows = k if matrix is None else matrix.shape[0]
         job.length = tile_length(max(k, job.rows), job.ops.itemsize)
 
         self.constants = allocate(8 * (5 * k + (0 if matrix is None else job.rows * k)))
         cdef double *affine = <double *> self.constants
-        cdef float *narrow = <float *> (affine + 3 * k)
+        cdef float *single = <float *> (affine + 3 * k)
         cdef double *weights = affine + 5 * k
         for c in range(k):
             affine[c], affine[k + c], affine[2 * k + c] = scale[c], centre[c] * scale[c], 0
-            narrow[c], narrow[k + c] = <float> affine[c], <float> affine[k + c]
-            narrow[2 * k + c] = <float> (affine[k + c] - narrow[k + c])
-        job.affine.wide, job.affine.narrow = affine, narrow
+            single[c], single[k + c] = <float> affine[c], <float> affine[k + c]
+            single[2 * k + c] = <float> (affine[k + c] - single[k + c])
+        job.affine.f64, job.affine.f32 = affine, single
         if matrix is not None:
             job.matrix = weights
             for r in range(job.rows):
                 for c in range(k):
-                    if wide:
+                    if in_float64:
                         weights[r * k + c] = matrix[r, c]
                     else:
                         (<float *> weights)[r * k + c] = <float> matrix[r, c]
@@ -170,11 +170,11 @@ cdef class Pass:
     def pack(self):
         """Let `sums` of a bounded score, against y and in float32, multiply in 16-bit integers."""
         cdef Job *job = &self.job
-        require(job.ops == &build.narrow and job.matrix != NULL and job.packed == NULL)
+        require(job.ops == &build.f32 and job.matrix != NULL and job.packed == NULL)
         require(job.rows <= job.x.channels)
         cdef Py_ssize_t k = job.x.channels, even = k + k % 2, r, c
         cdef const float *weights = <const float *> job.matrix
-        cdef int16_t *steps = <int16_t *> (weights + job.rows * k)  # a wide matrix's other half
+        cdef int16_t *steps = <int16_t *> (weights + job.rows * k)  # a float64 matrix's other half
         cdef double square, longest = 1e-60, largest = 1e-30
         for r in range(job.rows):
             square = 0

@@ -54,7 +54,7 @@ cdef class Bins:
         self.values = aligned_tiles(bins, 2 * k, frames)
         self.z = self.values
         self.scratch = aligned_tiles(self.threads, 2 * k, frames)
-        self.ops = &tile_build(_kernels.architectures().index(_kernels.architecture())).narrow
+        self.ops = &tile_build(_kernels.architectures().index(_kernels.architecture())).f32
 
     def covariance(self):
         """Return the mean of z zᴴ as [bin, k, k]."""

@@ -21,8 +21,8 @@ cdef extern from "tile/ops.h" nogil:
         SampleType type
 
     ctypedef struct Affine:
-        const float *narrow
-        const double *wide
+        const float *f32
+        const double *f64
 
     ctypedef struct Lookahead:
         size_t address, step, turns
@@ -55,7 +55,7 @@ cdef extern from "tile/ops.h" nogil:
 
     ctypedef struct TileBuild:
         const char *name
-        TileOps narrow, wide
+        TileOps f32, f64
         PackedOps packed
 
     const TileBuild *tile_build(int)

@@ -4,6 +4,7 @@ import pytest
 from complex_cases import SOURCES, correlations, gaussian, mixed
 
 import fastica_ext as fx
+from fastica_ext.cli import main
 
 KINDS = ["BPSK", "BPSK", "16-QAM", "heavy"]
 
@@ -163,3 +164,40 @@ def test_a_shared_carrier_is_warned_of(radio):
     X, _ = radio
     with pytest.warns(fx.IcaWarning, match="same carrier"):
         fx.ica((X - X.mean(axis=0)) * np.exp(0.1j * np.arange(len(X)))[:, None])
+
+
+def run(command):
+    return main(command.split())
+
+
+def test_the_command(radio, tmp_path, monkeypatch):
+    X, S = radio
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", X.astype("complex64"))
+    assert (
+        main(
+            [
+                "separate",
+                "x.npy",
+                "-o",
+                "out",
+                "--rate",
+                "48000",
+                "--save",
+                "fit.npz",
+                "--plot",
+                "x.png",
+            ]
+        )
+        == 0
+    )
+    Y = np.load("out/sources.npy")
+    assert Y.dtype == "complex64"
+    assert correlations(Y, S).min() > 0.99
+    assert run("apply fit.npz x.npy -o again") == 0
+    assert np.array_equal(np.load("again/sources.npy"), Y)
+    assert run("remove fit.npz x.npy --sources 1 -o less.npy") == 0
+    assert np.allclose(np.load("less.npy"), fx.load("fit.npz").remove(X, [0]), atol=1e-4)
+    assert np.allclose(fx.separate(X, rate=48_000).sources, Y, atol=1e-3)
+    for option in "--model room --rate 16000", "--models 2", "--method sobi":
+        assert run(f"separate x.npy -o no {option}") == 1

@@ -99,7 +99,7 @@ def solve(
     w_init: ArrayLike | None = None,
 ) -> tuple[Problem, Solution]:
     """Run the method from ``w_init``, or from a random start with the subsample's help."""
-    in_float64 = not prepared.recording.narrow if settings.exact_steps else None
+    in_float64 = not prepared.recording.in_float32 if settings.exact_steps else None
     data = prepared.white(settings.tol, in_float64)
     if w_init is None:
         W = np.random.default_rng(rng).standard_normal((data.k, data.k))

@@ -11,7 +11,7 @@ from .base import Defaults, Format
 
 
 class ArrayFormat(Format):
-    """Numbers alone. They may be sound, so they are fitted as sound is."""
+    """Numbers alone. Real ones may be sound, so they are fitted as sound is."""
 
     defaults = Defaults(method="nonstationary", may_echo=True)
     takes_mixtures = True
@@ -21,5 +21,9 @@ class ArrayFormat(Format):
         """Return the samples."""
         (X,) = self.inputs
         if is_path(X):
-            return NpyRecording(X, self.options.resources)
-        return as_recording(X, self.options.resources, complex_too=True)
+            recording: Recording = NpyRecording(X, self.options.resources)
+        else:
+            recording = as_recording(X, self.options.resources, complex_too=True)
+        if recording.is_complex:
+            self.defaults = Defaults()
+        return recording

@@ -58,7 +58,7 @@ class Findings:
 class Format(ABC):
     """An input, opened. A subclass needs only `open`; by default all outputs are ``.npy`` files."""
 
-    defaults: ClassVar[Defaults] = Defaults()
+    defaults: Defaults = Defaults()
     takes: ClassVar[tuple[str, ...]] = ()  # the names of options in `Options.given_for_formats`
     outputs: ClassVar[re.Pattern[str]] = re.compile(re.escape(ARRAY_NAME))  # that `force` replaces
     has_report: ClassVar[bool] = False  # which then takes the place of the command's picture

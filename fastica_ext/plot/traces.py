@@ -39,7 +39,7 @@ def _open(X: Any) -> Recording:
     is_list_of_numbers = isinstance(X, list | tuple) and X and isinstance(X[0], Real)
     if is_list_of_numbers or getattr(X, "ndim", None) == 1:
         X = np.asanyarray(X)[:, None]
-    recording = as_recording(every_column(X), _RESOURCES)
+    recording = as_recording(every_column(X), _RESOURCES, complex_too=True)
     if not all(recording.shape):
         raise ValueError(f"{recording.name} has shape {recording.shape}; there is nothing to draw")
     return recording
@@ -50,7 +50,7 @@ def _extremes(edges: Array, block: Block) -> Floats:
 
     With the maxima negated, one minimum combines the results of all blocks.
     """
-    X = block.samples
+    X = block.samples.real  # which is all that is drawn of a complex signal
     found = np.full((2, len(edges) - 1, X.shape[1]), np.nan)
     cuts = np.clip(edges - block.start, 0, len(X))
     inside = np.flatnonzero(np.diff(cuts))

@@ -65,7 +65,7 @@ class ChannelSummary:
         self.width = values[:, -1 - count // 8] - values[:, count // 8]
         if not self.width.all():
             self.width = np.where(self.width, self.width, values[:, -1] - values[:, 0])
-        scale = power_of_two(self.width, narrow=subsample.dtype.itemsize <= 4, inverse=True)
+        scale = power_of_two(self.width, in_float32=subsample.dtype.itemsize <= 4, inverse=True)
         # The median is a value of the channel itself, so that a flat channel becomes exactly zero.
         self.standardizer = Standardizer(values[:, count // 2].copy(), scale)
 

@@ -61,11 +61,11 @@ class Prepared(NamedTuple):
         """Return moments of the recording's columns as those on which the whitening acts."""
         return complex_moments(moments) if self.is_complex else moments
 
-    def white(self, accuracy: float, wide: bool | None = None) -> WhiteData:
+    def white(self, accuracy: float, in_float64: bool | None = None) -> WhiteData:
         """Return all the rows that count, whitened; see `WhiteData` for the arguments."""
         standardizer, K, _ = self.projection
         data = WhiteData(
-            self.recording, self.selection, self.moments, standardizer, K, accuracy, wide
+            self.recording, self.selection, self.moments, standardizer, K, accuracy, in_float64
         )
         return self._for_solver(data)
 

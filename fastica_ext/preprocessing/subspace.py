@@ -53,8 +53,8 @@ def principal_subspace(
             f"{recording.name} holds no signal: every channel is constant; check that it is the "
             "recording you meant"
         )
-    narrow = accuracy >= ROUGH and n * recording.shape[1] > _LEAST_FOR_FLOAT32
-    Z = Centred(recording, selection, extent, np.float32 if narrow else np.float64)
+    in_float32 = accuracy >= ROUGH and n * recording.shape[1] > _LEAST_FOR_FLOAT32
+    Z = Centred(recording, selection, extent, np.float32 if in_float32 else np.float64)
     values, vectors = _wanted(Z, selection, n_components, accuracy)
     if Z.dtype == np.float32 and values[-1] < _CLEAR_OF_ROUNDING * _rounding(Z) * values[0]:
         del Z  # before its successor takes the memory

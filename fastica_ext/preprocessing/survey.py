@@ -43,7 +43,7 @@ def survey(
     if not math.isfinite(sums.products.trace()):
         # Either a value is not finite, which `finite_peaks` refuses, or only its square is.
         peaks = finite_peaks(recording, selection)
-        safe_scale = power_of_two(peaks, narrow=False, inverse=True) * _SAFE_SIZE
+        safe_scale = power_of_two(peaks, in_float32=False, inverse=True) * _SAFE_SIZE
         standardizer = standardizer._replace(scale=np.minimum(standardizer.scale, safe_scale))
         totals = _totals(recording, selection, standardizer, find_runs)
         if not np.isfinite(totals.sums).all():
@@ -53,7 +53,7 @@ def survey(
     moments = Moments.of(sums, standardizer)
     variances = moments.covariance.diagonal().tolist()
     if not 1 / _LARGEST_VARIANCE < min(variances) <= max(variances) < _LARGEST_VARIANCE:
-        moments = moments.standardised(narrow=recording.dtype.itemsize <= 4)
+        moments = moments.standardised(in_float32=recording.dtype.itemsize <= 4)
 
     run_lengths = totals.run_lengths
     if isinstance(run_lengths, int):

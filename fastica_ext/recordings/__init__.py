@@ -40,8 +40,8 @@ def as_recording(
     recording = X if isinstance(X, Recording) else _open(X, resources or default_resources(), fit)
     if recording.is_complex and not (complex_too or fit is not None):
         raise ValueError(
-            f"{recording.name} is complex, and this takes only real samples; complex ones are for "
-            "ica, ICA.fit, whiten and stability"
+            f"{recording.name} is complex, and this takes only real samples; complex ones get a "
+            "single, instant model, as from ica"
         )
     return recording
 

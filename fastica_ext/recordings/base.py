@@ -74,7 +74,7 @@ class Recording(ABC):
     reading: AbstractContextManager[Any] = nullcontext()  # held while another library is read
 
     @property
-    def narrow(self) -> bool:
+    def in_float32(self) -> bool:
         """Whether the input's float precision is float32 or less; integers count as float64."""
         return self.dtype.char in "efF"
 
@@ -86,12 +86,12 @@ class Recording(ABC):
     @property
     def result_dtype(self) -> np.dtype[Any]:
         """The type of what a model's ``transform`` makes of it."""
-        return self._like_samples(np.float32 if self.narrow else np.float64)
+        return self._like_samples(np.float32 if self.in_float32 else np.float64)
 
     @property
     def exact_dtype(self) -> np.dtype[Any]:
         """The smallest float type that holds the samples exactly."""
-        fits_float32 = self.narrow or np.can_cast(self.dtype, np.float32)
+        fits_float32 = self.in_float32 or np.can_cast(self.dtype, np.float32)
         return self._like_samples(np.float32 if fits_float32 else np.float64)
 
     def _like_samples(self, precision: type) -> np.dtype[Any]:

@@ -21,7 +21,7 @@ class Parts(Recording):
     def __init__(self, parent: Recording) -> None:
         self._parent = parent
         self.shape = parent.shape[0], 2 * parent.shape[1]
-        self.dtype = np.dtype(np.float32 if parent.narrow else np.float64)
+        self.dtype = np.dtype(np.float32 if parent.in_float32 else np.float64)
         self.resources, self.name, self.paths = parent.resources, parent.name, parent.paths
         self.in_memory, self.local = parent.in_memory, parent.local
 

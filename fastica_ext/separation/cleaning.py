@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from .._base.choices import Choice
 from .._base.files import StrPath
 from .._base.resources import resources
+from .._base.types import IcaWarning
 from ..formats import Options
 from ..recordings import kinds
 from ..recordings.storage import is_path
@@ -90,5 +92,8 @@ def clean(
         unwanted=split_at_commas(sources),
         min_probability=min_probability,
     )
-    result, _ = separate_with(inputs, options, format=EegCleaning)
+    with warnings.catch_warnings():
+        # Background EEG is Gaussian, and it stays in the recording whatever its components are.
+        warnings.filterwarnings("ignore", ".* look like Gaussian noise", IcaWarning)
+        result, _ = separate_with(inputs, options, format=EegCleaning)
     return result

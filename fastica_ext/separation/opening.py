@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .._base.files import together
 from .._models import load
 from ..formats import Format, Options
@@ -27,9 +29,10 @@ def format_for(inputs: Any, options: Options) -> type[Format]:
     """Return the format of the inputs, or refuse an option that is not for them."""
     listed = kinds.as_list(inputs)
     kind = kinds.kind_of(listed)
-    # An array is sound if it is given a rate, unless that is there only for the filter.
+    # A real array is sound if it is given a rate, unless that is there only for the filter.
     has_rate = options.rate is not None or _rate_of(options.fit) is not None
-    if kind is kinds.ARRAY and not is_path(listed[0]) and has_rate and not options.highpass:
+    is_real_array = kind is kinds.ARRAY and not (is_path(listed[0]) or np.iscomplexobj(listed[0]))
+    if is_real_array and has_rate and not options.highpass:
         kind = kinds.SOUND
 
     format: type[Format] = kind.format()

@@ -55,8 +55,8 @@ def still_mixed(problem: Problem, W: Floats, beyond: float = 0) -> bool:
         for pair in pairs[glimpsed_gains > _CLEAR]:
             turn, gain = _best_turns(Y[pair])
             left = pair_dependence(turn @ Y[pair])[0, 1] / pair_dependence(Y[pair])[0, 1]
-            wide = np.abs(turn).min() > math.sin(math.radians(beyond))
-            if wide and (gain > _DECISIVE or (gain > _CLEAR and left < _APART)):
+            is_far_enough = np.abs(turn).min() > math.sin(math.radians(beyond))
+            if is_far_enough and (gain > _DECISIVE or (gain > _CLEAR and left < _APART)):
                 return True
             if gain > _CLEAR and left < _LOOSER:  # a mixture of many comes apart a little at a time
                 Y[pair] = turn @ Y[pair]

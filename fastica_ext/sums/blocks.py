@@ -92,24 +92,26 @@ def score_sums(
     standardizer: Standardizer,
     matrix: Floats,
     form: KernelForm,
-    wide: bool,
+    in_float64: bool,
     wanted: Wanted,
     packed: bool = False,
 ) -> Floats:
     """Return the fused pass's sums of the bare score f at y = matrix @ z, for `Sums.of`."""
     out = np.empty(wanted.size(*matrix.shape))
     kind = _kernels.SCORES[form.score]
-    one = kernel_pass(block, standardizer, matrix, wide)
+    one = kernel_pass(block, standardizer, matrix, in_float64)
     if packed:
         one.pack()
     one.sums(kind, *wanted, form.table, out)
     return out
 
 
-def histograms(block: Block, standardizer: Standardizer, matrix: Floats, wide: bool) -> Floats:
+def histograms(
+    block: Block, standardizer: Standardizer, matrix: Floats, in_float64: bool
+) -> Floats:
     """Return ``[row, bin, (count, Σ|y|)]`` of y = matrix @ z; `cells` describes the bins."""
     out = np.empty((len(matrix), _kernels.BINS, 2))
-    kernel_pass(block, standardizer, matrix, wide).histograms(out)
+    kernel_pass(block, standardizer, matrix, in_float64).histograms(out)
     return out
 
 
@@ -148,14 +150,14 @@ def projected(
     standardizer: Standardizer,
     matrix: Floats | None,
     out: Array | None = None,
-    wide: bool = True,
+    in_float64: bool = True,
 ) -> Array:
     """Return matrix @ z (z, for None) of every row as ``[row, y]``, in ``out`` if given."""
     if out is None:
         width = len(standardizer.scale if matrix is None else matrix)
         out = np.empty((len(block.samples), width), order="F")
     every_row = block if block.keep is None else block._replace(keep=None)
-    kernel_pass(every_row, standardizer, matrix, wide).project(out)
+    kernel_pass(every_row, standardizer, matrix, in_float64).project(out)
     return out
 
 
@@ -168,21 +170,27 @@ def project(block: Block, matrix: Floats, mean: Floats, target: Array) -> None:
         if in_rows is not target:
             target[:] = in_rows
         return
-    wide = target.itemsize == 8
+    in_float64 = target.itemsize == 8
     size = np.abs(matrix)
     least, most = size.item(size.argmin()), size.item(size.argmax())
-    if wide or 1 / _SAFE_IN_FLOAT32 < least <= most < _SAFE_IN_FLOAT32:
+    if in_float64 or 1 / _SAFE_IN_FLOAT32 < least <= most < _SAFE_IN_FLOAT32:
         scale = np.ones(len(mean))
     else:  # some of the matrix may lie outside float32's range
-        scale = power_of_two(size.max(axis=0), narrow=True)
+        scale = power_of_two(size.max(axis=0), in_float32=True)
         matrix = matrix / scale
-    projected(block, Standardizer(np.ascontiguousarray(mean, float), scale), matrix, target, wide)
+    projected(
+        block, Standardizer(np.ascontiguousarray(mean, float), scale), matrix, target, in_float64
+    )
 
 
-def square_norms(block: Block, standardizer: Standardizer, matrix: Floats, wide: bool) -> Array:
+def square_norms(
+    block: Block, standardizer: Standardizer, matrix: Floats, in_float64: bool
+) -> Array:
     """Return |matrix @ z|² of every row, whether it counts or not."""
-    out = np.empty((len(block.samples), 1), np.float64 if wide else np.float32)
-    kernel_pass(Block(block.samples, 0, None, block.threads), standardizer, matrix, wide).norms(out)
+    out = np.empty((len(block.samples), 1), np.float64 if in_float64 else np.float32)
+    kernel_pass(
+        Block(block.samples, 0, None, block.threads), standardizer, matrix, in_float64
+    ).norms(out)
     return out[:, 0]
 
 

@@ -31,8 +31,8 @@ def white_copy(
     rows: int,
 ) -> Recording | None:
     """Return the ``n`` selected rows of K z, if they fit and speed up passes for ``rows`` of W."""
-    wide = precision.wide_copy()
-    dtype = np.dtype(np.float64 if wide else np.float32)
+    in_float64 = precision.copy_needs_float64()
+    dtype = np.dtype(np.float64 if in_float64 else np.float32)
     size = n * len(K) * dtype.itemsize
     smaller = size < math.prod(source.shape) * source.dtype.itemsize
     # A pass for one row is mostly reading, and a copy that stays in cache needs no transposing.
@@ -41,7 +41,7 @@ def white_copy(
         smaller
         or cached
         or precision.packs(rows)
-        or wide != precision.wide()
+        or in_float64 != precision.needs_float64()
         or not source.in_memory
     )
     if not (source.local and pays and source.resources.holds("copy", size)):
@@ -51,6 +51,6 @@ def white_copy(
         if block.keep is not None:
             block = block._replace(samples=block.samples[block.keep])
         target = Z[filled : filled + len(block.samples)]
-        projected(block, standardizer, K, target, wide=precision.wide())
+        projected(block, standardizer, K, target, in_float64=precision.needs_float64())
         filled += len(target)
     return ArrayRecording(Z, source.resources)

@@ -39,7 +39,7 @@ def lagged_covariances(
     standardizer: Standardizer,
     matrix: Floats,
     lags: Array,
-    wide: bool,
+    in_float64: bool,
 ) -> tuple[Floats, Array]:
     """Return the symmetric part of E[yₜ yₜ₊ₗᵀ] for y = matrix @ z, and the pairs, of each lag.
 
@@ -54,7 +54,9 @@ def lagged_covariances(
 
     def one(block: Block) -> _Stretch:
         n = len(block.samples)
-        Y = projected(block, standardizer, matrix, np.empty((n, k), "d" if wide else "f"), wide)
+        Y = projected(
+            block, standardizer, matrix, np.empty((n, k), "d" if in_float64 else "f"), in_float64
+        )
         gaps = np.zeros(0, int) if block.keep is None else np.flatnonzero(~block.keep)
         lengths = np.diff(gaps, prepend=-1, append=n) - 1
         pieces = _pieces(Y, block.keep, reach, values)

@@ -23,19 +23,19 @@ class Standardizer(NamedTuple):
         return cls(np.zeros(k), np.ones(k))
 
 
-def power_of_two(size: Floats, narrow: bool, inverse: bool = False) -> Floats:
+def power_of_two(size: Floats, in_float32: bool, inverse: bool = False) -> Floats:
     """Return powers of two near ``size`` or its inverse (1 for 0), in float32's range if asked."""
-    limit = 120 if narrow else 1000
+    limit = 120 if in_float32 else 1000
     exponent = np.minimum(np.maximum(np.frexp(size)[1], -limit), limit)
     return np.ldexp(1.0, -exponent if inverse else exponent)
 
 
 def kernel_pass(
-    block: Block, standardizer: Standardizer, matrix: Floats | None, wide: bool
+    block: Block, standardizer: Standardizer, matrix: Floats | None, in_float64: bool
 ) -> _kernels.Pass:
-    """Return a pass over y = matrix @ z of the block, in float64 if ``wide``."""
+    """Return a pass over y = matrix @ z of the block."""
     keep = None if block.keep is None else np.ascontiguousarray(block.keep).view(np.uint8)
-    return _kernels.Pass(block.samples, keep, *standardizer, matrix, wide, block.threads)
+    return _kernels.Pass(block.samples, keep, *standardizer, matrix, in_float64, block.threads)
 
 
 class MomentSums(NamedTuple):
@@ -73,11 +73,11 @@ class Moments(NamedTuple):
         """Return each channel's standard deviation, in standardized units."""
         return np.sqrt(np.abs(self.covariance.diagonal()))  # rounding may leave a zero negative
 
-    def standardised(self, narrow: bool) -> Moments:
+    def standardised(self, in_float32: bool) -> Moments:
         """Return the same moments in units of about each channel's standard deviation."""
         centre, old = self.standardizer
         std = self.std() / old
-        scale = power_of_two(std, narrow, inverse=True)
+        scale = power_of_two(std, in_float32, inverse=True)
         change = np.where(std > 0, scale / old, 0)
         return Moments(
             Standardizer(centre, scale), self.n, self.covariance * change * change[:, None]

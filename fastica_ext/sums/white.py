@@ -24,7 +24,7 @@ class WhiteData:
     """The rows z = K (x − centre) · scale of a recording that are in ``selection``.
 
     Sums are computed in float32 wherever its error is well under ``accuracy``, and in float64
-    otherwise. With ``wide`` given, they are all in that precision (True for float64).
+    otherwise. With ``in_float64`` given, they are all in that precision (True for float64).
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class WhiteData:
         standardizer: Standardizer,
         K: Floats,
         accuracy: float,
-        wide: bool | None = None,
+        in_float64: bool | None = None,
     ) -> None:
         self.n, self.k = moments.n, len(K)
         self.threads = recording.resources.threads
@@ -44,7 +44,7 @@ class WhiteData:
         self._source, self._moments = (recording, selection, standardizer, K), moments
         self._copied = False
         self._covariance: Floats | None = None
-        self.precision = Precision(K, moments, accuracy, wide)
+        self.precision = Precision(K, moments, accuracy, in_float64)
 
     def covariance(self) -> Floats:
         """Return E[z zᵀ]: the identity, unless the user only said that the data are white."""
@@ -71,7 +71,7 @@ class WhiteData:
             self._copy(len(W))
         packable = bounded and not against_input and self.precision.packs(len(W))
         arithmetic = self.precision.next_pass(form is not None, packable)
-        wide, packed = arithmetic == "wide", arithmetic == "packed"
+        in_float64, packed = arithmetic == "float64", arithmetic == "int16"
         matrix = W if form is None or form.gamma == 1 else form.gamma * W
         if not self._copied:
             matrix = product(matrix, self._K, self.threads, rough=packed)
@@ -81,7 +81,7 @@ class WhiteData:
         def one(block: Block, standardizer: Standardizer = self._standardizer) -> Floats:
             if form is None:
                 return blocks.callable_sums(block, standardizer, matrix, contrast, wanted)
-            return blocks.score_sums(block, standardizer, matrix, form, wide, wanted, packed)
+            return blocks.score_sums(block, standardizer, matrix, form, in_float64, wanted, packed)
 
         total = self._recording.for_sums().reduce(one, self._selection)
         sums = Sums.of(total, len(W), 1.0 if form is None else form.beta, pairs)
@@ -102,9 +102,10 @@ class WhiteData:
     def histograms(self, W: Floats) -> Floats:
         """Return `blocks.histograms` of y = W z."""
         standardizer, matrix = self._standardizer, W @ self._K
-        wide = self.precision.wide(_HISTOGRAM_ERROR)
+        in_float64 = self.precision.needs_float64(_HISTOGRAM_ERROR)
         return self._recording.reduce(
-            lambda block: blocks.histograms(block, standardizer, matrix, wide), self._selection
+            lambda block: blocks.histograms(block, standardizer, matrix, in_float64),
+            self._selection,
         )
 
     def block_covariances(self, W: Floats, length: int, most: int) -> Floats:
@@ -118,16 +119,20 @@ class WhiteData:
 
     def lagged_covariances(self, lags: Array) -> tuple[Floats, Array]:
         """Return `lagged.lagged_covariances` of z, from the recording with its gaps in place."""
-        wide = self.k <= _FEW_COMPONENTS or self.precision.wide_copy() or self.precision.coarse
-        return lagged.lagged_covariances(*self._source, lags, wide)
+        in_float64 = (
+            self.k <= _FEW_COMPONENTS
+            or self.precision.copy_needs_float64()
+            or self.precision.coarse
+        )
+        return lagged.lagged_covariances(*self._source, lags, in_float64)
 
     def sample(self, W: Floats, length: int, most: int) -> Array:
         """Return y ``[component, row]``, in float32, of the same rows as `block_covariances`."""
-        rows, matrix, wide = self._stretches(length, most), W @ self._K, self.precision.coarse
+        rows, matrix, in_float64 = self._stretches(length, most), W @ self._K, self.precision.coarse
         Y = np.empty((len(W), rows.shape[0]), np.float32)
         for block in rows.selected():
             target = Y.T[block.start : block.start + len(block.samples)]
-            blocks.projected(block, self._standardizer, matrix, target, wide)
+            blocks.projected(block, self._standardizer, matrix, target, in_float64)
         return Y
 
     def _stretches(self, length: int, most: int) -> Recording:

@@ -160,9 +160,9 @@ void load(const Samples *x, const Affine *affine, Index start, Index count, void
         // A sample that float32 cannot hold loses its offset before it is narrowed.
         using L = std::conditional_t<sizeof(S) < 4 || std::is_same_v<S, float>, float, double>;
         if constexpr (std::is_same_v<L, float> && std::is_same_v<T, float>)
-            load_as<S>(*x, affine->narrow, start, count, (T *)tile, stride, (L *)stage);
+            load_as<S>(*x, affine->f32, start, count, (T *)tile, stride, (L *)stage);
         else
-            load_as<S>(*x, affine->wide, start, count, (T *)tile, stride, (L *)stage);
+            load_as<S>(*x, affine->f64, start, count, (T *)tile, stride, (L *)stage);
     });
 }
 

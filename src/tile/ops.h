@@ -29,8 +29,8 @@ typedef struct {
 // x·scale − high − low as [3][channels], in both precisions. Scales are powers of two and the
 // offset is split in two, so that a large offset costs no accuracy in float32.
 typedef struct {
-    const float *narrow;
-    const double *wide;
+    const float *f32;
+    const double *f64;
 } Affine;
 
 // The next tile's samples, fetched a little at each turn of the long loops, so that memory works
@@ -96,7 +96,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    TileOps narrow, wide;  // float32, float64
+    TileOps f32, f64;
     PackedOps packed;
 } TileBuild;
 

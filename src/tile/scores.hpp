@@ -14,11 +14,11 @@ struct Exponential {
 
     TILE_INLINE explicit Exponential(Vec<T> h) {
         using V = Vec<T>;
-        constexpr bool narrow = sizeof(T) == 4;
-        constexpr int digits = narrow ? 23 : 52;
+        constexpr bool in_float32 = sizeof(T) == 4;
+        constexpr int digits = in_float32 ? 23 : 52;
         constexpr T half_ln2 = T(0.34657359027997265471);
         // Adding this rounds 2h / ln 2 to a whole n and leaves n, biased, in the low bits.
-        constexpr T magic = T(3 * (int64_t(1) << (digits - 1)) + (narrow ? 127 : 1023));
+        constexpr T magic = T(3 * (int64_t(1) << (digits - 1)) + (in_float32 ? 127 : 1023));
         const V shifted = xsimd::fma(h, V(1 / half_ln2), V(magic));
         power = xsimd::bitwise_cast<T>(
             xsimd::bitwise_cast<xsimd::as_unsigned_integer_t<T>>(shifted) << digits);
@@ -26,7 +26,7 @@ struct Exponential {
         // continued fraction, cut where it is exact to rounding for |r| ≤ ln 2 / 4.
         const V r = xsimd::fnma(shifted - magic, V(half_ln2), h), s = r * r;
         V even, odd;
-        if constexpr (narrow) {
+        if constexpr (in_float32) {
             even = xsimd::fma(s, V(T(6)), V(T(15)));
             odd = s + T(15);
         } else {

@@ -258,7 +258,7 @@ def test_a_few_values_of_any_size_among_equal_ones_give_a_fit_or_a_message(value
         try:
             assert np.isfinite(fx.ica(X, method="fastica").unmixing).all()
         except ValueError as error:
-            assert type(error) is ValueError
+            assert not isinstance(error, np.linalg.LinAlgError)
 
 
 @pytest.mark.parametrize("level", [0, 1, 0.1, -273.15])

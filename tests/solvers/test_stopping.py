@@ -76,7 +76,7 @@ def test_a_small_gradient_by_a_saddle_is_no_answer(saddle, steps):
 
 def test_the_hessian_of_a_pair_is_the_second_derivative():
     prepared = prepare(as_recording(dependent(4, 20_000)), Preprocessing())
-    problem = Settings().problem(prepared.white(0, wide=True))
+    problem = Settings().problem(prepared.white(0, in_float64=True))
     point = Rotation(problem, np.eye(4), True, None, DUE)
     turn = np.zeros((4, 4))
     turn[0, 2], turn[2, 0] = 1e-3, -1e-3

@@ -14,7 +14,7 @@ from fastica_ext.sums.moments import Moments, MomentSums, Standardizer, moment_s
 
 pytestmark = pytest.mark.kernels
 
-PRECISIONS = pytest.mark.parametrize(("wide", "tol"), [(False, 1e-5), (True, 1e-12)])
+PRECISIONS = pytest.mark.parametrize(("in_float64", "tol"), [(False, 1e-5), (True, 1e-12)])
 LENGTHS = (1, 7, 63, 257, 515, 1031, 2501)
 DTYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
 LAYOUTS = {
@@ -54,10 +54,10 @@ def moments_of(block, standardizer):
     return Moments.of(MomentSums.from_buffer(buffer, block.samples.shape[1]), standardizer)
 
 
-def check_sums(block, standardizer, W, Z, name, wide, tol, against_input=False):
+def check_sums(block, standardizer, W, Z, name, in_float64, tol, against_input=False):
     contrast = contrasts.get(name)
     total = blocks.score_sums(
-        block, standardizer, W, contrast.form, wide, Wanted(True, against_input, pairs=True)
+        block, standardizer, W, contrast.form, in_float64, Wanted(True, against_input, pairs=True)
     )
     sums, Y = Sums.of(total, len(W), contrast.form.beta, pairs=True), Z @ W.T
     slope = contrast.derivative(Y)
@@ -70,20 +70,20 @@ def check_sums(block, standardizer, W, Z, name, wide, tol, against_input=False):
 
 
 @PRECISIONS
-def test_matrices_that_are_taken_a_block_at_a_time(wide, tol):
+def test_matrices_that_are_taken_a_block_at_a_time(in_float64, tol):
     X, standardizer, W, Z = case(395, 1100, rows=301)
     block = Block(X, 0, None, 2)
-    check_sums(block, standardizer, W, Z, "logcosh", wide, tol)
+    check_sums(block, standardizer, W, Z, "logcosh", in_float64, tol)
     assert_close(moments_of(block, standardizer).covariance, np.cov(Z.T, bias=True), 1e-12)
 
 
 @PRECISIONS
-def test_all_kernels_for_1_to_70_channels(wide, tol):
-    dtype = "f8" if wide else "f4"
+def test_all_kernels_for_1_to_70_channels(in_float64, tol):
+    dtype = "f8" if in_float64 else "f4"
     for k in range(1, 71):
         X, standardizer, W, Z = case(k, LENGTHS[k % len(LENGTHS)], dtype=dtype)
         block = Block(X, 0, None, 2)
-        check_sums(block, standardizer, W, Z, "logcosh", wide, tol)
+        check_sums(block, standardizer, W, Z, "logcosh", in_float64, tol)
         moments = moments_of(block, standardizer)
         assert_close(moments.standardizer.centre, X.mean(0, dtype=float), 1e-12)
         assert_close(
@@ -91,65 +91,74 @@ def test_all_kernels_for_1_to_70_channels(wide, tol):
         )
         for order in "CF":
             out = np.empty(X.shape, dtype, order)
-            assert_close(blocks.projected(block, standardizer, W, out, wide), Z @ W.T, tol)
+            assert_close(blocks.projected(block, standardizer, W, out, in_float64), Z @ W.T, tol)
         assert_close(
-            blocks.square_norms(block, standardizer, W, wide), ((Z @ W.T) ** 2).sum(1), tol
+            blocks.square_norms(block, standardizer, W, in_float64), ((Z @ W.T) ** 2).sum(1), tol
         )
 
 
 @PRECISIONS
 @pytest.mark.parametrize("name", ["logcosh", "cube", "student", "exp", "skew"])
-def test_each_score_for_any_number_of_rows(name, wide, tol):
+def test_each_score_for_any_number_of_rows(name, in_float64, tol):
     for k, rows in [(2, 1), (5, 3), (9, 14), (33, 1), (33, 7)]:
         X, standardizer, W, Z = case(k, 1301, rows)
         for against_input in (False, True):
-            check_sums(Block(X, 0, None, 1), standardizer, W, Z, name, wide, tol, against_input)
+            check_sums(
+                Block(X, 0, None, 1), standardizer, W, Z, name, in_float64, tol, against_input
+            )
 
 
 @PRECISIONS
 @pytest.mark.parametrize("name", ["logcosh", "student", "exp"])
-def test_scores_at_single_values(name, wide, tol):
+def test_scores_at_single_values(name, in_float64, tol):
     standardizer, W = Standardizer(np.zeros(1), np.ones(1)), np.ones((1, 1))
     for y in [0.0, *np.geomspace(1e-3, 1e6, 60), *-np.geomspace(1e-3, 1e6, 60)]:
         X = np.full((64, 1), y, "f4")
         contrast = contrasts.get(name)
         total = blocks.score_sums(
-            Block(X, 0, None, 1), standardizer, W, contrast.form, wide, Wanted(against_input=True)
+            Block(X, 0, None, 1),
+            standardizer,
+            W,
+            contrast.form,
+            in_float64,
+            Wanted(against_input=True),
         )
         assert_close(-total[:1] / 64, contrast.phi(X[0]) * X[0], tol)
 
 
 @PRECISIONS
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_dtype_and_layout_is_read_as_it_is(layout, wide, tol):
+def test_every_dtype_and_layout_is_read_as_it_is(layout, in_float64, tol):
     for dtype in DTYPES:
         for k in (1, 2, 3, 6, 16, 19):
             X, standardizer, W, Z = case(k, 1100, dtype=dtype)
             block = Block(LAYOUTS[layout](X), 0, None, 1)
-            assert_close(blocks.projected(block, standardizer, W, wide=wide), Z @ W.T, tol)
+            assert_close(
+                blocks.projected(block, standardizer, W, in_float64=in_float64), Z @ W.T, tol
+            )
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5, 8, 11, 17])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_projection_writes_only_its_target(k, dtype):
     X, standardizer, W, Z = case(4, 1100, k)
-    for wide in (False, True):
+    for in_float64 in (False, True):
         for window in (np.s_[10:-10, :k], np.s_[10:-10, ::2]):
             whole = np.full((1120, k if window[1].step is None else 2 * k), 7, dtype)
-            blocks.projected(Block(X, 0, None, 2), standardizer, W, whole[window], wide)
+            blocks.projected(Block(X, 0, None, 2), standardizer, W, whole[window], in_float64)
             assert_close(whole[window], Z @ W.T, 1e-5)
             whole[window] = 7
             assert (whole == 7).all()
 
 
 @PRECISIONS
-def test_rows_left_out_do_not_count_even_if_nan(wide, tol):
+def test_rows_left_out_do_not_count_even_if_nan(in_float64, tol):
     X, standardizer, W, Z = case(5, 5000)
     keep = np.random.default_rng(0).random(len(X)) < 0.7
     keep[1000:2500], keep[3000:4500] = False, True
     X[~keep] = np.nan
     block = Block(X, 0, keep, 2)
-    check_sums(block, standardizer, W, Z[keep], "logcosh", wide, tol)
+    check_sums(block, standardizer, W, Z[keep], "logcosh", in_float64, tol)
     moments = moments_of(block, standardizer)
     assert moments.n == keep.sum()
     assert_close(moments.covariance, np.cov(Z[keep].T, bias=True), 1e-12)
@@ -160,7 +169,10 @@ def test_a_large_offset_costs_no_accuracy_in_float32():
     for dtype, offset in [("f4", 1e5), ("f8", 1e11), ("i4", 2e9)]:
         shifted, centre = (X + offset).astype(dtype), standardizer.centre + offset
         Y = blocks.projected(
-            Block(shifted, 0, None, 1), Standardizer(centre, standardizer.scale), W, wide=False
+            Block(shifted, 0, None, 1),
+            Standardizer(centre, standardizer.scale),
+            W,
+            in_float64=False,
         )
         assert_close(Y, (shifted - centre) * standardizer.scale @ W.T, 1e-5)
 
@@ -187,7 +199,7 @@ def test_block_covariances(length):
 @pytest.mark.parametrize(("k", "n"), [(3, 200_003), (40, 20_011), (300, 3001)])
 def test_same_bits_for_any_thread_count(k, n):
     X, standardizer, W, _ = case(k, n, dtype="f4")
-    how = {"wide": False, "wanted": Wanted(True, pairs=True)}
+    how = {"in_float64": False, "wanted": Wanted(True, pairs=True)}
     results = [
         np.r_[
             blocks.score_sums(block, standardizer, W, contrasts.LOGCOSH.form, **how),
@@ -209,7 +221,7 @@ def test_mismatched_arrays_are_refused():
 
 @PRECISIONS
 @pytest.mark.parametrize(("k", "n"), [(1, 7), (3, 515), (6, 2501), (33, 1031)])
-def test_table(k, n, wide, tol):
+def test_table(k, n, in_float64, tol):
     X, standardizer, W, Z = case(k, n)
     W *= np.geomspace(0.3, 8, k)[:, None]  # into the piece that has no end
     # A continuous derivative, so that rounding may put a value on either side of an edge.
@@ -217,7 +229,7 @@ def test_table(k, n, wide, tol):
     table, Y = splines.table(), W @ Z.T
     form = contrasts.tabulated(table).form
     total = blocks.score_sums(
-        Block(X, 0, None, 2), standardizer, W, form, wide, Wanted(True, pairs=True)
+        Block(X, 0, None, 2), standardizer, W, form, in_float64, Wanted(True, pairs=True)
     )
     sums = Sums.of(total, k, pairs=True)
     f = np.sign(Y) * cells.piecewise(np.roll(table * [[0], [1], [2], [3]], -1, axis=1), Y)
@@ -228,14 +240,14 @@ def test_table(k, n, wide, tol):
     assert_close(sums.log_density, cells.piecewise(table, Y).mean(1), tol)
 
 
-@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("in_float64", [False, True])
 @pytest.mark.parametrize(("k", "n"), [(1, 7), (3, 515), (9, 20_001)])
-def test_histograms(k, n, wide):
+def test_histograms(k, n, in_float64):
     rng = np.random.default_rng(n)
     X = (np.rint(rng.standard_cauchy((n, k)) * 64) + 0.5).clip(-1e4, 1e4) / 128  # exact in float32
     keep = rng.random(n) < 0.9
     found = blocks.histograms(
-        Block(X, 0, keep, 2), Standardizer(np.zeros(k), np.ones(k)), np.eye(k), wide
+        Block(X, 0, keep, 2), Standardizer(np.zeros(k), np.ones(k)), np.eye(k), in_float64
     )
     ends = np.r_[cells.edges(cells.BINS)[:-1], np.inf]
     for bins, x in zip(found, X[keep].T, strict=True):
