@@ -91,8 +91,8 @@ def separate(
     clean, random_state
         As for `ica`. The room model chooses its own samples, and draws no random numbers.
     sync : bool
-        Whether to put audio files from separate recorders on the first one's clock, rate and
-        length. Files that share a clock are never touched.
+        Whether to put audio files from separate recorders on the first one's clock and rate.
+        Files that share a clock are never moved. Outputs last until the last file ends.
     keep_names : bool
         For audio files of people with a microphone each: name every track after its input, in
         place of ``source_N.wav``.

@@ -67,7 +67,9 @@ def test_a_recorder_is_put_on_the_first_one_s_clock(files, offset, ppm, rate):
     recording, Y = joined(paths, memory=1 << 20)
     assert recording.files[1].offset == pytest.approx(offset, abs=3e-4)
     assert recording.files[1].drift == pytest.approx(ppm, abs=0.3)
-    assert Y.shape == X.shape and np.abs(Y[:, 0] - X[:, 0]).max() < 2**-14
+    assert 0 <= len(Y) - len(X) <= 1  # the second recorder's last sample may end after the first's
+    Y = Y[: len(X)]
+    assert np.abs(Y[:, 0] - X[:, 0]).max() < 2**-14
     # Early and late, the track is the true one but for one and the same small delay.
     start = round(max(offset, 0) * RATE)
     phases = [
@@ -188,6 +190,19 @@ def test_recorders_that_never_ran_together_are_refused(files):
     X = talk(k=3)
     with pytest.raises(ValueError, match="at no time did all"):
         fx.separate(files(X[:, 0], X[: 10 * RATE, 1], X[12 * RATE :, 2]))
+
+
+def test_a_recorder_that_starts_late_and_ends_last_is_kept_whole(files):
+    X = talk()
+    tracks = fx.separate(files(X[: 16 * RATE, 0], X[2 * RATE :, 1])).sources
+    assert abs(len(tracks) - len(X)) < 3
+    np.testing.assert_allclose(tracks[:RATE], X[:RATE] * [1, 0], atol=2**-14)
+    np.testing.assert_allclose(tracks[-7 * RATE :], X[-7 * RATE :] * [0, 1], atol=2**-14)
+
+
+def test_the_summary_names_a_recorder_that_started_before_the_first(files):
+    out = fx.separate(files(talk()[RATE:, 0], talk()[:, 1]))
+    assert "b.wav starts 0:00:01.00 before the sources do" in str(out.describe())
 
 
 def test_the_command_gives_offset_and_drift(files, tmp_path, capsys):

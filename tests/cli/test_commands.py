@@ -61,14 +61,14 @@ def test_separate_writes_and_describes_the_sources(run):
         assert words in out
 
 
-def test_the_summary_says_what_was_cut_and_left_out(run):
+def test_the_summary_says_what_was_fitted_and_left_out(run):
     soundfile.write("a.wav", np.pad(X[:, [0, 0]], [(4000, 9), (0, 0)]), 8000)
     soundfile.write("b.wav", np.pad(X[:, 1], (4000, 0)), 8000)
     status, out, err = run("separate", "a.wav", "b.wav")
     assert status == 0
     assert "20,009" in out and "20,000" in out and "4,000" in out
     assert out.count("Left out: ") == 2
-    assert err.startswith("fastica-ext: warning: the files differ") and err.count("\n") == 1
+    assert "all files run from 0:00:00.00 to 0:00:02.50" in out and not err
 
 
 def test_a_saved_fit_gives_the_same_files(run):

@@ -223,7 +223,8 @@ def test_streams_are_separated_where_all_of_them_run(tmp_path, delay):
     parts = [mixed[:, :2], mixed[delay:, 2:]]
     result = fx.separate(encoded(tmp_path / "a.mov", "pcm_s16le", parts, starts=[0, delay]))
     assert (result.model, result.fit.n_samples) == ("instant", len(S) - delay)
-    assert fx.metrics.match(result.sources[delay:], S[delay:]).correlation.min() > 0.999
+    faded_in = delay + RATE // 50
+    assert fx.metrics.match(result.sources[faded_in:], S[faded_in:]).correlation.min() > 0.999
 
 
 def test_a_pause_that_was_not_stored_keeps_its_length(tmp_path):

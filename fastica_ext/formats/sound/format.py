@@ -13,21 +13,23 @@ import numpy as np
 
 from ..._base.files import check_replaceable
 from ..._base.phrases import listed
+from ..._base.resources import Resources
 from ..._base.types import Paragraph, warn
 from ..._models import Model
 from ...preprocessing import Prepared
 from ...recordings import Recording
-from ...recordings.saving import Blocks
+from ...recordings.saving import Blocks, shown
 from ...recordings.storage import is_npy, is_path
 from ...recordings.subset import Window
 from ..array import ArrayFormat
 from ..base import Findings, Part
 from . import names
 from .checking import SeparationCheck, check_separation
+from .ends import FADE_SECONDS, channels_throughout
 from .levelling import LevelledSources
 from .metadata import NO_METADATA, timecode_of
-from .reading import AudioRecording
-from .recorders import join, shared_part, shared_span, were_joined
+from .reading import AudioRecording, open_tracks
+from .recorders import join, shared_part, were_joined
 from .rewriting import container_of, write_like
 from .suppression import Suppressor
 from .tracks import AudioFile
@@ -42,6 +44,11 @@ class SoundFormat(ArrayFormat):
     """Audio files, whose channels are taken side by side; or an array that was given a rate."""
 
     takes = ("sync", "keep_names", "suppress")
+
+    @classmethod
+    def read(cls, inputs: list[Any], resources: Resources, fit: Any) -> Recording:
+        """Return the files' samples as far as all of them go, with no change of clock."""
+        return AudioRecording(open_tracks(inputs), resources)
 
     def open(self) -> Recording:
         """Decode the files, and put those of separate recorders on one clock."""
@@ -68,7 +75,7 @@ class SoundFormat(ArrayFormat):
         return shared_part(self.recording)
 
     def part_to_fit(self) -> Part:
-        """Return the time in which all recorders ran."""
+        """Return the time in which all files run."""
         self._check_names()
         if isinstance(self._shared, Window):
             return Part(self._shared, np.array([[self._shared.start, self._shared.stop]]))
@@ -132,14 +139,14 @@ class SoundFormat(ArrayFormat):
             "bleed": bleed,
             "nearest": nearest,
         }
-        remarks = self._where_heard(fit)
+        remarks = self._where_heard(fit) + self._about_the_rest(fit)
         if "bleed" in notes:
             remarks.append(self._about_bleed())
         remarks += self._other_tracks(files)
         return Findings(files, opened, notes, remarks, attributes)
 
     def describe_input(self) -> list[Paragraph]:
-        """Return a row for each file, and how separate recorders were joined."""
+        """Return a row for each file, how they were joined, and when all of them run."""
         files = self.files
         if not files:
             return super().describe_input()
@@ -151,13 +158,21 @@ class SoundFormat(ArrayFormat):
             "samples": [f"{file.frames:,}" for file in files],
             "length": [_as_time(file.frames / file.rate) for file in files],
         }
-        if not were_joined(files):
-            return [table, []]
-        table["offset"] = [f"{file.offset:+.3f} s" for file in files]
-        table["drift"] = [f"{file.drift:+.2f} ppm" for file in files]
-        start, stop = map(_as_time, shared_span(files))
-        joined = f"Put on the clock and length of {files[0].name}"
-        return [table, [f"{joined}; all files run from {start} to {stop}"]]
+        lines = []
+        if were_joined(files):
+            table["offset"] = [f"{file.offset:+.3f} s" for file in files]
+            table["drift"] = [f"{file.drift:+.2f} ppm" for file in files]
+            lines.append(f"Put on the clock of {files[0].name}")
+        earliest = min(files, key=lambda file: file.span)
+        if earliest.span[0] < -FADE_SECONDS:
+            lines.append(
+                f"{earliest.name} starts {_as_time(-earliest.span[0])} before the sources do; "
+                "name it first to keep that part"
+            )
+        if isinstance(self._shared, Window):
+            length = _as_time(self.recording.shape[0] / files[0].rate)
+            lines.append(f"The sources last {length}; all files run {self._shared_times()}")
+        return [table, lines]
 
     def channel_names(self) -> list[str]:
         """Return the name of each channel's file."""
@@ -165,12 +180,12 @@ class SoundFormat(ArrayFormat):
 
     def without(self, fit: Any, sources: list[int]) -> Any:
         """Return all channels, less these sources."""
-        self._check_separation(fit)
+        self._check_removal(fit)
         return super().without(fit, sources)
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write all channels to one file, as like the inputs as its kind allows."""
-        self._check_separation(fit)
+        self._check_removal(fit)
         if is_npy(path) or not self.files:
             return super().write_without(fit, sources, path)
 
@@ -178,6 +193,43 @@ class SoundFormat(ArrayFormat):
             return self.blocks_without(fit, sources)
 
         write_like(path, container_of(Path(path.name)), self.files, self.recording.shape, blocks)
+
+    def blocks_without(self, fit: Model, sources: list[int]) -> Blocks:
+        """Yield ``(first row, channels)``, less these sources wherever all files run."""
+        blocks = channels_throughout(fit, self.recording, sources)
+        n_rows = self.recording.shape[0]
+        return shown(blocks, n_rows, "writing") if self.options.progress else blocks
+
+    def _check_removal(self, fit: Model) -> None:
+        """Warn if the sources will stay in the recording, or in a part of it."""
+        self._check_separation(fit)
+        if self._is_partly_shared():
+            warn(
+                f"sources can be removed only while all files run, {self._shared_times()}; "
+                "the rest of each file is kept as it is"
+            )
+
+    def _is_partly_shared(self) -> bool:
+        """Return whether some file is missing for long enough to be heard."""
+        assert self.rate is not None
+        return self.recording.shape[0] - self._shared.shape[0] > FADE_SECONDS * self.rate
+
+    def _shared_times(self) -> str:
+        part, rate = self._shared, self.files[0].rate
+        assert isinstance(part, Window)
+        return f"from {_as_time(part.start / rate)} to {_as_time(part.stop / rate)}"
+
+    def _about_the_rest(self, fit: Model) -> list[str]:
+        """Say what the sources hold where some file is missing."""
+        if not self._is_partly_shared():
+            return []
+        if _own_microphones(fit):
+            rest = "each is its microphone unfiltered, or silent if that is missing"
+        elif fit.has_levels:
+            rest = "a remaining microphone goes on unfiltered in one of them"
+        else:
+            rest = "only as many go on as there are channels left, and they hold all the sound"
+        return [f"The sources are separated {self._shared_times()}; elsewhere {rest}"]
 
     def _check_separation(self, fit: Model) -> SeparationCheck | None:
         """Warn if the fit does not seem to separate this recording."""

@@ -11,7 +11,9 @@ from ..._base.types import Array, Floats
 from ..._models import Model
 from ...recordings import Recording
 from ...recordings.saving import Blocks
+from ...rooms.checks import check_finite
 from ..sources import Sources
+from .ends import sources_throughout
 from .meter import Meter
 from .suppression import Suppressor
 
@@ -34,11 +36,16 @@ class LevelledSources(Sources):
 
     def computed(self) -> Iterator[tuple[int, Array]]:
         """Yield ``(first row, sources)`` at their gains."""
-        blocks = super().computed()
+        blocks: Blocks = self._separated()
         if self._suppressor:
             blocks = self._suppressor.apply(blocks, self.shape[0])
         for start, block in blocks:
             self._amplify(block)
+            yield start, block
+
+    def _separated(self) -> Iterator[tuple[int, Array]]:
+        for start, block in sources_throughout(self.fit, self.recording, self.dtype):
+            check_finite(block, self.recording)
             yield start, block
 
     def level(self, n_glitches: int, rate: int, write: Callable[[Blocks], None] | None) -> Meter:

@@ -51,6 +51,12 @@ class AudioFile:
     drift: float = 0.0
     late_frames: int = 0
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The start and end of its sound, in seconds from the start of the first file."""
+        seconds = self.frames / self.rate / (1 + self.drift / 1e6)
+        return self.offset + self.late_frames / self.rate, self.offset + seconds
+
 
 @dataclass(frozen=True)
 class Track:

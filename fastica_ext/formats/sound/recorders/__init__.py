@@ -1,4 +1,4 @@
-"""Files from separate recorders, put on the clock and the length of the first.
+"""Files from separate recorders, put on the clock of the first.
 
 Separate recorders start at different moments, and their sample clocks differ by some parts per
 million. This clock offset and drift are estimated from the sound itself, and then undone:
@@ -21,7 +21,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...._base.resources import Resources
-from ...._base.types import Floats, warn
+from ...._base.types import Array, Floats, warn
 from ....recordings import Recording
 from ....recordings.storage import StrPath
 from ....recordings.subset import Window
@@ -31,7 +31,7 @@ from ..reading import AudioRecording, open_tracks
 from ..tracks import AudioFile, Track
 from .alignment import aligned
 from .analysis import ChannelResampler
-from .clock import MIN_OVERLAP, PPM, SAME_CLOCK, Clock
+from .clock import MIN_OVERLAP, SAME_CLOCK, Clock
 from .matching import find_clock
 
 # Aligned tracks with which another is compared in each pass. Without a limit, the time for many
@@ -40,11 +40,20 @@ _MAX_REFERENCES = 3
 
 
 def join(paths: Sequence[StrPath], resources: Resources, sync: bool) -> AudioRecording:
-    """Open the files; with ``sync``, they are put on one clock unless they share one."""
+    """Open the files; with ``sync``, they are put on one clock unless they share one.
+
+    The recording starts with the first file and lasts until the last one ends. A file's channels
+    are silent where it does not run.
+    """
     tracks = open_tracks(paths)
-    if not sync:
-        return AudioRecording(tracks, resources)
-    return _side_by_side(_synchronised(tracks), resources)
+    if sync:
+        tracks = _synchronised(tracks)
+        rate = tracks[0].rate
+        tracks = [
+            track if track.rate == rate else aligned(track, SAME_CLOCK, rate) for track in tracks
+        ]
+    n_rows = max(track.frames for track in tracks)
+    return AudioRecording([track.shifted(0, n_rows) for track in tracks], resources)
 
 
 def were_joined(files: Sequence[AudioFile]) -> bool:
@@ -52,48 +61,33 @@ def were_joined(files: Sequence[AudioFile]) -> bool:
     return any(file.offset or file.drift or file.rate != files[0].rate for file in files)
 
 
-def shared_span(files: Sequence[AudioFile]) -> tuple[float, float]:
-    """Return the start and end of the time in which all recorders ran, in the first's seconds."""
-    reference_seconds = files[0].frames / files[0].rate
-    starts = []
-    stops = []
-    for file in files:
-        clock = Clock(file.offset, file.drift * PPM)
-        start, stop = clock.overlap(file.frames / file.rate, reference_seconds)
-        starts.append(max(start, file.offset + file.late_frames / file.rate))
-        stops.append(stop)
-    return max(starts), min(stops)
+def channel_spans(recording: AudioRecording) -> Array:
+    """Return the rows [channel, (start, stop)] in which each channel's file runs."""
+    seconds = np.array([file.span for file in recording.files for _ in range(file.channels)])
+    return np.rint(seconds * recording.rate).astype(int).clip(min=0)
 
 
 def shared_part(recording: Recording) -> Recording:
-    """Return the rows to fit on, which are those in which all recorders ran.
+    """Return the rows to fit on, which are those in which all files run.
 
     While a recorder is off its channels are silent, so the mixing is not the same as elsewhere.
     """
     if not isinstance(recording, AudioRecording):
         return recording
-    if not were_joined(recording.files):
-        return _after_late_streams(recording)
-    start, stop = shared_span(recording.files)
+    starts, stops = channel_spans(recording).T
+    start, stop = int(starts.max()), int(stops.min())
     # If no recorder started late, all ran together at the start, however briefly.
-    if start > 0 and stop - start < MIN_OVERLAP:
+    if were_joined(recording.files) and start > 0 and stop - start < MIN_OVERLAP * recording.rate:
         raise ValueError(
             f"at no time did all recorders of {recording.name} run together; "
             "separate those that did"
         )
-    return Window(recording, round(start * recording.rate), round(stop * recording.rate))
-
-
-def _after_late_streams(recording: AudioRecording) -> Recording:
-    """Return the rows from the start of the stream that starts last."""
-    start = max(file.late_frames for file in recording.files)
-    n_rows = recording.shape[0]
-    if start >= n_rows:
+    if start >= stop:
         raise ValueError(
             f"at no time do all sound streams of {recording.name} run together; "
             "save those that do as files of their own"
         )
-    return Window(recording, start, n_rows) if start else recording
+    return recording if stop - start == recording.shape[0] else Window(recording, start, stop)
 
 
 def _synchronised(tracks: Sequence[Track]) -> list[Track]:
@@ -168,18 +162,4 @@ def _clock_by_any(track: Track, references: Sequence[Track]) -> Clock | None:
 
 
 def _moved(track: Track, clock: Clock, first: Track) -> Track:
-    return track if clock == SAME_CLOCK else aligned(track, clock, first)
-
-
-def _side_by_side(tracks: Sequence[Track], resources: Resources) -> AudioRecording:
-    """Return one recording. If any track was moved, all get the first one's rate and length."""
-    if not were_joined([track.file for track in tracks]):
-        return AudioRecording(tracks, resources)
-    first = tracks[0]
-    conformed = []
-    for track in tracks:
-        if track.rate == first.rate and track.frames == first.frames:
-            conformed.append(track)
-        else:
-            conformed.append(aligned(track, SAME_CLOCK, first))
-    return AudioRecording(conformed, resources)
+    return track if clock == SAME_CLOCK else aligned(track, clock, first.rate)

@@ -13,8 +13,8 @@ from .analysis import BLOCK_VALUES
 from .clock import PPM, Clock
 
 
-def aligned(track: Track, clock: Clock, reference: Track) -> Track:
-    """Return the track at the rate and length of ``reference``, silent where it was not recording.
+def aligned(track: Track, clock: Clock, rate: int) -> Track:
+    """Return the track at the reference's ``rate``, from the reference's start to its own end.
 
     The offset is rounded to whole samples. The fraction that remains is a delay like any other in
     the room, which the separation deals with. So a track is resampled only for its drift or rate.
@@ -22,18 +22,18 @@ def aligned(track: Track, clock: Clock, reference: Track) -> Track:
     file = replace(track.file, offset=clock.offset, drift=clock.drift / PPM)
     # A recorder that started early has rows to skip. One that started late needs leading silence.
     skipped = max(round(clock.local_time(0) * track.rate), 0)
-    leading = max(round(clock.offset * reference.rate), 0)
+    leading = max(round(clock.offset * rate), 0)
 
-    if clock.drift or track.rate != reference.rate:
-        wanted = reference.frames - leading
-        spool = _resampled(track, skipped, clock.drift, reference.rate, wanted)
-        track = Track(file, spool.frames, reference.rate, spool.dtype, spool.open)
+    if clock.drift or track.rate != rate:
+        spool = _resampled(track, skipped, clock.drift, rate)
+        track = Track(file, spool.frames, rate, spool.dtype, spool.open)
         skipped = 0
-    return replace(track, file=file).shifted(leading - skipped, reference.frames)
+    n_rows = max(round(file.span[1] * rate), 0)
+    return replace(track, file=file).shifted(leading - skipped, n_rows)
 
 
-def _resampled(track: Track, first_row: int, drift: float, rate: int, wanted: int) -> Spool:
-    """Resample from ``first_row`` on, until there are ``wanted`` rows or the track ends.
+def _resampled(track: Track, first_row: int, drift: float, rate: int) -> Spool:
+    """Resample from ``first_row`` to the track's end.
 
     This is done once, into a temporary file. A resampler cannot start between two samples, so it
     could not serve reads at arbitrary rows.
@@ -50,8 +50,6 @@ def _resampled(track: Track, first_row: int, drift: float, rate: int, wanted: in
     buffer = np.empty((block_rows, channels), dtype)
     with track.open() as read:
         for start in range(first_row, track.frames, block_rows):
-            if spool.frames >= wanted:
-                break
             stop = min(start + block_rows, track.frames)
             block = buffer[: stop - start]
             read(start, block)
