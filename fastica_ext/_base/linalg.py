@@ -70,7 +70,8 @@ def leading_eigh(S: Array, count: int) -> tuple[Floats, Array]:
 
 def cholesky(S: Floats) -> Floats | None:
     """Return the lower triangle L with L Lᵀ = S; None unless S is positive definite."""
-    L, failed = _lapack("potrf", S)(S, lower=1)
+    # Sᴴ is the same matrix, and already in LAPACK's order.
+    L, failed = _lapack("potrf", S)(adjoint(S), lower=1)
     return None if failed or not np.isfinite(L.trace()) else L
 
 
