@@ -209,3 +209,13 @@ def test_import_loads_only_numpy_and_the_kernels(tmp_path):
     loaded = run("import sys, fastica_ext; print(*sys.modules)", tmp_path).stdout.split()
     assert "fastica_ext._kernels" in loaded
     assert not {"scipy", "sklearn", "matplotlib", "soundfile", "mne", "dask", "tqdm"} & {*loaded}
+
+
+def test_help_works_without_the_extras():
+    code = (
+        "import sys; sys.modules.update(sklearn=None, mne=None, matplotlib=None); "
+        "import pydoc, fastica_ext; print(pydoc.plain(pydoc.render_doc(fastica_ext)))"
+    )
+    assert "Find the independent sources" in subprocess.check_output(
+        [sys.executable, "-X", "utf8", "-c", code], encoding="utf-8"
+    )

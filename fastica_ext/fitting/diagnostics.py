@@ -145,8 +145,9 @@ def _too_few_samples(prepared: Prepared) -> str | None:
         return None
     most = max((count for count in range(1, k) if needed(count) <= n), default=1)
     return (
-        f"{n:,} samples are too few for {k} components, which may fit chance patterns; use at "
-        f"least {needed(k):,} samples, or ask for at most {most} components"
+        f"{n:,} samples are too few for {k} components, of which some may be chance patterns; ask "
+        f"for at most {most}, or use at least {needed(k):,} samples (rows or voxels), or see which "
+        "components `stability` finds again"
     )
 
 

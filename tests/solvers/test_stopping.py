@@ -8,6 +8,7 @@ from harness import objective
 from scipy.linalg import expm
 from sklearn.datasets import load_digits
 from sklearn.decomposition import FastICA
+from threadpoolctl import threadpool_limits
 
 import fastica_ext as fx
 from fastica_ext.preprocessing import Preprocessing, prepare
@@ -53,7 +54,8 @@ def test_a_slow_fit_stops_at_the_noise_and_says_so(k, n):
 def test_both_kinds_of_tail_reach_the_optimum_of_scikit_learn(k):
     X, seeds = load_digits().data[:, 1:], range(6)  # the first pixel is constant
     ours = [fx.ica(X, k, method="fastica", random_state=seed).transform(X) for seed in seeds]
-    theirs = [FastICA(k, random_state=seed).fit_transform(X) for seed in seeds]
+    with threadpool_limits(1):  # on a busy machine, BLAS's threads make it a hundred times slower
+        theirs = [FastICA(k, random_state=seed).fit_transform(X) for seed in seeds]
     assert np.mean([*map(objective, ours)]) > 0.985 * np.mean([*map(objective, theirs)])
 
 

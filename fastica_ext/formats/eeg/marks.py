@@ -104,7 +104,8 @@ def marks_named(words: Iterable[Any]) -> set[str]:
         name = name.replace("artifacts", "artefacts")
         if name not in (*MARKS, *_GROUPS):
             choices = ", ".join(choice.replace(" ", "-") for choice in (*MARKS, *_GROUPS))
-            raise ValueError(f"there is no label {word!r}; choose from {choices}")
+            remedy = ", or give numbers to `remove`" if name.isdecimal() else ""
+            raise ValueError(f"there is no label {word!r}; choose from {choices}{remedy}")
         marks.update(_GROUPS.get(name, [name]))
     return marks
 

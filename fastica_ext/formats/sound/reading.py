@@ -80,7 +80,7 @@ def _tracks_by_ffmpeg(name: str, path: str, refusal: UnreadableError) -> list[Tr
     try:
         av = require("av", "video", "FFmpeg, which reads more,")
     except ModuleNotFoundError as missing:
-        raise ValueError(f"{refusal}; {READ}; {missing}") from None
+        raise ValueError(f"{refusal}; {missing}; without it, {READ}") from None
     from .ffmpeg import tracks
 
     try:
