@@ -72,7 +72,7 @@ def check_replaceable(paths: Sequence[Path], force: bool) -> None:
             kind = "folder" if path.is_dir() else "pipe or a device"
             raise ValueError(f"{path} is a {kind}, and would be replaced; write somewhere else")
     if existing and not force:
-        cause = "already exists; use --force (force=True in Python) to replace it"
+        cause = "already exists; use force=True to replace it"
         raise FileExistsError(errno.EEXIST, cause, str(existing[0]))
 
 

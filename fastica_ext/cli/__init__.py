@@ -172,10 +172,10 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="whether sound arrives at once, or with delays and echoes (default: auto)",
     )
-    turns = "fit so many mixings that take turns, and say which holds when"
+    turns = "fit N mixings that take turns, and say which holds when"
     separate("--models", dest="n_models", metavar="N", type=int, help=turns)
-    together = "for --models: the samples that are judged together (default: from the data)"
-    separate("--block", metavar="N", type=int, help=together)
+    judged = "for --models: the samples that are judged together (default: from the data)"
+    separate("--block", metavar="N", type=int, help=judged)
     for add in separate, clean:
         add("--method", metavar="NAME", help="fastica, infomax, adaptive, sobi, ...")
         add(
@@ -189,9 +189,10 @@ def _parser() -> argparse.ArgumentParser:
             "--n-sources",
             metavar="N",
             type=_count,
-            help="default: one a channel, or counted in a room or a scan; auto: those above noise",
+            help="the number of sources, or auto for those above the noise "
+            "(default: one for each channel; in a room or a scan they are counted)",
         )
-        start = "of the random start (default: 0)"
+        start = "the seed of the random start (default: 0)"
         add("--seed", dest="random_state", metavar="N", type=_seed, default=0, help=start)
     separate("--lags", metavar="N", type=int, help="for --method sobi: use lags of 1 to N samples")
     every_sample = "fit on silence and glitches too"
@@ -205,14 +206,14 @@ def _parser() -> argparse.ArgumentParser:
         add("--plot", metavar="FILE", type=Path, help="draw mixtures and sources (.png, .pdf, ...)")
         add("--rate", metavar="HZ", type=_rate, help="the sample rate of a table or a .npy file")
     for add in separate, apply, remove:
-        together = "take the files to share one clock, and look for no offset or drift"
-        add("--no-sync", dest="sync", action="store_false", help=together)
+        one_clock = "take the files to share one clock, and look for no offset or drift"
+        add("--no-sync", dest="sync", action="store_false", help=one_clock)
         which = "the matrix of a .mat or .npz file, or the sheet of a workbook"
         add("--variable", "--sheet", metavar="NAME", help=which)
         add("--mask", metavar="FILE", help="the voxels of scans to use (default: found in them)")
     for add in separate, apply, remove, clean:
         add("--columns", metavar="LIST", help="the channels of a table or EEG, as in Fp1,4-9")
         add("--max-memory", metavar="SIZE", type=_size, help="working memory (default: 256M)")
-        cores = "default: the cores that are available"
+        cores = "the number of threads (default: one for each available core)"
         add("--threads", dest="n_threads", metavar="N", type=int, help=cores)
     return parser

@@ -25,7 +25,6 @@ _ARGUMENT = re.compile(
     """,
     re.VERBOSE,
 )
-_OPTIONS_IN_BRACKETS = re.compile(r" \((?:separate )?(-[\w-]+)(?: and -[\w-]+)?\)")
 
 
 def in_command_terms(
@@ -38,28 +37,22 @@ def in_command_terms(
     options = {action.dest: ("separate ", action) for action in actions["separate"]}
     options |= {action.dest: ("", action) for action in actions[typed[0]]}
     own_words = [word for word in typed if _ARGUMENT.search(word) and word in message]
-    named: set[str] = set()
 
     def as_option(found: re.Match[str]) -> str:
         if any(_overlaps(found, word) for word in own_words):
             return found[0]
-        return _as_option(found, options, named)
+        return _as_option(found, options)
 
-    message = _ARGUMENT.sub(as_option, _FOR_PYTHON.sub("", message))
-    # Some messages add the option themselves, which would now stand twice.
-    return _OPTIONS_IN_BRACKETS.sub(lambda found: "" if found[1] in named else found[0], message)
+    return _ARGUMENT.sub(as_option, _FOR_PYTHON.sub("", message))
 
 
-def _as_option(
-    found: re.Match[str], options: Mapping[str, tuple[str, argparse.Action]], named: set[str]
-) -> str:
-    """Return the option for an argument, and add all its spellings to ``named``."""
+def _as_option(found: re.Match[str], options: Mapping[str, tuple[str, argparse.Action]]) -> str:
+    """Return the option for an argument; one that has none stays as it is."""
     name = found["assigned"] or found["bare"] or found["first"]
     subcommand, action = options.get(_SYNONYMS.get(name, name), ("", None))
     if action is None or not action.option_strings:
         needs_a_note = name in _ONLY_IN_PYTHON and "in Python" not in found.string
         return f"{found[0]} (in Python)" if needs_a_note else found[0]
-    named.update(action.option_strings)
     option = subcommand + max(action.option_strings, key=len)
     value = found["quoted"] or found["value"]
     return f"{option} {value}" if value and action.nargs != 0 else option

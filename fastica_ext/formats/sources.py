@@ -18,7 +18,7 @@ _KEPT_BLOCK = 1 << 18  # rows
 
 
 class Sources:
-    """Sources that can be gone through again and again."""
+    """Sources that can be read block by block, any number of times."""
 
     def __init__(self, fit: Model, recording: Recording, progress: bool) -> None:
         self.fit, self.recording, self._progress = fit, recording, progress

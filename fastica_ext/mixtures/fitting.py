@@ -27,6 +27,7 @@ from ..solvers import Settings
 from ..solvers.densities import Densities
 from ..sums.moments import Standardizer
 from ..unmixing import Unmixing
+from .far_stays import preserved, with_far_stays
 from .matching import Traits, matched
 from .member import Member
 from .pauses import has_pauses, without_pauses
@@ -96,7 +97,7 @@ def mixture(
 
 
 def check_counts(n_models: Any, block: Any) -> None:
-    """Refuse a number of models, or a length of block, that is none."""
+    """Refuse a number of models or a block length that is not a positive whole number."""
 
     def is_count(value: Any) -> bool:
         return (
@@ -119,9 +120,10 @@ def fit_mixture(
     observe: Callable[[Floats, float], None] | None = None,
 ) -> tuple[Mixture, Prepared]:
     """Return a mixture and the prepared data in which it was found; see `fit` for the rest."""
-    recording = as_recording(recording)  # which refuses complex samples
+    recording = preserved(as_recording(recording))  # the inner call refuses complex samples
     with single_blas():
         prepared = prepare_for(Settings("adaptive"), recording, options)
+        prepared = with_far_stays(prepared, recording, options)
         rows = WhiteRows(prepared)
         excerpt = rows.excerpt(prepared.selection, block or 1)
         if options.clean and has_pauses(excerpt):
@@ -143,12 +145,19 @@ def fit_mixture(
         result = _as_result(prepared, excerpt.samples, state, members, held_out)
         doubts = [each for member in members.values() for each in _doubts(prepared, member)]
 
+    _warn_of_search(result, n_models, search.overfitted)
+    for message in doubts:
+        warn(message)
+    return result, prepared
+
+
+def _warn_of_search(result: Mixture, n_models: int, overfitted: bool) -> None:
     if result.n_models < n_models:
         warn(
             f"{n_models} models were asked for, but the data support only {result.n_models}: "
-            "another does not make held-out samples more likely"
+            "a further model would be empty, or have the mixing of another"
         )
-    if search.overfitted:
+    if overfitted:
         warn(
             f"the {result.n_models} models differ clearly, but have too few samples to predict "
             "held-out ones better than fewer models do; give more samples, or fewer components"
@@ -156,9 +165,6 @@ def fit_mixture(
     if not result.converged:
         message = f"a model did not converge in {_MOST_STEPS:,} steps; ask for fewer components"
         warn(message, ConvergenceWarning)
-    for message in doubts:
-        warn(message)
-    return result, prepared
 
 
 def _check_enough(prepared: Prepared, n_models: int, block: int | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -22,6 +23,8 @@ from .scoring import Scorer
 
 _ACCURACY = 1e-4  # of a gradient: under the sampling noise of a hundred million rows
 _FASTICA_STEPS = 30  # at the most, as they only have to find the basin
+_GAUSSIAN_ENTROPY = math.log(2 * math.pi * math.e) / 2
+_SHAPELESS = 0.01  # nats from Gaussian, for the mean source: a Laplacian is 0.07
 
 
 class Member:
@@ -72,6 +75,13 @@ class Member:
     def is_mixed(self) -> bool:
         """Return whether some pair of sources would be clearly more independent if turned."""
         return still_mixed(Settings().problem(self._data()), self.solution.W / self.std[:, None])
+
+    def is_shapeless(self) -> bool:
+        """Return whether its rows are Gaussian noise, and so hold no sources."""
+        assert self.solution.log_density is not None
+        negentropies = self.solution.log_density + np.log(self.std) + _GAUSSIAN_ENTROPY
+        by_chance = len(self.W) / self.n_rows
+        return bool(negentropies.mean() < _SHAPELESS + by_chance)
 
     @cached_property
     def diagnosed(self) -> Solution:

@@ -6,8 +6,6 @@ of a recording as a pause, which would always take one of the models.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .._base.types import Array
@@ -19,8 +17,6 @@ from .member import Member
 from .search import STEPS, least_rows
 
 _RUN = 32  # rows in a row that must be quiet; a few may be so by chance
-_GAUSSIAN_ENTROPY = math.log(2 * math.pi * math.e) / 2
-_SHAPELESS = 0.01  # nats from Gaussian, for the mean source: a Laplacian is 0.07
 
 
 def has_pauses(excerpt: ArrayRecording) -> bool:
@@ -32,9 +28,7 @@ def has_pauses(excerpt: ArrayRecording) -> bool:
     noise = Member(excerpt, quiet, np.eye(k), STEPS, True, None)
     if noise.power > QUIET * k:
         return False  # these rows move slowly, but far
-    assert noise.solution.log_density is not None
-    negentropies = noise.solution.log_density + np.log(noise.std) + _GAUSSIAN_ENTROPY
-    return bool(negentropies.mean() < _SHAPELESS + k / noise.n_rows)  # a fit finds that by chance
+    return noise.is_shapeless()
 
 
 def without_pauses(prepared: Prepared, rows: Recording) -> Prepared:

@@ -48,7 +48,8 @@ class Mixture:
     dwell : float
         The mean number of samples between two changes, which sets the evidence that one needs.
     centres : ndarray of shape (n_models, n_channels)
-        The models' means in the copy that they judge. It is high-passed if the fit was.
+        The models' means after the fit's high-pass, if it had one. Samples are assigned to models
+        after that filter too.
     """
 
     models: tuple[Unmixing, ...]
@@ -167,7 +168,7 @@ class Mixture:
         )
 
     def score(self, X: Any) -> float:
-        """Return what ``log_likelihood`` is, for other samples.
+        """Return the mean log-likelihood of a recording's samples, as in ``log_likelihood``.
 
         Parameters
         ----------
@@ -176,7 +177,7 @@ class Mixture:
         Returns
         -------
         float
-            The mean over the samples, but for silence and rows with a gap.
+            In nats. Silence and rows with a gap are not counted.
         """
         total, count = 0.0, 0
         for scores, timeline in self._sections(self._opened(X), self._switching.for_likelihood()):
@@ -310,9 +311,8 @@ class Mixture:
     def _opened(self, X: Any, limits: Resources | None = None) -> Recording:
         if kinds.is_from_mne(X):
             X = kinds.kind_of([X]).format().read([X], limits or resources(), self)
-        recording = as_recording(
-            as_recording(X, limits, self)
-        )  # the second refuses complex samples
+        recording = as_recording(X, limits, self)
+        recording = as_recording(recording)  # with no fit given, it refuses complex samples
         if recording.shape[1] != self.n_channels:
             raise ValueError(
                 f"{recording.name} has shape {recording.shape}, and this mixture takes "

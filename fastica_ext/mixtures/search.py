@@ -1,7 +1,8 @@
 """Find the models in an excerpt, by classification EM (Celeux and Govaert 1992).
 
 The search begins with one model, and adds one at a time by splitting another. Some rows are held
-out of all fits. A split is kept if those gain by it, or need both its models; so none is a twin.
+out of all fits. A split is kept if those gain by it more than the sources' own rhythms explain, or
+if they need both its models; so none is a twin.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Selection
 from .blocks import best_switching
 from .member import Member
+from .rhythms import longest_correlation, surrogate
 from .splitting import splits
 from .timeline import SHORTEST_BLOCK, Switching, Timeline
 
@@ -23,18 +25,22 @@ _HELD_OUT_RUNS = 64  # so that one of them meets a model that holds for 2% of th
 _ROWS_PER_COMPONENT = 10  # with fewer, a model counts as empty
 _LEAST_ROWS = 100  # that show a density
 STEPS = 8  # of each model in a round: two fits of its densities
+# Where they are cheap. A density with sharp edges takes so many, and until it has had them, any
+# split gains by its further steps alone.
+_MOST_STEPS = 32
 _ROUNDS = 12
 _SETTLED = 0.02  # of a model's rows: if no more have changed, another round would change little
 _NEW_ROWS = 0.15  # of a model's rows: if more have changed, it may be in the wrong basin
-_CLEAR_GAIN = 5.0  # nats over all held-out rows, which a needless model seldom gains by luck
+_CLEAR_GAIN = 5.0  # nats over independent held-out rows, which a needless model seldom gains
 _CHEAP = 1 << 24  # rows × components², which are fitted in a few hundredths of a second
 # Nats, and more for each component: a row's own model is seldom so far behind by chance.
 _STRAY, _STRAY_PER_COMPONENT = 8.0, 0.2
 _MISSED = 1.0  # nats for each of its rows: a model without which they lose more has no twin
-# Two sources with one rhythm go in and out of step, which looks like two mixings that alternate.
-# So a change counts for as many times its cost as rows are worth one, up to this.
+# Correlated rows overrate their evidence. So a change counts for as many times its cost as rows
+# are worth one independent row, up to this.
 _MOST_CAUTION = 5
-_LAGS, _ROWS_FOR_LAGS = 16, 4096
+_ROWS_FOR_LAGS = 4096
+_RHYTHM_MARGIN = 2  # times the gain in a surrogate, which is only one draw of the sources' phases
 
 
 class State(NamedTuple):
@@ -75,16 +81,23 @@ class Search:
 
     def grown(self, state: State, n_models: int) -> State:
         """Return up to ``n_models`` models."""
-        sources = self._excerpt.samples[:_ROWS_FOR_LAGS] @ state.members[0].W.T
-        self._caution = min(_longest_correlation(sources), _MOST_CAUTION)
+        self._caution = min(self._correlation_time(state.members[0]), _MOST_CAUTION)
         for _ in range(3 * n_models):  # a split may make another model needless, and so add none
             if len(state.members) == n_models:
                 break
             better = self._with_one_more(state)
             if better is None:
                 break
-            state = self._without_a_twin(better)
-        return self._polished(state)
+            fewer = self._without_a_twin(better)
+            state = better if fewer is None or self._is_better(better, fewer) else fewer
+        state = self._polished(state)
+        # A split also gains where it only mends a poor fit, so compare again with polished ones.
+        while (fewer := self._without_a_twin(state)) is not None:
+            fewer = self._polished(fewer)
+            if self._is_better(state, fewer):
+                break
+            state = fewer
+        return state
 
     def held_out(self, state: State) -> float:
         """Return the mean log-likelihood of the rows that no model was fitted to."""
@@ -130,10 +143,12 @@ class Search:
         waiting = [self._splits(member, labels == i) for i, member in enumerate(state.members)]
         distinct = []
         while any(waiting):
-            trials = (self._split(state, i, each.pop(0)) for i, each in enumerate(waiting) if each)
-            best = max(trials, key=lambda trial: self._merit(trial, slice(None)))
-            if self._is_better(best, state):
-                return best
+            trials = [self._split(state, i, each.pop(0)) for i, each in enumerate(waiting) if each]
+            trials.sort(key=lambda trial: -self._merit(trial, slice(None)))
+            for trial in trials:
+                if self._is_better(trial, state):
+                    return trial
+            best = trials[0]
             has_more = len(best.members) > len(state.members)
             predicts_worse = self.held_out(best) < self.held_out(state)
             if has_more and predicts_worse and self._losses(best).min() > _MISSED:
@@ -168,21 +183,32 @@ class Search:
         members[model] = self._fitted(labels == model, members[model].W, afresh=True)
         return self._settled(members, len(labels) / len(Timeline.of(labels).models))
 
-    def _without_a_twin(self, state: State) -> State:
-        """Leave out the model that is missed least, if the others can take its place."""
+    def _without_a_twin(self, state: State) -> State | None:
+        """Leave out the model that is missed least; None if each is plainly needed."""
         if len(state.members) == 1:
-            return state
-
+            return None
         losses = self._losses(state)
         spare = losses.argmin()
         if losses[spare] > _MISSED:
-            return state
+            return None
         members = [member for i, member in enumerate(state.members) if i != spare]
-        fewer = self._settled(members, state.switching.dwell)
-        return state if self._is_better(state, fewer) else fewer
+        return self._settled(members, state.switching.dwell)
 
     def _is_better(self, state: State, rival: State) -> bool:
-        return self._merit(state, self._held_out) > self._merit(rival, self._held_out) + _CLEAR_GAIN
+        """Return whether held-out rows clearly gain, and by more than the sources' rhythms."""
+        gain = self._merit(state, self._held_out) - self._merit(rival, self._held_out)
+        by_chance = _CLEAR_GAIN * max(map(self._correlation_time, rival.members))
+        if gain <= by_chance:
+            return False
+        Z = surrogate(self._excerpt.samples, rival.members, rival.timeline)
+        ours, theirs = (self._merit(_applied(each, Z), slice(None)) for each in (state, rival))
+        by_rhythms = (ours - theirs) / _HELD_OUT
+        return gain > by_chance + _RHYTHM_MARGIN * by_rhythms
+
+    def _correlation_time(self, member: Member) -> float:
+        """Return the rows that are worth one independent row, for a model's most regular source."""
+        rows = np.flatnonzero(member.selection.mask)[:_ROWS_FOR_LAGS]
+        return longest_correlation(self._excerpt.samples[rows] @ member.W.T)
 
     def _settled(self, members: list[Member], dwell: float) -> State:
         """Give each model its rows and fit it to them, in turn, until few rows change hands."""
@@ -215,7 +241,15 @@ class Search:
 
     def _fitted(self, own: Array, start: Floats, afresh: bool) -> Member:
         selection = Selection(len(own), own & ~self._held_out)
-        return Member(self._excerpt, selection, start, STEPS, afresh, self._observe)
+        size = selection.count() * self._excerpt.shape[1] ** 2
+        steps = int(np.clip(_MOST_STEPS * _CHEAP // size, STEPS, _MOST_STEPS))
+        return Member(self._excerpt, selection, start, steps, afresh, self._observe)
+
+
+def _applied(state: State, Z: Array) -> State:
+    """Return the same models with the scores and the timeline of other rows."""
+    scores = np.array([member.scorer(Z) for member in state.members])
+    return state._replace(scores=scores, timeline=state.switching.timeline(scores))
 
 
 def least_rows(n_components: int) -> int:
@@ -230,10 +264,3 @@ def strays(scores: Floats, timeline: Timeline, n_components: int) -> Array:
     """
     margin = _STRAY + _STRAY_PER_COMPONENT * n_components
     return np.greater(scores.max(axis=0) - timeline.own(scores), margin)
-
-
-def _longest_correlation(Y: Floats) -> float:
-    """Return the largest Σ ρ² over the lags of a source, in rows (Bartlett 1946)."""
-    Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
-    autocorrelations = [(Y[lag:] * Y[:-lag]).mean(axis=0) for lag in range(1, _LAGS + 1)]
-    return 1 + 2 * float(np.square(autocorrelations).sum(axis=0).max())

@@ -46,9 +46,8 @@ class Mixture(mixtures.Mixture):
         """
         timeline = self.timeline(raw)
         seconds = timeline.edges / raw.info["sfreq"]
-        start = raw.info[
-            "meas_date"
-        ]  # with a date, MNE counts from it and not from the first sample
+        # With a date, MNE counts from it and not from the first sample.
+        start = raw.info["meas_date"]
         onsets = seconds[:-1] + (raw.first_time if start else 0)
         names = [f"model_{model + 1}" for model in timeline.models]
         return mne.Annotations(onsets, np.diff(seconds), names, start)
@@ -84,7 +83,7 @@ def mixture(
     Parameters
     ----------
     raw : mne.io.Raw
-        Loaded or not. It is never changed; the samples to fit on are copied once, as float32.
+        Loaded or not. It is never changed; the samples to fit on are copied as float32.
     n_models, block, random_state
         As for `fastica_ext.mixture`.
     n_components, picks, start, stop, reject_by_annotation, highpass, clean, n_threads, max_memory

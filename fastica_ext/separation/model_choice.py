@@ -1,4 +1,4 @@
-"""The two mixing models: which one an input needs, and its fit."""
+"""Which mixing model an input needs, and its fit."""
 
 from __future__ import annotations
 

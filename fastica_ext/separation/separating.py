@@ -75,7 +75,7 @@ def separate(
         with delays and echoes. ``"auto"`` decides from the data. An earlier fit is applied as it
         is.
     n_models, block : int, optional
-        Fit so many mixings that take turns, as `mixture` does. ``models_over_time.csv`` then says
+        Fit this many mixings that take turns, as `mixture` does. ``models_over_time.csv`` then says
         which holds when. For EEG and MEG, the fit is written as ``mixture.npz``, and each model
         also as MNE's ``model_N-ica.fif``.
     method : str, optional

@@ -44,7 +44,7 @@ def _channels(opened: Format) -> list[str]:
 
 
 def _method(opened: Format, fitted: Fitted) -> list[str]:
-    if fitted.prepared is None:  # the room model has only one
+    if fitted.prepared is None:  # the room model has only one method
         return []
     fit = fitted.fit
     state = "converged" if fit.converged else "not converged"

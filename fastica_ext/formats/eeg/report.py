@@ -104,11 +104,8 @@ class _Panel:
 
     def __init__(self, info: Any, fit: Linear, excerpt: RawExcerpt) -> None:
         heard = np.flatnonzero(np.isin(fit.names, fit.heard()))  # a flat channel would be a hole
-        self.info, self.mixing, self.excerpt = (
-            mne.pick_info(info, heard),
-            fit.mixing[heard],
-            excerpt,
-        )
+        self.info = mne.pick_info(info, heard)
+        self.mixing, self.excerpt = fit.mixing[heard], excerpt
         by_kind = (placed(self.info, kind) for kind in _MAPPED)
         self.maps = [picks for picks in by_kind if len(picks) >= _LEAST_FOR_A_MAP]
         self.figure = Figure((8.4, 2.2), dpi=100)
@@ -118,7 +115,7 @@ class _Panel:
             1, len(widths), width_ratios=widths
         )
         for ax, title, unit in (
-            (self.trace, "a lively stretch, in deviations", "seconds"),
+            (self.trace, "an active stretch, in standard deviations", "seconds"),
             (self.spectrum, "spectrum, in dB", "Hz"),
         ):
             # Text at fixed places, or matplotlib measures every tick again for each source.

@@ -19,7 +19,9 @@ from ...recordings.storage import StrPath
 from ...unmixing import Unmixing
 from .writing import check_name
 
-_UNLIKE = 300  # times: a second of any recording is nearer its fit, and millivolts are farther
+# Times their fitted size. The sources of any real recording stay within this, and a fit that was
+# made in millivolts does not.
+_UNLIKE = 300
 _PROBES = 16  # seconds, spread over the recording
 _DROPOUT = 1e-10  # a source's deviation where the channels hold still: only float64's rounding
 # What MNE needs of a header to apply a fit, and to draw its maps.
