@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+import warnings
 
 import dask.array as da
 import mne
@@ -68,6 +69,45 @@ def test_the_held_out_likelihood_tells_the_number(fitted):
         assert fx.mixture(X, 3).log_likelihood == pytest.approx(mix.log_likelihood, abs=0.01)
     with pytest.warns(fx.IcaWarning, match="support only 1"):
         fx.mixture(X[labels == 0], 2)
+
+
+@pytest.mark.parametrize(("seed", "k"), [(0, 2), (1, 4), (2, 6)])
+def test_the_rhythms_of_tones_make_no_further_model(seed, k):
+    rng = np.random.default_rng(seed)
+    speeds = rng.uniform(0.1, 0.6, k)
+    speeds[:2] = (0.02, 0.3) if k == 2 else (0.3, 0.31)  # a slow wave, or two that beat
+    tones = np.sin(np.arange(10_000)[:, None] * speeds + rng.uniform(0, 6, k))
+    X, S, labels = scene(seed, k, n=10_000, dwell=2500, sources=tones)
+    with pytest.warns(fx.IcaWarning, match="support only 2"):
+        mix = fx.mixture(X, 3)
+    assert accuracy(labels, mix.predict(X)) > 0.99
+    assert worst(mix.models[mix.predict(X)[1000]].transform(X[labels == 0]), S[labels == 0]) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("k", "gain", "n_after", "options"),
+    [(2, 20, 1000, {}), (6, 5, 1000, {}), (12, 20, 3000, {"highpass": 1, "rate": 200})],
+)
+def test_a_late_step_in_gain_is_a_model_and_a_burst_of_noise_is_not(k, gain, n_after, options):
+    rng = np.random.default_rng(k)
+    S = rng.laplace(size=(20_000, k))
+    X = S @ rng.normal(size=(k, k))
+    X[-n_after:, 0] *= gain
+    X[3000:4000] = 300 * rng.normal(size=(1000, k))
+    mix = fx.mixture(X, 2, **options)
+    assert mix.left_out.glitches == pytest.approx(1000, abs=250)
+    assert mix.models[1].n_samples == pytest.approx(n_after, abs=200)
+    assert worst(mix.models[1].transform(X[-n_after:]), S[-n_after:]) > 0.98
+
+
+def test_a_late_step_in_the_gain_of_a_raw():
+    X, S, _ = scene(6, n_models=1, n=20_000)
+    X[18_000:, 0] *= 20
+    raw = mne.io.RawArray(1e-5 * X.T, mne.create_info(4, 200, "eeg"), verbose="error")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* hold glitches")  # a few, around the step
+        mix = fx.mne.mixture(raw, highpass=1)
+    assert worst(mix.transform(raw), S) > 0.98
 
 
 def test_the_likelihood_is_that_of_the_true_densities(fitted):

@@ -44,29 +44,38 @@ def with_far_stays(prepared: Prepared, recording: Recording, options: Preprocess
     The whitening stays that of the ordinary rows, since each model whitens its own again.
     """
     least = max(2 * least_rows(len(prepared.whitening.scaled)), _LEAST_SHARE * prepared.moments.n)
-    stays, latest = [], prepared
-    # The stays of two mixings may be glitches to one another, so look again among what is left.
-    while latest.left_out.glitches:
-        suspects = _thick_with_glitches(latest.selection)
-        n_judged = latest.moments.n + latest.left_out.glitches
-        if not least <= suspects.count() <= n_judged / 2:  # or else glitches are strewn all over
-            break
+    stays, waiting = [], _suspects(prepared, least)
+    while waiting:
+        mask = _as_mask(waiting.pop(), recording)
         try:
-            latest = prepare(recording, options._replace(mask=_as_mask(suspects, recording)))
+            own = prepare(recording, options._replace(mask=mask))
         except NoSignalError:  # all channels are stuck there
-            break
-        if latest.moments.n >= least and _is_another_mixing(latest, prepared):
-            stays.append(latest.selection)
+            continue
+        if own.moments.n >= least and _is_another_mixing(own, prepared):
+            stays.append(own.selection)
+        waiting += _suspects(own, least)  # the stays of two mixings may be glitches to one another
     return _widened(prepared, recording, stays) if stays else prepared
 
 
-def _thick_with_glitches(selection: Selection) -> Selection:
-    """Return the long stretches in which a struck row is never far, less what is masked or silent."""
+def _suspects(prepared: Prepared, least: float) -> list[Selection]:
+    """Return the stretches that are thick with glitches, in groups of at least so many rows.
+
+    Each that is long enough stands alone, so that a burst of noise does not pass with a true stay.
+    """
+    if not prepared.left_out.glitches:
+        return []
+    selection = prepared.selection
     struck = Selection(selection.length, struck=selection.struck).left_out()
     reach = np.array([-_REACH, _REACH])
     stretches = merged(struck + reach) - reach
-    stretches = stretches[stretches[:, 1] - stretches[:, 0] >= _SHORTEST_STAY]
-    return replace(selection, struck=()).without(complement(stretches, selection.length))
+    lengths = stretches[:, 1] - stretches[:, 0]
+    groups = list(stretches[lengths >= least, None])
+    groups.append(stretches[(lengths >= _SHORTEST_STAY) & (lengths < least)])
+
+    judged = replace(selection, struck=())  # neither masked nor silent
+    found = [judged.without(complement(group, selection.length)) for group in groups]
+    most = judged.count() / 2  # with more, the glitches are only strewn all over
+    return [each for each in found if least <= each.count() <= most]
 
 
 def _as_mask(selection: Selection, recording: Recording) -> Array:
@@ -81,7 +90,7 @@ def _stretches(selection: Selection) -> Array:
 
 
 def _is_another_mixing(stays: Prepared, ordinary: Prepared) -> bool:
-    """Return whether they hold as many sources: no stuck channel, noise or pause does."""
+    """Return whether the stays hold as many sources, which a stuck channel or noise does not."""
     own, usual = stays.channel_whitening(), ordinary.channel_whitening()
     if own.rank < len(usual.matrix):
         return False

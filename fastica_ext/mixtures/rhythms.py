@@ -2,8 +2,8 @@
 
 A further model also gains where the mixing stays as it is. It may take the troughs of a slow wave,
 or the time in which two tones are in step. Such a gain remains in a surrogate recording, in which
-each source is delayed by another time. A change of mixing acts on all sources at once, so the
-delays destroy it.
+each rhythmic source is delayed by another time and the others are shuffled. A change of mixing acts
+on all sources at once, so the surrogate has none.
 """
 
 from __future__ import annotations
@@ -12,28 +12,36 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._base.types import Array
+from .._base.types import Array, Floats
 from .member import Member
 from .timeline import Timeline
 
-_GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread evenly round a circle, with no common period
-_LAGS = 32  # a steady tone has no end of them, and counts as this many rows
+_ROWS = 4096  # in which the autocorrelations are measured
+_LAGS = 32  # a steady tone's correlation never ends, so it counts as about this many rows
+_RHYTHMIC = _LAGS / 4  # rows: the correlation time of up to four tones that are still mixed
+
+
+def correlation_times(Z: Array, member: Member) -> Floats:
+    """Return the rows that are worth one independent row, for each source of a model.
+
+    That is Σ ρ² over the lags (Bartlett 1946).
+    """
+    Y = Z[np.flatnonzero(member.selection.mask)[:_ROWS]] @ member.W.T
+    Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
+    lagged = [np.einsum("ti,ti->i", Y[lag:], Y[:-lag]) for lag in range(1, _LAGS + 1)]
+    return 1 + 2 * np.square(np.array(lagged) / len(Y)).sum(axis=0)
 
 
 def surrogate(Z: Array, members: Sequence[Member], timeline: Timeline) -> Array:
-    """Return rows in which each model's sources are shifted in a circle through its own rows."""
-    shifted, labels = np.empty_like(Z), timeline.labels()
+    """Return rows that follow these models, with each source rearranged within its model's rows."""
+    rng = np.random.default_rng(0)  # no seed of the user's decides a verdict
+    rearranged, labels = np.empty_like(Z), timeline.labels()
     for model, member in enumerate(members):
-        own, W = labels == model, member.W.astype(Z.dtype)
-        sources = W @ Z[own].T
-        for i, source in enumerate(sources):
-            source[:] = np.roll(source, int(i * _GOLDEN % 1 * len(source)))
-        shifted[own] = sources.T @ np.linalg.inv(member.W).T.astype(Z.dtype)
-    return shifted
-
-
-def longest_correlation(Y: Array) -> float:
-    """Return the largest Σ ρ² over the lags of a source, in rows (Bartlett 1946)."""
-    Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
-    autocorrelations = [(Y[lag:] * Y[:-lag]).mean(axis=0) for lag in range(1, _LAGS + 1)]
-    return 1 + 2 * float(np.square(autocorrelations).sum(axis=0).max())
+        own = labels == model
+        sources = member.W.astype(Z.dtype) @ Z[own].T
+        shuffled = rng.permutation(sources.shape[1])
+        for source, time in zip(sources, correlation_times(Z, member), strict=True):
+            delayed = np.roll(source, rng.integers(len(source)))
+            source[:] = delayed if time > _RHYTHMIC else delayed[shuffled]
+        rearranged[own] = sources.T @ np.linalg.inv(member.W).T.astype(Z.dtype)
+    return rearranged

@@ -16,7 +16,7 @@ from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Selection
 from .blocks import best_switching
 from .member import Member
-from .rhythms import longest_correlation, surrogate
+from .rhythms import correlation_times, surrogate
 from .splitting import splits
 from .timeline import SHORTEST_BLOCK, Switching, Timeline
 
@@ -39,8 +39,10 @@ _MISSED = 1.0  # nats for each of its rows: a model without which they lose more
 # Correlated rows overrate their evidence. So a change counts for as many times its cost as rows
 # are worth one independent row, up to this.
 _MOST_CAUTION = 5
-_ROWS_FOR_LAGS = 4096
-_RHYTHM_MARGIN = 2  # times the gain in a surrogate, which is only one draw of the sources' phases
+_ALL = slice(None)
+# Times the gain in a surrogate, which is only one draw of the sources' phases.
+_RHYTHM_MARGIN = 1.25
+_RECURRING = 4  # further changes: a rhythm comes and goes at least twice
 
 
 class State(NamedTuple):
@@ -116,12 +118,15 @@ class Search:
         members = []
         for i, member in enumerate(state.members):
             fits = [self._fitted(labels == i, member.W, afresh=member.is_mixed())]
-            if member.n_rows * k * k <= _CHEAP:
+            if self._is_cheap(member):
                 start = self._rng.standard_normal((k, k))
                 fits.append(self._fitted(labels == i, start, afresh=True))
             Z = self._excerpt.samples[labels == i]
             members.append(fits[np.argmax([fit.scorer(Z).sum() for fit in fits])])
         return self._settled(members, state.switching.dwell)
+
+    def _is_cheap(self, member: Member) -> bool:
+        return member.n_rows * self._excerpt.shape[1] ** 2 <= _CHEAP
 
     def _labels(self, scores: Floats, timeline: Timeline) -> Array:
         """Return the model that each row is to be fitted by, or -1 for none."""
@@ -136,6 +141,9 @@ class Search:
     def _with_one_more(self, state: State) -> State | None:
         """Try each model's most promising split, and only if none gains, its next.
 
+        Where that is cheap, two are tried at a time, since a rhythm may look more promising than a
+        true change that gains far more.
+
         With many weights and few rows, two models that clearly differ may still predict worse than
         one. They are what was asked for, and are returned if there is nothing better.
         """
@@ -143,20 +151,30 @@ class Search:
         waiting = [self._splits(member, labels == i) for i, member in enumerate(state.members)]
         distinct = []
         while any(waiting):
-            trials = [self._split(state, i, each.pop(0)) for i, each in enumerate(waiting) if each]
-            trials.sort(key=lambda trial: -self._merit(trial, slice(None)))
+            trials = []
+            for i, each in enumerate(waiting):
+                count = 2 if self._is_cheap(state.members[i]) else 1
+                trials += [self._split(state, i, second) for second in each[:count]]
+                del each[:count]
+            trials.sort(key=lambda trial: -self._merit(trial, _ALL))
             for trial in trials:
                 if self._is_better(trial, state):
                     return trial
-            best = trials[0]
-            has_more = len(best.members) > len(state.members)
-            predicts_worse = self.held_out(best) < self.held_out(state)
-            if has_more and predicts_worse and self._losses(best).min() > _MISSED:
-                distinct.append(best)
+            if self._is_overfitted(trials[0], state):
+                distinct.append(trials[0])
         if not distinct:
             return None
         self.overfitted = True
         return max(distinct, key=self.held_out)
+
+    def _is_overfitted(self, state: State, rival: State) -> bool:
+        """Return whether it has a further, distinct mixing, and yet predicts worse."""
+        return (
+            len(state.members) > len(rival.members)
+            and self.held_out(state) < self.held_out(rival)
+            and self._losses(state).min() > _MISSED
+            and self._gain(state, rival) > self._by_rhythms(state, rival)
+        )
 
     def _losses(self, state: State) -> Floats:
         """Return the nats that each model's held-out rows would lose without it, on average."""
@@ -196,19 +214,23 @@ class Search:
 
     def _is_better(self, state: State, rival: State) -> bool:
         """Return whether held-out rows clearly gain, and by more than the sources' rhythms."""
-        gain = self._merit(state, self._held_out) - self._merit(rival, self._held_out)
+        gain = self._gain(state, rival, self._held_out)
         by_chance = _CLEAR_GAIN * max(map(self._correlation_time, rival.members))
-        if gain <= by_chance:
-            return False
+        return gain > by_chance and gain > by_chance + self._by_rhythms(state, rival) / _HELD_OUT
+
+    def _by_rhythms(self, state: State, rival: State) -> float:
+        """Return the most that all rows would gain by ``state`` if the rival's mixings were true."""
+        if len(state.timeline.changes) - len(rival.timeline.changes) < _RECURRING:
+            return 0.0
         Z = surrogate(self._excerpt.samples, rival.members, rival.timeline)
-        ours, theirs = (self._merit(_applied(each, Z), slice(None)) for each in (state, rival))
-        by_rhythms = (ours - theirs) / _HELD_OUT
-        return gain > by_chance + _RHYTHM_MARGIN * by_rhythms
+        return _RHYTHM_MARGIN * self._gain(_applied(state, Z), _applied(rival, Z))
+
+    def _gain(self, state: State, rival: State, rows: Array | slice = _ALL) -> float:
+        return self._merit(state, rows) - self._merit(rival, rows)
 
     def _correlation_time(self, member: Member) -> float:
         """Return the rows that are worth one independent row, for a model's most regular source."""
-        rows = np.flatnonzero(member.selection.mask)[:_ROWS_FOR_LAGS]
-        return longest_correlation(self._excerpt.samples[rows] @ member.W.T)
+        return float(correlation_times(self._excerpt.samples, member).max())
 
     def _settled(self, members: list[Member], dwell: float) -> State:
         """Give each model its rows and fit it to them, in turn, until few rows change hands."""
