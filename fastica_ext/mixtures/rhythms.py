@@ -18,7 +18,7 @@ from .timeline import Timeline
 
 _ROWS = 4096  # in which the autocorrelations are measured
 _LAGS = 32  # a steady tone's correlation never ends, so it counts as about this many rows
-_RHYTHMIC = _LAGS / 4  # rows: the correlation time of up to four tones that are still mixed
+RHYTHMIC = _LAGS / 4  # rows: the correlation time of up to four tones that are still mixed
 
 
 def correlation_times(Z: Array, member: Member) -> Floats:
@@ -26,7 +26,7 @@ def correlation_times(Z: Array, member: Member) -> Floats:
 
     That is Σ ρ² over the lags (Bartlett 1946).
     """
-    Y = Z[np.flatnonzero(member.selection.mask)[:_ROWS]] @ member.W.T
+    Y = Z[member.selection.rows(0, len(Z))[:_ROWS]] @ member.W.T
     Y = (Y - Y.mean(axis=0)) / Y.std(axis=0)
     lagged = [np.einsum("ti,ti->i", Y[lag:], Y[:-lag]) for lag in range(1, _LAGS + 1)]
     return 1 + 2 * np.square(np.array(lagged) / len(Y)).sum(axis=0)
@@ -42,6 +42,6 @@ def surrogate(Z: Array, members: Sequence[Member], timeline: Timeline) -> Array:
         shuffled = rng.permutation(sources.shape[1])
         for source, time in zip(sources, correlation_times(Z, member), strict=True):
             delayed = np.roll(source, rng.integers(len(source)))
-            source[:] = delayed if time > _RHYTHMIC else delayed[shuffled]
+            source[:] = delayed if time > RHYTHMIC else delayed[shuffled]
         rearranged[own] = sources.T @ np.linalg.inv(member.W).T.astype(Z.dtype)
     return rearranged

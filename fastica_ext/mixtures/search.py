@@ -16,7 +16,7 @@ from .._base.types import Array, Floats
 from ..recordings import ArrayRecording, Selection
 from .blocks import best_switching
 from .member import Member
-from .rhythms import correlation_times, surrogate
+from .rhythms import RHYTHMIC, correlation_times, surrogate
 from .splitting import splits
 from .timeline import SHORTEST_BLOCK, Switching, Timeline
 
@@ -141,19 +141,19 @@ class Search:
     def _with_one_more(self, state: State) -> State | None:
         """Try each model's most promising split, and only if none gains, its next.
 
-        Where that is cheap, two are tried at a time, since a rhythm may look more promising than a
-        true change that gains far more.
+        A rhythm may look more promising than a true change that gains far more. So a model that has
+        one tries two splits at a time, where that is cheap.
 
         With many weights and few rows, two models that clearly differ may still predict worse than
         one. They are what was asked for, and are returned if there is nothing better.
         """
         labels = state.timeline.labels()
         waiting = [self._splits(member, labels == i) for i, member in enumerate(state.members)]
+        counts = [2 if self._is_cheap(m) and self._has_rhythm(m) else 1 for m in state.members]
         distinct = []
         while any(waiting):
             trials = []
-            for i, each in enumerate(waiting):
-                count = 2 if self._is_cheap(state.members[i]) else 1
+            for i, (each, count) in enumerate(zip(waiting, counts, strict=True)):
                 trials += [self._split(state, i, second) for second in each[:count]]
                 del each[:count]
             trials.sort(key=lambda trial: -self._merit(trial, _ALL))
@@ -219,14 +219,18 @@ class Search:
         return gain > by_chance and gain > by_chance + self._by_rhythms(state, rival) / _HELD_OUT
 
     def _by_rhythms(self, state: State, rival: State) -> float:
-        """Return the most that all rows would gain by ``state`` if the rival's mixings were true."""
-        if len(state.timeline.changes) - len(rival.timeline.changes) < _RECURRING:
+        """Return the most that all rows would gain if the rival's mixings were the true ones."""
+        recurs = len(state.timeline.changes) - len(rival.timeline.changes) >= _RECURRING
+        if not (recurs and any(map(self._has_rhythm, rival.members))):
             return 0.0
         Z = surrogate(self._excerpt.samples, rival.members, rival.timeline)
         return _RHYTHM_MARGIN * self._gain(_applied(state, Z), _applied(rival, Z))
 
     def _gain(self, state: State, rival: State, rows: Array | slice = _ALL) -> float:
         return self._merit(state, rows) - self._merit(rival, rows)
+
+    def _has_rhythm(self, member: Member) -> bool:
+        return self._correlation_time(member) > RHYTHMIC
 
     def _correlation_time(self, member: Member) -> float:
         """Return the rows that are worth one independent row, for a model's most regular source."""
