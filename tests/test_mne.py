@@ -328,7 +328,7 @@ def test_dropouts_go_before_the_filter():
 def test_few_samples_warn():
     raw = simulated()[0]
     fit_ica(raw, stop=1280, method="fastica")
-    with pytest.warns(fx.IcaWarning, match="at least 1,280 samples, or ask for at most 7"):
+    with pytest.warns(fx.IcaWarning, match="at most 7, or use at least 1,280 samples"):
         fit_ica(raw, stop=1279, method="fastica")
     with pytest.warns(fx.IcaWarning) as caught:
         fit_ica(raw, stop=300, method="fastica")

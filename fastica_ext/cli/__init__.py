@@ -151,6 +151,7 @@ def _parser() -> argparse.ArgumentParser:
         "--sources",
         metavar="1,4",
         type=_sources,
+        action="extend",
         required=True,
         help="the sources to take out, numbered from 1 as in the outputs; 2-5 is a range; "
         "for EEG and MEG also labels, such as blink,heartbeat",
@@ -158,7 +159,8 @@ def _parser() -> argparse.ArgumentParser:
     clean(
         "--sources",
         metavar="LABELS",
-        default="artefacts",
+        type=lambda text: text.split(","),
+        action="extend",
         help="what to take out: blink, eye-movement, heartbeat, muscle, mains, channel-noise, "
         "eye for the first two, or artefacts for all (the default)",
     )

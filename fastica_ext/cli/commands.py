@@ -76,7 +76,7 @@ def clean(arguments: Namespace) -> None:
     result = cleaning.clean(
         arguments.inputs,
         arguments.output,
-        sources=arguments.sources,
+        sources=arguments.sources or "artefacts",
         min_probability=arguments.min_probability,
         n_sources=arguments.n_sources,
         method=arguments.method,

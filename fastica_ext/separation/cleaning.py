@@ -77,7 +77,7 @@ def clean(
     for one in kinds.as_list(inputs):
         if not (is_path(one) or kinds.is_from_mne(one)):
             raise ValueError(
-                f"clean is for EEG and MEG, not a {type(one).__name__}; give files, a Raw or Epochs"
+                f"clean is for EEG and MEG, not for {type(one).__name__}; give files, Raw or Epochs"
             )
     options = Options(
         resources=resources(n_threads, max_memory),

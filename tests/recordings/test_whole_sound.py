@@ -164,7 +164,7 @@ def test_all_of_a_stream_is_read_or_it_is_refused(tmp_path, monkeypatch, kind):
         (path := tmp_path / "a").write_bytes(written(kind) + written(kind, -X))
     assert -2048 < len(values(path)) - parts * len(X) < 6000
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(ValueError, match=r'goes on past .*pip install "fastica_ext\[video\]"$'):
+    with pytest.raises(ValueError, match=r'goes on past .*pip install "fastica_ext\[video\]"; '):
         as_recording(path)
 
 

@@ -10,7 +10,7 @@ for extra in "${EXTRAS[@]}"; do
 done
 OLDEST=("${DEPENDENCIES[@]/>=/==}")
 # What only the tests use has no oldest version. Tests that need still other packages skip.
-TEST_PACKAGES+=(pytest-xdist pandas h5py hdf5storage python-picard scikit-image)
+TEST_PACKAGES+=(pytest-xdist pandas h5py hdf5storage python-picard scikit-image statsmodels)
 
 manylinux_wheel
 environment env python3 --only-binary :all: "$WHEEL" "${OLDEST[@]}" "${TEST_PACKAGES[@]}"

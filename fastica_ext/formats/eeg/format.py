@@ -257,6 +257,7 @@ class EegFormat(Format):
 
     def write_without(self, fit: Any, sources: list[int], path: Path) -> None:
         """Write the recording in the format that the name asks for."""
+        self._only_run()  # which is the first thing to put right, whatever the name
         writing.check_name(path)
         assert self.options.output is not None
         beside = writing.BESIDE.get(path.suffix.lower(), ())
