@@ -268,3 +268,9 @@ def test_the_real_sample_as_edf_loses_its_blinks(data, tmp_path):
     blinks = front > 150e-6
     assert np.abs(new_front[blinks]).mean() < 0.1 * front[blinks].mean()
     assert np.corrcoef(back, new_back)[0, 1] > 0.99
+
+
+def test_clean_heartbeats_are_no_outliers(scene):
+    X = scene[0].copy().filter(1, None).get_data(NAMES).T
+    gains = 1 + 1e-3 * np.random.default_rng(0).standard_normal((12, len(NAMES)))
+    assert [fx.ica(X * gain).left_out.glitches for gain in gains] == [0] * 12

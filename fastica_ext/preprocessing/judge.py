@@ -42,6 +42,7 @@ _SAME_SOURCE = 0.997  # a correlation that two fits of the same source reach
 _FAINT = 0.25  # of the largest variance: a component with less belongs to the suspects
 _LOST = 0.5  # of an average source's negentropy; blinks and loud takes cost up to 0.4
 _LEAST_GAIN = 0.01  # what a Laplacian source loses to a leak that nobody would notice
+_LEAST_DEPENDENCE = 0.005  # the estimates' own error, so a margin asks something of any sources
 _LEAST_NEGENTROPY = 0.01  # with less, a source's direction is too vague to be lost
 _ESTIMATE_ERROR = 20  # over the number of rows: that of the entropies themselves
 _BETTER_FIT = 1.5  # times the likelihood of a quick fit, which a thorough one may reach
@@ -86,7 +87,7 @@ def loses_sources(fitted: Array, rival: Array, margin: float, lenient: bool = Tr
     fitted = _on_their_own(fitted, _FAINT if lenient else 0)
     best = likelihood(rival)
     gain = best - likelihood(fitted)
-    needed = chance(k, n) + margin * dependence(rival)
+    needed = chance(k, n) + margin * max(dependence(rival), _LEAST_DEPENDENCE)
     if lenient:
         gain = min(gain, best)  # the rest comes from correlation, which noise may cause
         needed = max(needed, _LOST * best / k)

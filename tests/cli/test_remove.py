@@ -103,3 +103,9 @@ def test_an_error_leaves_nothing(capsys, line, cause):
     np.save("x.npy", X)
     assert remove(line) == 1 and cause in capsys.readouterr().err
     assert sorted(os.listdir()) == ["fit.npz", "x.npy", "x.wav"]
+
+
+def test_sources_may_be_named_one_by_one():
+    np.save("x.npy", X)
+    assert remove("x.npy --sources 1 --sources 2 -o c.npy") == 0
+    assert np.load("c.npy").std(axis=0).max() < 1e-9
