@@ -1,6 +1,6 @@
 """Independent component analysis for long recordings.
 
-Importing the package loads NumPy and the kernels only; each name loads its module on first use.
+Importing the package loads only the kernels; each name loads its module on first use.
 """
 
 from importlib.util import find_spec as _find_spec

@@ -21,6 +21,7 @@ _LEAP = 0.1  # radians: a shorter step of the fixed point stays by the same opti
 _QUICK = 0.2  # of the gradient, left by a step there: with more, L-BFGS converges sooner
 _PATIENCE = 2  # slow steps in a row before the fixed point is given up, at the least
 _PATIENCE_FOR_TAILS = 300  # more, times the share of the sources that have the rarer kind of tail
+_PATIENCE_FOR_MANY = 100  # in its place beyond _MANY, where luck averages out over the sources
 _TRIES = 4  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
 _FIRST_GRADIENT = 3e-3  # at a random start it is seldom less, even for hundreds of sources
@@ -109,7 +110,8 @@ class Rotation:
         """
         k = len(self.W)
         light = np.count_nonzero(self.signs() < 0) / k
-        return _PATIENCE + min(_PATIENCE_FOR_TAILS * min(light, 1 - light), _TRIES * k)
+        for_tails = _PATIENCE_FOR_TAILS if k <= _MANY else _PATIENCE_FOR_MANY
+        return _PATIENCE + min(for_tails * min(light, 1 - light), _TRIES * k)
 
     @property
     def by_a_saddle(self) -> bool:
