@@ -21,11 +21,11 @@ _LEAP = 0.1  # radians: a shorter step of the fixed point stays by the same opti
 _QUICK = 0.2  # of the gradient, left by a step there: with more, L-BFGS converges sooner
 _PATIENCE = 2  # slow steps in a row before the fixed point is given up, at the least
 _PATIENCE_FOR_TAILS = 300  # more, times the share of the sources that have the rarer kind of tail
-_PATIENCE_FOR_MANY = 100  # in its place beyond _MANY, where luck averages out over the sources
 _TRIES = 4  # steps for each source at the most, as few sources have few assignments
 _PROGRESS = 1.05  # the growth of Σκ² in a step that is not slow
 _FIRST_GRADIENT = 3e-3  # at a random start it is seldom less, even for hundreds of sources
 _TRUST = 0.2  # of the curvature of independent sources: a pair is never taken to be flatter
+_MIXED = 0.5  # of the same, downwards: halfway between two Laplacian sources it is about 2
 
 
 class Rotation:
@@ -110,19 +110,31 @@ class Rotation:
         """
         k = len(self.W)
         light = np.count_nonzero(self.signs() < 0) / k
-        for_tails = _PATIENCE_FOR_TAILS if k <= _MANY else _PATIENCE_FOR_MANY
-        return _PATIENCE + min(for_tails * min(light, 1 - light), _TRIES * k)
+        return _PATIENCE + min(_PATIENCE_FOR_TAILS * min(light, 1 - light), _TRIES * k)
 
     @property
     def by_a_saddle(self) -> bool:
-        """Whether the loss curves down along some pair, or is not known to curve up."""
-        return self.curvature.h is None or self.curvature.h.min() < -MIN_CURVATURE
+        """Whether the loss curves down along some pair, or is not known to curve up.
+
+        Among the pairs of hundreds of real sources, some always curve down a little. There it
+        must be as steeply as between two sources that are mixed.
+        """
+        if self.curvature.h is None:
+            return True
+        least: Floats | float = MIN_CURVATURE
+        if len(self.W) > _MANY:
+            least = np.maximum(least, _MIXED * self._independent_hessian())
+        return bool((self.curvature.h < -least).any())
+
+    def _independent_hessian(self) -> Floats:
+        """Return the curvature along each pair, were the sources independent: (|κᵢ| + |κⱼ|) / 2."""
+        half = np.abs(self.kappa()) / 2
+        return half[:, None] + half
 
     def precondition(self, G: Floats) -> Floats:
-        """Divide by the Hessian; that of independent sources is (|κᵢ| + |κⱼ|) / 2."""
+        """Divide by the Hessian of pairs."""
         if self._hessian is None:
-            half = np.abs(self.kappa()) / 2
-            h = half[:, None] + half
+            h = self._independent_hessian()
             if self.curvature.h is not None:
                 h = np.maximum(self.curvature.h, _TRUST * h)
             self._hessian = np.maximum(h, MIN_CURVATURE)

@@ -99,3 +99,16 @@ def test_memory_gives_the_step_of_bfgs(count):
         H = V @ H @ V.T + np.outer(s, s) / (s @ y)
     point = SimpleNamespace(gradient=lambda: G, precondition=lambda G: G / h)
     assert np.allclose(memory.newton_step(point), -H @ G)
+
+
+@pytest.mark.parametrize("k", [4, 130])
+def test_one_mixed_pair_among_any_number_is_a_saddle(k):
+    S = np.random.default_rng(0).laplace(scale=0.5**0.5, size=(20_000, k))
+    options = Preprocessing(clean=False, whiten=False)
+    problem = Settings().problem(prepare(as_recording(S), options).white(1e-6))
+    turned = np.eye(k)
+    turned[:2, :2] = np.array([[1, 1], [-1, 1]]) / np.sqrt(2)
+    points = [Rotation(problem, W, False, None, DUE) for W in (np.eye(k), turned)]
+    for point in points:
+        point.sums()
+    assert [point.by_a_saddle for point in points] == [False, True]
