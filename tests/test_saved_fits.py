@@ -1,4 +1,4 @@
-"""Fits that version 0.2 saved open whole, and give the sources that they gave then."""
+"""Fits that earlier versions saved open whole, and give the sources that they gave then."""
 
 from pathlib import Path
 
@@ -38,3 +38,14 @@ def test_a_fit_of_eeg(name):
     info = mne.create_info(["Fp1", "Cz", "O1"], 100, "eeg")
     out = fx.separate(mne.io.RawArray(1e-5 * X.T, info), model=fx.load(SAVED / name))
     assert np.allclose(out.sources[0], [-1.78823234, 0.23088977, -0.46734705], atol=1e-5)
+
+
+def test_a_complex_fit():
+    fit, Z = fx.load(SAVED / "version_1_complex.npz"), (X[::2] + 1j * X[1::2]) * [1, 1j, -1]
+    assert np.allclose(np.cov(fit.transform(Z).T, bias=True), np.eye(3))
+
+
+def test_a_mixture():
+    mix = fx.load(SAVED / "version_1_mixture.npz")
+    found = mix.predict(np.vstack([X[:4000], X[4000:, ::-1] * [1, 3, -1]]))
+    assert np.mean(found == (np.arange(6000) >= 4000)) > 0.99

@@ -269,3 +269,13 @@ def test_a_constant_channel_hides_no_outlier(level, dtype):
     X[500, 1] = -9999
     fit = fx.ica(np.column_stack([X, np.full(len(X), level)]).astype(dtype))
     assert fit.left_out.rows.tolist() == [[500, 501]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_rare_flag_stays_a_source_when_the_samples_are_rounded(seed):
+    rng = np.random.default_rng(seed)
+    S = np.column_stack([rng.standard_t(3, 20_000), 10 * (rng.random(20_000) < 0.01)])
+    X = np.rint(200 * S @ rng.standard_normal((2, 2))).astype("int16")
+    fit = fx.ica(X)
+    assert fit.n_components == 2
+    assert match(fit.transform(X), S).correlation.min() > 0.99

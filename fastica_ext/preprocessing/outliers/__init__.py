@@ -57,8 +57,15 @@ def _without_the_grossest(stats: Statistics, drifting: bool, damaged: bool) -> S
     sample = functools.cache(lambda: Sample.of(stats))  # drawn only if something is suspected
     for candidate in _candidates(stats, sample, drifting, damaged):
         if candidate.margin is None or is_convicted(candidate, stats, sample()):
-            return stats.narrowed(_without(stats, candidate.rule), candidate.is_silence)
+            fewer = stats.narrowed(_without(stats, candidate.rule), candidate.is_silence)
+            # Rows that recur, and take a whole direction with them, are a source such as a flag.
+            if not (candidate.recurs and _rank(fewer) < _rank(stats)):
+                return fewer
     return stats
+
+
+def _rank(stats: Statistics) -> int:
+    return 0 if stats.whitening is None else stats.whitening.rank
 
 
 def _candidates(

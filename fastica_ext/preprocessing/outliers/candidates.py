@@ -20,4 +20,5 @@ class Candidate(NamedTuple):
     rule: Rule
     margin: float | None  # None for what no source does, which needs no trial
     may_be_a_source: bool = False  # if so, it is no loss that they displace a weaker component
+    recurs: bool = False  # whether many of them lie along one direction, as a rare source's do
     is_silence: bool = False  # how they are counted, if they go

@@ -150,21 +150,21 @@ class _FarRows:
     def wild(self) -> Iterator[Candidate]:
         """Yield the suspects that are wild."""
         rule = replace(self._rule, least_square=_WILD**2 * self._inliers.ordinary_square)
-        for form, margin in self._with_margins(rule, math.inf):
-            yield Candidate(form, margin)
+        yield from self._candidates(rule, math.inf)
 
     def all(self) -> Iterator[Candidate]:
         """Yield all suspects."""
-        for form, margin in self._with_margins(self._rule, _WILD):
-            yield Candidate(form, margin, may_be_a_source=True)
+        for candidate in self._candidates(self._rule, _WILD):
+            yield candidate._replace(may_be_a_source=True)
 
-    def _with_margins(self, rule: FarRule, most_size: float) -> Iterator[tuple[FarRule, float]]:
+    def _candidates(self, rule: FarRule, most_size: float) -> Iterator[Candidate]:
         """Yield the forms of a rule whose rows could bend the fit, each with its margin."""
         for form, recurs in self._forms(rule):
             marked = form.marks(self._Y)
             if self._could_bend(marked):
                 size = min(self.sizes[marked].max(), most_size)
-                yield self._following_trails(form, marked), self._margin(size, recurs)
+                form = self._following_trails(form, marked)
+                yield Candidate(form, self._margin(size, recurs), recurs=recurs)
 
     def _margin(self, size: float, recurs: bool) -> float:
         """Return the proof that suspects need, of which the largest has this size."""
