@@ -17,7 +17,7 @@ from .._base.types import Array
 from ..preprocessing import Prepared
 from ..preprocessing.subsample import spread
 
-_ROWS = 1024
+_ROWS = 1024  # in which chance gives a covariance of about 0.03
 _SHARED = 0.15  # such a pair of 4-level signals has 0.36, and of BPSK 0.5 to 1
 _STANDARD_ERRORS = 4
 
@@ -28,7 +28,9 @@ def share_a_carrier(prepared: Prepared, W: Array) -> tuple[int, int] | None:
     Y = from_parts(prepared.projection.then(as_blocks(W))(rows).T)
     sizes = np.abs(Y)
     doubled_phases = np.square(Y / (sizes + np.finfo(float).tiny))
-    covariances = np.triu(np.maximum(np.abs(_covariance(doubled_phases)), -_covariance(sizes)), 1)
+    in_step = np.abs(_covariance(doubled_phases))
+    in_turn = -_covariance(sizes)
+    covariances = np.triu(np.maximum(in_step, in_turn), 1)
     first, second = divmod(int(covariances.argmax()), len(W))
     bound = _SHARED + _STANDARD_ERRORS / math.sqrt(len(Y))
     return (first, second) if covariances[first, second] > bound else None

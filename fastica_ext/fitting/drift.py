@@ -63,7 +63,8 @@ def drifting_channel(prepared: Prepared, W: Floats) -> int | None:
     if prepared.is_complex:
         # The rival is a real fit of the parts, which would gain by the sources' phases alone. So
         # the fit that it is compared with must be one too.
-        W, means = judge.rough_unmixing(Z, judge.QUICK), from_parts(means.T).T
+        W = judge.rough_unmixing(Z, judge.QUICK)
+        means = from_parts(means.T).T
     Z = _without_jumps(detrended(Z)).reshape(len(Z), -1)
     rival = judge.rough_unmixing(Z, judge.QUICK, start=W) @ Z
     if len(rival) < 2 or not judge.loses_sources(W @ Z, rival, _MARGIN):

@@ -196,7 +196,8 @@ def repeat(
 
 def _shared(prepared: Prepared) -> tuple[Prepared, int]:
     """Return what the runs work on, a white copy if it fits, and how many run at once."""
-    recording, (standardizer, K, _) = prepared.recording, prepared.projection
+    recording = prepared.recording
+    standardizer, K, _ = prepared.projection
     n, k, limits = recording.shape[0], len(K), recording.resources
     if not (recording.local and limits.holds("copy", 8 * n * k)):
         return prepared, 1

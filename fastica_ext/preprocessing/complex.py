@@ -25,6 +25,7 @@ _EMPTY = 3e-7
 def complex_moments(parts: Moments) -> Moments:
     """Return the channels' complex means, and their Hermitian covariance."""
     centre, scale = parts.standardizer
+    # A channel takes the scale of its larger part. A part that is flat has no scale to convert.
     deviations = (parts.std() / scale).reshape(-1, 2)
     larger = 2 * np.arange(len(deviations)) + deviations.argmax(axis=1)
     change = np.where(deviations.ravel() > 0, scale[larger].repeat(2) / scale, 0)
